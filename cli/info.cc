@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "arguments.h"
+#include "assay/io/load.h"
+#include "commands.h"
+#include "terminal.h"
+
+namespace assay::cli {
+namespace {
+
+std::vector<std::string> still_needed(const FramesInfo& info) {
+  std::vector<std::string> needed;
+  if (!info.voltage_kV) needed.emplace_back("--voltage");
+  needed.emplace_back("--semiangle");
+  if (!info.scan_step_A) needed.emplace_back("--scan-step");
+  if (!info.scan_shape) needed.emplace_back("--scan-shape");
+  return needed;
+}
+
+void print_json(const FramesInfo& info) {
+  using Json = nlohmann::ordered_json;
+  const std::vector<std::string> files(info.files.begin(), info.files.end());
+  const Json json{
+      {"format", info.format},
+      {"files", files},
+      {"dataset", info.dataset.empty() ? Json() : Json(info.dataset)},
+      {"element_type", name_of(info.element_type)},
+      {"frames", info.frame_count},
+      {"scan_shape",
+       info.scan_shape ? Json{info.scan_shape->rows, info.scan_shape->columns} : Json()},
+      {"detector_shape", {info.detector_shape.rows, info.detector_shape.columns}},
+      {"voltage_kV", info.voltage_kV ? Json(*info.voltage_kV) : Json()},
+      {"scan_step_A", info.scan_step_A ? Json(*info.scan_step_A) : Json()},
+      {"flagged_pixels", info.flagged_pixels.size()},
+      {"needed", still_needed(info)},
+      {"warnings", info.warnings}};
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const FramesInfo& info) {
+  const std::string unknown = "not recorded";
+  print_row("Format", info.files.size() > 1
+                          ? fmt::format("{}, in {} files", info.format, info.files.size())
+                          : info.format);
+  if (!info.dataset.empty()) print_row("Dataset", info.dataset);
+  print_row("Frames",
+            fmt::format("{} of {} x {} {}, {:.3g} GB", info.frame_count, info.detector_shape.rows,
+                        info.detector_shape.columns, name_of(info.element_type),
+                        static_cast<double>(info.frame_count * info.frame_bytes()) / 1e9));
+  print_row("Scan shape", info.scan_shape ? fmt::format("{} x {}", info.scan_shape->rows,
+                                                        info.scan_shape->columns)
+                                          : unknown);
+  print_row("Scan step",
+            info.scan_step_A
+                ? fmt::format("{:.5g} Å{}", *info.scan_step_A,
+                              info.scan_step_calibrated ? "" : ", marked as not calibrated")
+                : unknown);
+  print_row("Voltage", info.voltage_kV ? fmt::format("{:g} kV", *info.voltage_kV) : unknown);
+  print_row("Flagged pixels", std::to_string(info.flagged_pixels.size()));
+  print_row("Still needed", fmt::format("{}", fmt::join(still_needed(info), " ")));
+}
+
+void run(const Arguments& arguments) {
+  const auto frames = io::load(arguments.text("input"), arguments.text("--dataset"));
+  for (const std::string& warning : frames->info().warnings) print_warning(warning);
+  (arguments.has("--json") ? print_json : print_table)(frames->info());
+}
+
+}  // namespace
+
+Command info_command() {
+  return {"info",
+          "Say what a file holds, and what `assay ssb` still needs to be told.",
+          {{"input", "FILE", "A Dectris master file, an HDF5 file or a .npy file", true},
+           {"--dataset", "PATH", "The HDF5 dataset, if there are several"},
+           {"--json", "", "Print one JSON object"}},
+          run};
+}
+
+}  // namespace assay::cli

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/core/image.h"
+
+namespace assay {
+
+inline constexpr Index kMaxDetectorSide = 8192;
+inline constexpr Index kMaxScanSide = 16384;
+
+enum class ElementType {
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  int8,
+  int16,
+  int32,
+  int64,
+  float16,
+  float32,
+  float64,
+  longdouble
+};
+
+Index size_of(ElementType type);
+std::string_view name_of(ElementType type);  // NumPy's name
+
+// `kind` is NumPy's letter: 'u', 'i', 'f', or 'b' for booleans, which are read as uint8.
+std::optional<ElementType> find_element_type(char kind, Index bytes);
+
+// What a source knows about its frames.
+struct FramesInfo {
+  std::string format = "array";
+  std::vector<std::filesystem::path> files;  // every file that is read, the named one first
+  std::string dataset;
+  ElementType element_type = ElementType::uint16;
+  Index frame_count = 0;
+  Shape detector_shape;
+  std::optional<Shape> scan_shape;
+  std::optional<double> voltage_kV;
+  std::optional<double> scan_step_A;
+  bool scan_step_calibrated = true;   // false where the source itself says that it is not
+  std::vector<Index> flagged_pixels;  // row-major indices that the detector marks as bad
+  std::vector<std::string> warnings;
+
+  // Takes the counts and shapes from the dimensions of a 3D or 4D array, and checks their limits.
+  void set_dimensions(std::span<const Index> dimensions);
+
+  // `given` if there is one, else the source's own shape. It must account for every frame.
+  [[nodiscard]] Shape resolve_scan_shape(std::optional<Shape> given) const;
+
+  [[nodiscard]] Index frame_bytes() const { return detector_shape.size() * size_of(element_type); }
+};
+
+// Detector frames in scan order, read on demand and as often as needed.
+class Frames {
+ public:
+  virtual ~Frames() = default;
+
+  [[nodiscard]] const FramesInfo& info() const { return info_; }
+
+  // Writes `count` row-major frames to `out`, with their stored values in this machine's byte
+  // order. Many threads may call it at once.
+  void read(Index first, Index count, void* out) const;
+
+ protected:
+  virtual void read_frames(Index first, Index count, std::byte* out) const = 0;
+
+  FramesInfo info_;
+};
+
+// A 3D or 4D array in memory, in the terms of NumPy's array interface.
+struct ArrayView {
+  const void* data = nullptr;
+  std::string type;  // such as "<u2" or ">f4"
+  std::vector<Index> shape;
+  std::vector<Index> strides;  // in bytes; empty for row-major order
+};
+
+// Frames over an array, with no copy. `owner` is held for as long as the frames live.
+std::shared_ptr<Frames> view_frames(const ArrayView& array, std::shared_ptr<const void> owner = {});
+
+}  // namespace assay

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "assay/core/image.h"
+
+namespace assay {
+
+// A finished reconstruction in the form that an engine hands to `io` for saving.
+struct PhaseRecord {
+  Image<float> phase;
+  double pixel_size_A = 0;
+  Image<float> mean_pattern;
+  std::string json;  // one object: what was found, and enough to repeat the run
+};
+
+}  // namespace assay

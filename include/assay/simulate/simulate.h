@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "assay/core/execution.h"
+#include "assay/core/frames.h"
+
+namespace assay::simulate {
+
+// Pairs are (row, column).
+struct Options {
+  std::string specimen = "srtio3";     // srtio3, mos2, graphene, silicon, glass or vacuum
+  std::optional<double> thickness_nm;  // default: one cell of a crystal, 1 nm of glass
+  double specimen_rotation_deg = 17;   // about the beam, so that no axis follows the scan
+  std::array<double, 2> tilt_mrad{};   // a layer at depth z is displaced by z times this
+
+  double voltage_kV = 200;
+  double semiangle_mrad = 25;
+  std::map<std::string, double> aberrations;  // "C10_nm", "phi12_deg", ...; at mid-depth
+  double electrons = 4000;                    // a pattern; 0 gives float32 fractions with no noise
+
+  Shape scan_shape{128, 128};
+  double scan_step_A = 0.25;
+  double rotation_deg = 0;  // detector to scan
+  bool transposed = false;
+
+  Shape detector_shape{64, 64};
+  std::optional<double> disk_radius_px;            // default: 5/16 of the shorter side
+  std::optional<std::array<double, 2>> center_px;  // default: the middle of the detector
+  std::array<double, 2>
+      descan_px{};  // the disk's drift down the scan's rows, and along its columns
+
+  std::uint64_t seed = 1;
+};
+
+// A multislice scan whose frames are computed as they are read. A frame depends only on the
+// options and its index.
+class Simulation : public Frames {
+ public:
+  explicit Simulation(const Options& options, const Execution& execution = {});
+  ~Simulation() override;
+
+  // The options with their defaults filled in, under the names that `assay ssb` reports.
+  [[nodiscard]] std::string truth_json() const;
+
+  // Every atom in XYZ format: angstroms along the scan's rows and columns from the first position,
+  // then depth from the middle.
+  [[nodiscard]] std::string atoms_xyz() const;
+
+ private:
+  void read_frames(Index first, Index count, std::byte* out) const override;
+
+  struct State;
+  std::unique_ptr<const State> state_;
+};
+
+}  // namespace assay::simulate

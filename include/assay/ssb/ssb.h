@@ -1,0 +1,136 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/core/error.h"
+#include "assay/core/execution.h"
+#include "assay/core/frames.h"
+#include "assay/core/record.h"
+#include "assay/ssb/optics.h"
+
+// Single-sideband ptychography. Every pair is (row, column).
+namespace assay::ssb {
+
+inline constexpr Index kMaxAutomaticImageSide = 4096;
+inline constexpr Index kMaxImageSide = 16384;
+
+// A value given here wins over the source's own, and over what would be measured.
+struct Settings {
+  std::optional<double> voltage_kV;
+  std::optional<double> semiangle_mrad;
+  std::optional<double> scan_step_A;
+  std::optional<Shape> scan_shape;
+  std::optional<double> detector_step_mrad;
+  std::optional<std::array<double, 2>> center_px;
+  bool clean = true;  // find and mend hot pixels, empty and flyback frames, and descan
+  Execution execution;
+};
+
+enum class Search {
+  standard,  // rotation, handedness and aberrations through fifth order
+  primary,   // rotation, handedness, C10 and C12
+  none       // only what is given; the rest is zero
+};
+
+Search parse_search(std::string_view name);
+
+// A value given here is held fixed.
+struct SearchOptions {
+  Search search = Search::standard;
+  std::optional<double> rotation_deg;
+  std::optional<bool> transposed;
+  std::map<std::string, double> aberrations;  // by the names in Aberrations::kNames
+};
+
+// What was given or measured before any fit.
+struct Calibration {
+  double voltage_kV = 0;
+  double semiangle_mrad = 0;
+  double scan_step_A = 0;
+  Shape scan_shape;
+  double detector_step_mrad = 0;
+  std::array<double, 2> center_px{};
+  double disk_radius_px = 0;
+  Index disk_pixels = 0;
+  Index bad_pixels = 0;
+  Index bad_frames = 0;
+  double descan_px = 0;  // the drift removed, from one corner of the scan to the opposite one
+};
+
+struct Fit : Optics {
+  int trusted_order = 0;            // 0 means that no signal was found
+  bool rotation_resolved = false;   // whether the data chose between rotations 180 degrees apart
+  double agreement = 0;             // the share of the chosen frequencies' power that is modelled
+  double signal_z = 0;              // the held-out score; 5 or more is a signal
+  std::optional<double> explained;  // the share of the power above the noise that is modelled
+  SearchOptions options;
+  std::map<std::string, double> seconds;
+  std::vector<std::string> warnings;
+};
+
+struct Result {
+  Image<float> phase;  // radians; pixel (f * i, f * j) is scan position (i, j)
+  int upsampling_factor = 1;
+  double pixel_size_A = 0;
+  Fit fit;
+  Calibration calibration;
+  Image<float> mean_pattern;
+  FramesInfo source;
+  Settings settings;
+  std::string backend;
+  int threads = 0;
+  int fallbacks = 0;  // extra reads of the scan, taken when a sample of it misjudged the disk
+  std::map<std::string, double> seconds;
+  std::vector<std::string> warnings;
+
+  // One JSON object with everything but the images.
+  [[nodiscard]] std::string json() const;
+  [[nodiscard]] PhaseRecord record() const;
+};
+
+// The mean pattern shows no bright-field disk.
+class NoDiskError : public InputError {
+ public:
+  NoDiskError(const std::string& message, Image<float> pattern)
+      : InputError(message), pattern_(std::make_shared<Image<float>>(std::move(pattern))) {}
+
+  [[nodiscard]] const Image<float>& mean_pattern() const { return *pattern_; }
+
+ private:
+  std::shared_ptr<const Image<float>> pattern_;  // shared, so that copying cannot throw
+};
+
+// Throws InputError for whatever would stop the job and can be known without reading a frame.
+// An `upsampling_factor` left empty means the smallest that holds every transferred frequency.
+void validate(const FramesInfo& source, const Settings& settings, const SearchOptions& options = {},
+              std::optional<int> upsampling_factor = {});
+
+// A scan that has been read and cleaned. Calls from several threads take turns.
+class SSB {
+ public:
+  // Reads the frames, which are not needed afterwards.
+  SSB(const Frames& frames, const Settings& settings);
+  SSB(SSB&&) noexcept;
+  SSB& operator=(SSB&&) noexcept;
+  ~SSB();
+
+  [[nodiscard]] const Calibration& calibration() const;
+  [[nodiscard]] Image<float> mean_pattern() const;
+
+  [[nodiscard]] Fit find_aberrations(const SearchOptions& options = {}) const;
+
+  [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {}) const;
+  [[nodiscard]] Result reconstruct(const Optics& optics,
+                                   std::optional<int> upsampling_factor = {}) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace assay::ssb

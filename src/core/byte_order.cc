@@ -1,0 +1,29 @@
+#include "core/byte_order.h"
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include "core/reject.h"
+
+namespace assay {
+
+StoredType StoredType::parse(std::string_view text) {
+  constexpr char kForeignOrder = std::endian::native == std::endian::little ? '>' : '<';
+  if (text.size() >= 3) {
+    Index bytes = 0;
+    std::from_chars(text.data() + 2, text.data() + text.size(), bytes);
+    if (const auto type = find_element_type(text[1], bytes)) {
+      return {*type, text[0] == kForeignOrder};
+    }
+  }
+  reject("Counts must be integers or real floats, but their type is '{}'.", text);
+}
+
+void StoredType::make_native(std::byte* elements, Index count) const {
+  if (!swapped) return;
+  const Index size = size_of(type);
+  for (Index i = 0; i < count; ++i) std::reverse(elements + i * size, elements + (i + 1) * size);
+}
+
+}  // namespace assay

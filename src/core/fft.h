@@ -1,0 +1,82 @@
+#pragma once
+
+// Header only, so that just the parts that include it link FFTW.
+
+#include <fftw3.h>
+
+#include <complex>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <vector>
+
+#include "core/memory.h"
+
+namespace assay {
+
+enum class FftSign { forward = FFTW_FORWARD, backward = FFTW_BACKWARD };
+
+// A length, and the distances between neighbours in the input and the output, in elements.
+using FftAxis = fftw_iodim64;
+
+// An unnormalised complex transform. Plans are estimated, never measured, so that results repeat.
+// Any thread may run one, on arrays aligned to 16 bytes.
+template <typename Real>
+class Fft {
+ public:
+  using Complex = std::complex<Real>;
+
+  Fft(const std::vector<FftAxis>& axes, const std::vector<FftAxis>& batch, FftSign sign,
+      bool in_place) {
+    [[maybe_unused]] static const bool kThreadSafe =
+        (fftw_make_planner_thread_safe(), fftwf_make_planner_thread_safe(), true);
+    // An estimating planner looks at the arrays' addresses and never at their contents.
+    Buffer<Native> in(1);
+    Buffer<Native> out(1);
+    const auto plan = [&](auto planner) {
+      return planner(static_cast<int>(axes.size()), axes.data(), static_cast<int>(batch.size()),
+                     batch.data(), in.data(), in_place ? in.data() : out.data(),
+                     static_cast<int>(sign), FFTW_ESTIMATE);
+    };
+    if constexpr (kSingle) {
+      plan_.reset(plan(fftwf_plan_guru64_dft), fftwf_destroy_plan);
+    } else {
+      plan_.reset(plan(fftw_plan_guru64_dft), fftw_destroy_plan);
+    }
+    if (!plan_) throw std::runtime_error("FFTW could not plan a transform.");
+  }
+
+  // One contiguous line, out of place.
+  static Fft line(Index length, FftSign sign) { return Fft({{length, 1, 1}}, {}, sign, false); }
+
+  // A 2D array, in place, whose rows are `stride` elements apart.
+  static Fft plane(Shape shape, Index stride, FftSign sign) {
+    return Fft({{shape.rows, stride, stride}, {shape.columns, 1, 1}}, {}, sign, true);
+  }
+
+  void operator()(Complex* in, Complex* out) const {
+    if constexpr (kSingle) {
+      fftwf_execute_dft(plan_.get(), reinterpret_cast<Native*>(in), reinterpret_cast<Native*>(out));
+    } else {
+      fftw_execute_dft(plan_.get(), reinterpret_cast<Native*>(in), reinterpret_cast<Native*>(out));
+    }
+  }
+  void operator()(Complex* data) const { (*this)(data, data); }
+
+ private:
+  static constexpr bool kSingle = std::is_same_v<Real, float>;
+  using Native = std::conditional_t<kSingle, fftwf_complex, fftw_complex>;
+
+  std::shared_ptr<std::conditional_t<kSingle, fftwf_plan_s, fftw_plan_s>> plan_;
+};
+
+// The smallest power of two, or 5/4 or 3/2 of one, from `minimum` up. It is a multiple of 8.
+inline Index fast_fft_length(Index minimum) {
+  for (Index length = 16;; length *= 2) {
+    if (length >= minimum) return length;
+    if (length >= 32 && length / 4 * 5 >= minimum) return length / 4 * 5;
+    if (length / 2 * 3 >= minimum) return length / 2 * 3;
+  }
+}
+
+}  // namespace assay

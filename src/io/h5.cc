@@ -1,0 +1,160 @@
+#include "io/h5.h"
+
+#include "core/reject.h"
+#include "io/filters.h"
+
+namespace assay::io::h5 {
+namespace {
+
+std::recursive_mutex& library_mutex() {
+  static std::recursive_mutex mutex;
+  return mutex;
+}
+
+bool holds_one_element(const Handle& space) { return H5Sget_simple_extent_npoints(*space) == 1; }
+
+Handle half_precision() {
+  Handle type(H5Tcopy(H5T_NATIVE_FLOAT));
+  H5Tset_fields(*type, 15, 10, 5, 0, 10);
+  H5Tset_size(*type, 2);
+  H5Tset_ebias(*type, 15);
+  return type;
+}
+
+}  // namespace
+
+Lock::Lock() : guard_(library_mutex()) {
+  H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  [[maybe_unused]] static const bool kRegistered = (register_filters(), true);
+}
+
+Lock::~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+
+Handle::~Handle() {
+  if (id_ < 0) return;
+  const Lock lock;
+  H5Idec_ref(id_);
+}
+
+std::string last_error() {
+  std::string cause = "unknown HDF5 error";
+  const auto keep_innermost = [](unsigned depth, const H5E_error2_t* error, void* out) {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(out) = error->desc;
+    return herr_t{0};
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &cause);
+  std::erase(cause, '\n');
+  return cause;
+}
+
+bool is_hdf5(const std::filesystem::path& path) {
+  const Lock lock;
+  return H5Fis_hdf5(path.c_str()) > 0;
+}
+
+Handle open_file(const std::filesystem::path& path) {
+  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  if (file) return file;
+  const std::string cause = last_error();
+  if (cause.starts_with("truncated file")) reject("The file {} is cut off.", path.string());
+  reject("Cannot open {}: {}.", path.string(), cause);
+}
+
+Handle open_dataset(const Handle& parent, const std::string& name) {
+  return Handle(H5Dopen2(*parent, name.c_str(), H5P_DEFAULT));
+}
+
+std::vector<Index> dimensions_of(const Handle& dataset) {
+  const Handle space(H5Dget_space(*dataset));
+  std::vector<hsize_t> sizes(std::max(H5Sget_simple_extent_ndims(*space), 0));
+  H5Sget_simple_extent_dims(*space, sizes.data(), nullptr);
+  return {sizes.begin(), sizes.end()};
+}
+
+std::optional<ElementType> element_type_of(const Handle& dataset) {
+  Handle type(H5Dget_type(*dataset));
+  if (H5Tget_class(*type) == H5T_ENUM) type = Handle(H5Tget_super(*type));
+  const auto bytes = static_cast<Index>(H5Tget_size(*type));
+  switch (H5Tget_class(*type)) {
+    case H5T_INTEGER:
+      return find_element_type(H5Tget_sign(*type) == H5T_SGN_NONE ? 'u' : 'i', bytes);
+    case H5T_FLOAT:
+      // A 16-bit float with another exponent, such as bfloat16, would overflow float16.
+      return find_element_type('f', bytes == 2 && H5Tget_ebias(*type) != 15 ? 4 : bytes);
+    default:
+      return std::nullopt;
+  }
+}
+
+Handle memory_type(ElementType type) {
+  if (type == ElementType::float16) return half_precision();
+  // In the order of ElementType.
+  const hid_t native[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_UINT16, H5T_NATIVE_UINT32,
+                          H5T_NATIVE_UINT64, H5T_NATIVE_INT8,   H5T_NATIVE_INT16,
+                          H5T_NATIVE_INT32,  H5T_NATIVE_INT64,  H5I_INVALID_HID,
+                          H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE, H5T_NATIVE_LDOUBLE};
+  return Handle(H5Tcopy(native[static_cast<int>(type)]));
+}
+
+std::vector<std::string> list_links(const Handle& group, bool recursive) {
+  std::vector<std::string> names;
+  const auto collect = [](hid_t, const char* name, const H5L_info_t*, void* out) {
+    static_cast<std::vector<std::string>*>(out)->emplace_back(name);
+    return herr_t{0};
+  };
+  if (recursive) {
+    H5Lvisit(*group, H5_INDEX_NAME, H5_ITER_INC, collect, &names);
+  } else {
+    H5Literate(*group, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names);
+  }
+  return names;
+}
+
+std::filesystem::path locate(const std::filesystem::path& linked,
+                             const std::filesystem::path& holder) {
+  const std::filesystem::path path = holder.parent_path() / linked;
+  // An absolute path often belongs to the acquisition computer.
+  std::error_code absent;
+  const bool moved = linked.is_absolute() && !std::filesystem::exists(path, absent);
+  return moved ? holder.parent_path() / linked.filename() : path;
+}
+
+std::optional<ExternalLink> external_link(const Handle& parent, const std::string& name,
+                                          const std::filesystem::path& holder) {
+  H5L_info_t info;
+  if (H5Lget_info(*parent, name.c_str(), &info, H5P_DEFAULT) < 0 ||
+      info.type != H5L_TYPE_EXTERNAL) {
+    return std::nullopt;
+  }
+  std::vector<char> value(info.u.val_size);
+  const char* file = nullptr;
+  const char* object = nullptr;
+  if (H5Lget_val(*parent, name.c_str(), value.data(), value.size(), H5P_DEFAULT) < 0 ||
+      H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file, &object) < 0) {
+    return std::nullopt;
+  }
+  return ExternalLink{locate(file, holder), object};
+}
+
+std::optional<double> read_number(const Handle& parent, const std::string& dataset) {
+  const Handle source = open_dataset(parent, dataset);
+  double value = 0;
+  if (source && holds_one_element(Handle(H5Dget_space(*source))) &&
+      H5Dread(*source, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, &value) >= 0) {
+    return value;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> read_attribute(const Handle& object, const std::string& name) {
+  const Handle source(H5Aopen(*object, name.c_str(), H5P_DEFAULT));
+  double value = 0;
+  if (source && holds_one_element(Handle(H5Aget_space(*source))) &&
+      H5Aread(*source, H5T_NATIVE_DOUBLE, &value) >= 0) {
+    return value;
+  }
+  return std::nullopt;
+}
+
+}  // namespace assay::io::h5

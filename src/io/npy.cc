@@ -1,0 +1,176 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <fstream>
+#include <regex>
+#include <utility>
+
+#include "assay/io/save.h"
+#include "core/byte_order.h"
+#include "core/context.h"
+#include "core/numbers.h"
+#include "core/reject.h"
+#include "io/atomic_file.h"
+#include "io/formats.h"
+
+namespace assay::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr Index kMaxHeaderBytes = 10000;  // NumPy's own default limit
+
+struct Header {
+  std::string type;
+  bool fortran_order = false;
+  std::vector<Index> shape;
+  Index data_offset = 0;
+};
+
+std::string find_value(const std::string& text, std::string_view key, std::string_view pattern) {
+  const std::regex entry(fmt::format(R"(['"]{}['"] {{0,9}}: {{0,9}}{})", key, pattern));
+  std::smatch match;
+  return std::regex_search(text, match, entry) ? match.str(1) : std::string();
+}
+
+Header read_header(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  file.seekg(kMagic.size());
+  const int major_version = file.get();
+  file.get();
+  Index length = 0;
+  for (int byte = 0; byte < (major_version == 1 ? 2 : 4); ++byte) {
+    length |= Index{file.get() & 0xFF} << (8 * byte);
+  }
+  if (file && (major_version < 1 || major_version > 3 || length > kMaxHeaderBytes)) {
+    reject("The header of {} is damaged.", path.string());
+  }
+  std::string text(file ? length : 0, '\0');
+  if (!file.read(text.data(), length)) reject("The file {} is cut off.", path.string());
+
+  Header header;
+  header.data_offset = file.tellg();
+  header.type = find_value(text, "descr", R"(['"]([^'"]{1,32})['"])");
+  const std::string order = find_value(text, "fortran_order", "(True|False)");
+  const std::string shape = find_value(text, "shape", R"((\([0-9L, ]{0,200}\)))");
+  if (order.empty() || shape.empty()) reject("The header of {} is damaged.", path.string());
+  if (header.type.empty()) reject("{} holds records, not plain numbers.", path.string());
+  header.fortran_order = order == "True";
+  for (const char* next = shape.data(); next < shape.data() + shape.size(); ++next) {
+    if (*next < '0' || *next > '9') continue;
+    Index size = std::numeric_limits<Index>::max();  // kept if the number overflows
+    next = std::from_chars(next, shape.data() + shape.size(), size).ptr;
+    header.shape.push_back(size);
+  }
+  return header;
+}
+
+class NpyFrames final : public Frames {
+ public:
+  NpyFrames(const fs::path& path, const Header& header)
+      : stored_(StoredType::parse(header.type)), data_offset_(header.data_offset) {
+    info_.format = "npy";
+    info_.files = {path};
+    info_.element_type = stored_.type;
+    info_.set_dimensions(header.shape);
+    const Index needed = data_offset_ + info_.frame_count * info_.frame_bytes();
+    const auto size = static_cast<Index>(fs::file_size(path));
+    if (size < needed) {
+      reject("The file {} is cut off: it has {} of {} bytes.", path.string(), size, needed);
+    }
+    file_.reset(std::fopen(path.c_str(), "rbe"));
+    if (!file_) reject("Cannot open {}.", path.string());
+    if (header.fortran_order) map_scattered(header, needed);
+  }
+
+ private:
+  // In Fortran order one frame is spread over the whole file.
+  void map_scattered(const Header& header, Index bytes) {
+    void* address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file_.get()), 0);
+    if (address == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
+    std::shared_ptr<void> mapping(address, [bytes](void* start) { munmap(start, bytes); });
+    ArrayView view{static_cast<std::byte*>(address) + data_offset_, header.type, header.shape, {}};
+    Index stride = size_of(stored_.type);
+    for (const Index size : header.shape)
+      view.strides.push_back(std::exchange(stride, stride * size));
+    scattered_ = view_frames(view, std::move(mapping));
+  }
+
+  void read_frames(Index first, Index count, std::byte* out) const override {
+    if (scattered_) return scattered_->read(first, count, out);
+    const Index bytes = count * info_.frame_bytes();
+    const Index start = data_offset_ + first * info_.frame_bytes();
+    for (Index done = 0; done < bytes;) {
+      const ssize_t got = pread(fileno(file_.get()), out + done, bytes - done, start + done);
+      if (got < 0 && errno == EINTR) continue;
+      if (got <= 0) reject("The file {} cannot be read to its end.", info_.files[0].string());
+      done += got;
+    }
+    stored_.make_native(out, count * info_.detector_shape.size());
+  }
+
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  StoredType stored_;
+  Index data_offset_;
+  std::unique_ptr<std::FILE, Close> file_;
+  std::shared_ptr<Frames> scattered_;
+};
+
+std::string make_header(const FramesInfo& info) {
+  std::vector<Index> shape{info.frame_count};
+  if (info.scan_shape) shape = {info.scan_shape->rows, info.scan_shape->columns};
+  shape.insert(shape.end(), {info.detector_shape.rows, info.detector_shape.columns});
+  const char kind = info.element_type >= ElementType::float16 ? 'f' : name_of(info.element_type)[0];
+  std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
+                                 std::endian::native == std::endian::little ? '<' : '>', kind,
+                                 size_of(info.element_type), fmt::join(shape, ", "));
+  constexpr char kLength = 118;  // so that the data start at byte 128
+  text.resize(kLength - 1, ' ');
+  return std::string(kMagic) + std::string{1, 0, kLength, 0} + text + '\n';
+}
+
+}  // namespace
+
+bool is_npy(const fs::path& path) {
+  std::string start(kMagic.size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start == kMagic;
+}
+
+std::shared_ptr<Frames> open_npy(const fs::path& path) {
+  return std::make_shared<NpyFrames>(path, read_header(path));
+}
+
+void save_npy(const fs::path& path, const Frames& frames, const Execution& execution) {
+  constexpr Index kFramesPerTask = 16;
+  const FramesInfo& info = frames.info();
+  check_output(path, info.files);
+  AtomicFile file(path);
+  const std::string header = make_header(info);
+  file.write(std::as_bytes(std::span(header)));
+
+  Context context(execution);
+  std::map<std::string, double> seconds;
+  const Context::Stage stage(context, "write", seconds);
+  context.fold_in_order(
+      divide_up(info.frame_count, kFramesPerTask),
+      [&](Index task) {
+        const Index count = std::min(kFramesPerTask, info.frame_count - task * kFramesPerTask);
+        std::vector<std::byte> bytes(count * info.frame_bytes());
+        frames.read(task * kFramesPerTask, count, bytes.data());
+        return bytes;
+      },
+      [&](Index, const std::vector<std::byte>& bytes) { file.write(bytes); });
+  file.commit();
+}
+
+}  // namespace assay::io

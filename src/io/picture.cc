@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+#include <png.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "assay/io/save.h"
+#include "core/numbers.h"
+#include "io/images.h"
+
+namespace assay::io {
+namespace {
+
+using Picture = Image<std::uint8_t>;
+
+constexpr Index kSmallestLongSide = 512;
+constexpr Index kSmallestWidth = 256;  // room for the scale bar and its label
+constexpr double kSaturatedFraction = 0.001;
+
+// Five columns by seven rows. These are all that a label can contain.
+constexpr std::string_view kGlyphNames = "0125.nm ";
+constexpr std::array<std::array<std::uint8_t, 7>, 8> kGlyphs{{
+    {0b01110, 0b10001, 0b10001, 0b10001, 0b10001, 0b10001, 0b01110},
+    {0b00100, 0b01100, 0b00100, 0b00100, 0b00100, 0b00100, 0b01110},
+    {0b01110, 0b10001, 0b00001, 0b00010, 0b00100, 0b01000, 0b11111},
+    {0b11111, 0b10000, 0b11110, 0b00001, 0b00001, 0b10001, 0b01110},
+    {0, 0, 0, 0, 0, 0b01100, 0b01100},
+    {0, 0, 0b11110, 0b10001, 0b10001, 0b10001, 0b10001},
+    {0, 0, 0b11110, 0b10101, 0b10101, 0b10101, 0b10101},
+    {},
+}};
+
+void fill_white(Picture& picture, Index top, Index left, Shape box) {
+  for (Index row = top; row < top + box.rows; ++row) {
+    for (Index column = left; column < left + box.columns; ++column) {
+      if (picture.shape.contains(row, column)) picture(row, column) = 255;
+    }
+  }
+}
+
+void draw_text(Picture& picture, Index top, Index left, Index dot, std::string_view text) {
+  for (const char letter : text) {
+    const auto& glyph = kGlyphs.at(kGlyphNames.find(letter));
+    for (Index row = 0; row < 7; ++row) {
+      for (Index column = 0; column < 5; ++column) {
+        if ((glyph[row] >> (4 - column) & 1) != 0) {
+          fill_white(picture, top + row * dot, left + column * dot, {dot, dot});
+        }
+      }
+    }
+    left += 6 * dot;
+  }
+}
+
+// The longest bar of 1, 2 or 5 times a power of ten that fits in a third of the width.
+void add_scale_bar(Picture& picture, double pixel_size_nm) {
+  const Index top = picture.shape.rows;
+  const Index dot = std::max<Index>(2, picture.shape.columns / 256);
+  picture.shape.rows += 15 * dot;
+  picture.values.resize(picture.shape.size());
+
+  const double longest = pixel_size_nm * static_cast<double>(picture.shape.columns) / 3;
+  const int exponent = static_cast<int>(std::floor(std::log10(longest)));
+  const double unit = std::pow(10.0, exponent);
+  const double length = unit * (longest >= 5 * unit ? 5 : longest >= 2 * unit ? 2 : 1);
+  const Index bar = std::lround(length / pixel_size_nm);
+  fill_white(picture, top + 6 * dot, 4 * dot, {3 * dot, bar});
+  draw_text(picture, top + 4 * dot, bar + 8 * dot, dot,
+            fmt::format("{:.{}f} nm", length, std::max(0, -exponent)));
+}
+
+Picture to_grey(const Image<float>& image, Index zoom, Index width) {
+  std::vector<double> finite(image.values.begin(), image.values.end());
+  std::erase_if(finite, [](double value) { return !std::isfinite(value); });
+  const double black = finite.empty() ? 0 : quantile(finite, kSaturatedFraction);
+  const double white = finite.empty() ? 0 : quantile(finite, 1 - kSaturatedFraction);
+  Picture picture({zoom * image.shape.rows, width});
+  for (Index row = 0; row < picture.shape.rows; ++row) {
+    for (Index column = 0; column < zoom * image.shape.columns; ++column) {
+      const double level = (image(row / zoom, column / zoom) - black) / (white - black);
+      if (level > 0) picture(row, column) = static_cast<std::uint8_t>(255 * std::min(level, 1.0));
+    }
+  }
+  return picture;
+}
+
+}  // namespace
+
+void write_png(const Image<float>& image, std::optional<double> pixel_size_A, AtomicFile& file) {
+  const Index zoom = divide_up(kSmallestLongSide, std::max(image.shape.rows, image.shape.columns));
+  Picture picture = to_grey(image, zoom, std::max(zoom * image.shape.columns, kSmallestWidth));
+  if (pixel_size_A) add_scale_bar(picture, *pixel_size_A / 10 / static_cast<double>(zoom));
+
+  png_image png{};
+  png.version = PNG_IMAGE_VERSION;
+  png.height = picture.shape.rows;
+  png.width = picture.shape.columns;
+  png.format = PNG_FORMAT_GRAY;
+  png.flags = PNG_IMAGE_FLAG_FAST;
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
+  std::vector<std::byte> encoded(size);
+  if (png_image_write_to_memory(&png, encoded.data(), &size, 0, picture.values.data(), 0,
+                                nullptr) == 0) {
+    throw std::runtime_error(fmt::format("Could not encode a PNG: {}.", png.message));
+  }
+  file.write(std::span(encoded).first(size));
+}
+
+void save_picture(const std::filesystem::path& path, const Image<float>& image) {
+  AtomicFile file(path);
+  write_png(image, std::nullopt, file);
+  file.commit();
+}
+
+}  // namespace assay::io

@@ -1,0 +1,90 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cctype>
+
+#include "assay/io/save.h"
+#include "core/reject.h"
+#include "io/h5_writer.h"
+#include "io/images.h"
+
+namespace assay::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Objects become groups and everything else attributes, so that any HDF5 viewer shows them.
+void add_json(h5::Writer& writer, const std::string& group, const nlohmann::json& object) {
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_object()) {
+      writer.add_group(group + key);
+      add_json(writer, group + key + "/", value);
+    } else if (value.is_boolean()) {
+      writer.set(group, key, Index{value.get<bool>()});
+    } else if (value.is_number_integer()) {
+      writer.set(group, key, value.get<Index>());
+    } else if (value.is_number()) {
+      writer.set(group, key, value.get<double>());
+    } else if (value.is_string()) {
+      writer.set(group, key, value.get<std::string>());
+    } else if (value.is_array() && !value.empty() && value.front().is_number()) {
+      writer.set(group, key, value.get<std::vector<double>>());
+    } else if (value.is_array()) {
+      writer.set(group, key, value.get<std::vector<std::string>>());
+    }
+  }
+}
+
+void add_image(h5::Writer& writer, const std::string& path, const Image<float>& image) {
+  writer.add_dataset(path, ElementType::float32, {image.shape.rows, image.shape.columns},
+                     image.values.data());
+}
+
+void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
+  h5::Writer writer;
+  writer.set("/", "format", std::string("assay result"));
+  writer.set("/", "format_version", Index{kResultFormatVersion});
+  add_image(writer, "/phase", record.phase);
+  writer.set("/phase", "units", std::string("rad"));
+  writer.set("/phase", "pixel_size_A", record.pixel_size_A);
+  add_image(writer, "/mean_pattern", record.mean_pattern);
+  add_json(writer, "/", nlohmann::json::parse(record.json));
+  writer.write_to(file);
+}
+
+}  // namespace
+
+ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs) {
+  check_output(path, inputs);
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(),
+                         [](unsigned char c) { return std::tolower(c); });
+  if (extension == ".png" || extension == ".tif" || extension == ".tiff") {
+    reject("The result is an HDF5 file with its pictures beside it, so name it {}.",
+           fs::path(path).replace_extension(".h5").string());
+  }
+  // In a name like "run_0.25A", what follows the dot is no extension.
+  fs::path stem = path;
+  if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") stem.replace_extension();
+  ResultPaths paths{path, stem.string() + ".tif", stem.string() + ".png"};
+  check_output(paths.tiff, inputs);
+  check_output(paths.png, inputs);
+  return paths;
+}
+
+ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
+                        std::span<const fs::path> inputs) {
+  ResultPaths paths = plan_result(path, inputs);
+  AtomicFile hdf5(paths.hdf5);
+  AtomicFile tiff(paths.tiff);
+  AtomicFile png(paths.png);
+  write_hdf5(record, hdf5);
+  write_tiff(record.phase, record.pixel_size_A, tiff);
+  write_png(record.phase, record.pixel_size_A, png);
+  tiff.commit();
+  png.commit();
+  hdf5.commit();
+  return paths;
+}
+
+}  // namespace assay::io

@@ -1,0 +1,40 @@
+#include <tiffio.h>
+
+#include <memory>
+
+#include "io/images.h"
+
+namespace assay::io {
+
+void write_tiff(const Image<float>& image, double pixel_size_A, AtomicFile& file) {
+  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
+      TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
+  const auto stay_quiet = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), stay_quiet, nullptr);
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(
+      TIFFOpenExt(file.temporary_path().c_str(), "w", options.get()), TIFFClose);
+  if (!tiff) file.fail();
+
+  const auto rows = static_cast<std::uint32_t>(image.shape.rows);
+  TIFFSetField(tiff.get(), TIFFTAG_IMAGELENGTH, rows);
+  TIFFSetField(tiff.get(), TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(image.shape.columns));
+  TIFFSetField(tiff.get(), TIFFTAG_ROWSPERSTRIP, rows);
+  TIFFSetField(tiff.get(), TIFFTAG_SAMPLESPERPIXEL, 1);
+  TIFFSetField(tiff.get(), TIFFTAG_BITSPERSAMPLE, 32);
+  TIFFSetField(tiff.get(), TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
+  TIFFSetField(tiff.get(), TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  // TIFF has no unit below the centimetre. ImageJ takes one from the description instead.
+  TIFFSetField(tiff.get(), TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1.11a\nunit=nm\n");
+  TIFFSetField(tiff.get(), TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
+  TIFFSetField(tiff.get(), TIFFTAG_XRESOLUTION, 10 / pixel_size_A);
+  TIFFSetField(tiff.get(), TIFFTAG_YRESOLUTION, 10 / pixel_size_A);
+
+  // libtiff changes the buffer only to swap bytes, and this file is in the machine's order.
+  auto* values = const_cast<float*>(image.values.data());
+  const auto bytes = static_cast<tmsize_t>(image.values.size() * sizeof(float));
+  if (TIFFWriteEncodedStrip(tiff.get(), 0, values, bytes) < 0 || TIFFFlush(tiff.get()) == 0) {
+    file.fail();
+  }
+}
+
+}  // namespace assay::io

@@ -1,0 +1,83 @@
+#include "simulate/microscope.h"
+
+#include <Eigen/Geometry>
+
+#include <cmath>
+
+#include "core/numbers.h"
+#include "core/reject.h"
+
+namespace assay::simulate {
+namespace {
+
+constexpr double kElectronRestEnergy_keV = 510.99895;
+constexpr double kComptonWavelength_A = 0.0242631023867;
+
+std::vector<Microscope::Term> parse_terms(std::map<std::string, double> values) {
+  const auto take = [&](const std::string& name) {
+    const auto entry = values.extract(name);
+    const double value = entry ? entry.mapped() : 0;
+    require_range(name, value, -1e9, 1e9);
+    return value;
+  };
+  std::vector<Microscope::Term> terms;
+  for (int n = 1; n <= 5; ++n) {
+    for (int m = (n + 1) % 2; m <= n + 1; m += 2) {
+      const double magnitude = 10 * take(fmt::format("C{}{}_nm", n, m));
+      const double azimuth = m == 0 ? 0 : kDegree * take(fmt::format("phi{}{}_deg", n, m));
+      terms.push_back({n, m, magnitude, azimuth});
+    }
+  }
+  if (!values.empty()) {
+    reject("There is no aberration '{}'; names look like C10_nm and phi12_deg.",
+           values.begin()->first);
+  }
+  return terms;
+}
+
+}  // namespace
+
+Microscope::Microscope(const Options& options)
+    : lorentz_factor(1 + options.voltage_kV / kElectronRestEnergy_keV),
+      wavelength(kComptonWavelength_A / std::sqrt(square(lorentz_factor) - 1)),
+      semiangle(options.semiangle_mrad / 1000),
+      terms(parse_terms(options.aberrations)) {
+  const auto rows = static_cast<double>(options.detector_shape.rows);
+  const auto columns = static_cast<double>(options.detector_shape.columns);
+  disk_radius_px = options.disk_radius_px.value_or(std::min(rows, columns) * 5 / 16);
+  center_px = Eigen::Vector2d(options.center_px.value_or(std::array{rows / 2, columns / 2}).data());
+  require_range("voltage", options.voltage_kV, 1, 3000, "kV");
+  require_range("semiangle", options.semiangle_mrad, 0.1, 200, "mrad");
+  require_range("rotation", options.rotation_deg, -720, 720, "degrees");
+  require_range("disk's radius", disk_radius_px, 2, std::max(rows, columns), "pixels");
+  require_range("disk centre's row", center_px[0], 0, rows - 1);
+  require_range("disk centre's column", center_px[1], 0, columns - 1);
+
+  detector_to_scan = Eigen::Rotation2Dd(kDegree * options.rotation_deg).toRotationMatrix();
+  if (options.transposed) detector_to_scan.col(0).swap(detector_to_scan.col(1));
+}
+
+double Microscope::phase_error(const Eigen::Vector2d& angle) const {
+  const double azimuth = std::atan2(angle[1], angle[0]);
+  double path = 0;
+  for (const Term& term : terms) {
+    if (term.magnitude == 0) continue;
+    path += term.magnitude * std::pow(angle.norm(), term.order + 1) / (term.order + 1) *
+            std::cos(term.symmetry * (azimuth - term.azimuth));
+  }
+  return 2 * kPi * path / wavelength;
+}
+
+double Microscope::probe_radius() const {
+  const double step = 1e-3 * semiangle;
+  double steepest = 0;
+  for (int degrees = 0; degrees < 360; degrees += 5) {
+    const Eigen::Vector2d direction(std::cos(degrees * kDegree), std::sin(degrees * kDegree));
+    const double rise =
+        phase_error(semiangle * direction) - phase_error((semiangle - step) * direction);
+    steepest = std::max(steepest, std::abs(rise) / step);
+  }
+  return steepest * wavelength / (2 * kPi);
+}
+
+}  // namespace assay::simulate

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <Eigen/Core>
+
+#include <vector>
+
+#include "assay/simulate/simulate.h"
+
+// The simulator's optics. They are written apart from the engines', so that each checks the other.
+namespace assay::simulate {
+
+// Lengths are in angstroms and angles in radians.
+class Microscope {
+ public:
+  explicit Microscope(const Options& options);
+
+  // The lens's phase error for a ray at `angle`, in the scan's axes.
+  [[nodiscard]] double phase_error(const Eigen::Vector2d& angle) const;
+
+  // How far from the axis the most aberrated ray lands.
+  [[nodiscard]] double probe_radius() const;
+
+  double lorentz_factor;
+  double wavelength;
+  double semiangle;
+  double disk_radius_px;
+  Eigen::Vector2d center_px;
+  Eigen::Matrix2d detector_to_scan;
+
+  struct Term {
+    int order;
+    int symmetry;
+    double magnitude;
+    double azimuth;
+  };
+  std::vector<Term> terms;
+};
+
+}  // namespace assay::simulate

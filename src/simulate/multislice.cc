@@ -1,0 +1,203 @@
+#include "simulate/multislice.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/numbers.h"
+#include "core/reject.h"
+
+namespace assay::simulate {
+namespace {
+
+constexpr Index kMaxWindowSide = 8192;
+
+// Frequencies past this share of Nyquist are dropped between slices, or products would alias.
+constexpr double kBandLimit = 2.0 / 3;
+
+Eigen::Vector2d point(Index row, Index column) {
+  return {static_cast<double>(row), static_cast<double>(column)};
+}
+
+// The share of a unit square, centred on `offset`, that lies within `radius` of the origin.
+double coverage(const Eigen::Vector2d& offset, double radius) {
+  constexpr int kStrips = 16;
+  if (std::abs(offset.norm() - radius) > 0.75) return offset.norm() < radius ? 1 : 0;
+  const double along = offset.cwiseAbs().minCoeff();
+  const double across = offset.cwiseAbs().maxCoeff();
+  double sum = 0;
+  for (int strip = 0; strip < kStrips; ++strip) {
+    const double height = along - 0.5 + (strip + 0.5) / kStrips;
+    const double edge = std::sqrt(std::max(0.0, square(radius) - square(height)));
+    sum += std::clamp(edge - (across - 0.5), 0.0, 1.0);
+  }
+  return sum / kStrips;
+}
+
+// Spelled out, because std::complex's product checks for infinities and so does not vectorise.
+void multiply(std::complex<float>* values, const std::complex<float>* factors, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    const auto a = values[i];
+    const auto b = factors[i];
+    values[i] = {a.real() * b.real() - a.imag() * b.imag(),
+                 a.real() * b.imag() + a.imag() * b.real()};
+  }
+}
+
+}  // namespace
+
+Window::Window(const Options& options, const Microscope& microscope) {
+  const double width = microscope.wavelength * microscope.disk_radius_px / microscope.semiangle;
+  const double spread = 5 * options.thickness_nm.value_or(0) * microscope.semiangle;
+  const double factor =
+      std::max(1.0, std::ceil(2.2 * (microscope.probe_radius() + spread) / width));
+
+  const Eigen::Vector2d far_corner =
+      point(options.detector_shape.rows, options.detector_shape.columns);
+  const double to_edge =
+      microscope.center_px.cwiseMax(far_corner - microscope.center_px).maxCoeff();
+  const double drift = Eigen::Vector2d(options.descan_px.data()).norm();
+  // The disk scatters into itself from as far as twice its radius.
+  const double reach = std::max(to_edge / kBandLimit, 2.4 * microscope.disk_radius_px + drift);
+  if (2 * reach * factor > kMaxWindowSide) {
+    reject("This probe and detector need a grid {:.0f} pixels wide, and the limit is {}.",
+           2 * reach * factor, kMaxWindowSide);
+  }
+  oversampling = static_cast<Index>(factor);
+  side = fast_fft_length(std::lround(2 * reach * factor));
+  pixel = width * factor / static_cast<double>(side);
+}
+
+Multislice::Multislice(const Microscope& microscope, const Window& window, Slices slices,
+                       Shape detector)
+    : microscope_(microscope),
+      window_(window),
+      slices_(std::move(slices)),
+      detector_(detector),
+      stride_(window.side + 8),
+      to_real_space_(Fft<float>::plane({window.side, window.side}, stride_, FftSign::backward)),
+      to_frequencies_(Fft<float>::plane({window.side, window.side}, stride_, FftSign::forward)),
+      steady_probe_(form_probe(axis_index({0, 0}))),
+      steady_propagator_(propagator(axis_index({0, 0}))) {}
+
+// Frequency index 0 is the first that falls on the detector pixel holding the disk's centre.
+Eigen::Vector2d Multislice::axis_index(const Eigen::Vector2d& drift_px) const {
+  const Eigen::Array2d center = microscope_.center_px;
+  return (center - center.floor() + drift_px.array() + 0.5) *
+             static_cast<double>(window_.oversampling) -
+         0.5;
+}
+
+std::vector<Multislice::Ray> Multislice::form_probe(const Eigen::Vector2d& axis) const {
+  const double radius = microscope_.disk_radius_px * static_cast<double>(window_.oversampling);
+  const double entrance =
+      -slices_.spacing * static_cast<double>(slices_.transmission.size() - 1) / 2;
+  const Index reach = std::lround(radius + axis.norm()) + 2;
+  std::vector<Ray> rays;
+  for (Index row = -reach; row <= reach; ++row) {
+    for (Index column = -reach; column <= reach; ++column) {
+      const Eigen::Vector2d offset = point(row, column) - axis;
+      const double share = coverage(offset, radius) / (kPi * square(radius));
+      if (share == 0) continue;
+      const Eigen::Vector2d angle =
+          microscope_.detector_to_scan * offset * microscope_.semiangle / radius;
+      const double phase = microscope_.phase_error(angle) +
+                           kPi * entrance * angle.squaredNorm() / microscope_.wavelength;
+      rays.push_back({row, column, Complex(std::polar(std::sqrt(share), -phase))});
+    }
+  }
+  return rays;
+}
+
+// Includes the normalisation of the transforms on either side of it.
+std::vector<Multislice::Complex> Multislice::propagator(const Eigen::Vector2d& axis) const {
+  if (slices_.transmission.size() == 1) return {};
+  const Index side = window_.side;
+  const auto length = static_cast<double>(side);
+  const double curvature =
+      kPi * microscope_.wavelength * slices_.spacing / square(length * window_.pixel);
+  const auto along = [&](double center) {
+    std::vector<Complex> factors(side);
+    for (Index i = 0; i < side; ++i) {
+      const double frequency = static_cast<double>(signed_frequency(i, side)) - center;
+      if (std::abs(frequency) > kBandLimit * length / 2) continue;
+      factors[i] = Complex(std::polar(1 / length, -curvature * square(frequency)));
+    }
+    return factors;
+  };
+  const std::vector<Complex> by_row = along(axis[0]);
+  const std::vector<Complex> by_column = along(axis[1]);
+  std::vector<Complex> factors(side * stride_);
+  for (Index row = 0; row < side; ++row) {
+    std::fill_n(&factors[row * stride_], side, by_row[row]);
+    multiply(&factors[row * stride_], by_column.data(), side);
+  }
+  return factors;
+}
+
+void Multislice::transmit(const Image<Complex>& slice, const Eigen::Vector2<Index>& corner,
+                          Complex* wave) const {
+  to_real_space_(wave);
+  for (Index row = 0; row < window_.side; ++row) {
+    multiply(wave + row * stride_, &slice(corner[0] + row, corner[1]), window_.side);
+  }
+  to_frequencies_(wave);
+}
+
+Image<float> Multislice::detect(const Complex* wave) const {
+  const Index factor = window_.oversampling;
+  const auto first_row = -static_cast<Index>(microscope_.center_px[0]) * factor;
+  const auto first_column = -static_cast<Index>(microscope_.center_px[1]) * factor;
+  const float scale = 1 / square(square(static_cast<float>(window_.side)));
+  Image<float> pattern(detector_);
+  for (Index row = 0; row < detector_.rows * factor; ++row) {
+    const Complex* line = wave + wrap(first_row + row, window_.side) * stride_;
+    Index source = wrap(first_column, window_.side);
+    float* out = &pattern(row / factor, 0);
+    for (Index column = 0; column < detector_.columns; ++column) {
+      for (Index part = 0; part < factor; ++part) {
+        out[column] += scale * (square(line[source].real()) + square(line[source].imag()));
+        if (++source == window_.side) source = 0;
+      }
+    }
+  }
+  return pattern;
+}
+
+Image<float> Multislice::pattern(const Eigen::Vector2d& position,
+                                 const Eigen::Vector2d& drift_px) const {
+  const Index side = window_.side;
+  const Index margin = slices_.transmission.front().shape.rows / 2 - side / 2;
+  const Eigen::Array2d offset = microscope_.detector_to_scan.transpose() * position / window_.pixel;
+  const Eigen::Vector2<Index> corner = offset.floor().cast<Index>() + margin;
+  const Eigen::Array2d turns = 0.5 + (offset - offset.floor()) / static_cast<double>(side);
+
+  const bool steady = drift_px.isZero(0);
+  const std::vector<Ray> moved_probe =
+      steady ? std::vector<Ray>() : form_probe(axis_index(drift_px));
+  const std::vector<Complex> moved_propagator =
+      steady ? std::vector<Complex>() : propagator(axis_index(drift_px));
+
+  Image<Complex> ramps({2, side});
+  for (Index axis = 0; axis < 2; ++axis) {
+    for (Index i = 0; i < side; ++i) {
+      const auto frequency = static_cast<double>(signed_frequency(i, side));
+      ramps(axis, i) = Complex(std::polar(1.0, -2 * kPi * turns[axis] * frequency));
+    }
+  }
+  Buffer<Complex> wave(side * stride_, 0);
+  for (const Ray& ray : steady ? steady_probe_ : moved_probe) {
+    const Index row = ray.row < 0 ? ray.row + side : ray.row;
+    const Index column = ray.column < 0 ? ray.column + side : ray.column;
+    wave[row * stride_ + column] = ray.amplitude * ramps(0, row) * ramps(1, column);
+  }
+  for (const auto& slice : slices_.transmission) {
+    if (&slice != &slices_.transmission.front()) {
+      multiply(wave.data(), (steady ? steady_propagator_ : moved_propagator).data(),
+               side * stride_);
+    }
+    transmit(slice, corner, wave.data());
+  }
+  return detect(wave.data());
+}
+
+}  // namespace assay::simulate

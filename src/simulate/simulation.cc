@@ -1,0 +1,144 @@
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "assay/simulate/simulate.h"
+#include "core/numbers.h"
+#include "core/reject.h"
+#include "simulate/multislice.h"
+
+namespace assay::simulate {
+namespace {
+
+// From the first scan position to the last.
+Eigen::Vector2d scan_span(const Options& options) {
+  return {static_cast<double>(options.scan_shape.rows - 1),
+          static_cast<double>(options.scan_shape.columns - 1)};
+}
+
+ElementType choose_element_type(const Options& options, const Microscope& microscope) {
+  if (options.electrons == 0) return ElementType::float32;
+  // A specimen can focus several times the disk's mean onto one pixel.
+  const double brightest = 20 * options.electrons / (kPi * square(microscope.disk_radius_px));
+  return brightest < 60000 ? ElementType::uint16 : ElementType::uint32;
+}
+
+template <typename Count>
+void draw_counts(const Image<float>& pattern, double electrons, std::mt19937_64& random,
+                 std::byte* out) {
+  constexpr Index kLargest = std::numeric_limits<Count>::max() - 1;  // the top value flags a pixel
+  for (const float share : pattern.values) {
+    const Index drawn = share > 0 ? std::poisson_distribution<Index>(electrons * share)(random) : 0;
+    const auto count = static_cast<Count>(std::min(drawn, kLargest));
+    std::memcpy(out, &count, sizeof count);
+    out += sizeof count;
+  }
+}
+
+}  // namespace
+
+struct Simulation::State {
+  Options options;
+  Microscope microscope;
+  Specimen specimen;
+  Multislice multislice;
+};
+
+Simulation::Simulation(const Options& options, const Execution& execution) {
+  info_.set_dimensions(std::array{options.scan_shape.rows, options.scan_shape.columns,
+                                  options.detector_shape.rows, options.detector_shape.columns});
+  require_range("scan step", options.scan_step_A, 0.001, 1000, "angstroms");
+  require_range("number of electrons", options.electrons, 0, 1e9);
+  require_range("thickness", options.thickness_nm.value_or(1), 0.1, 200, "nm");
+  for (const double drift : options.descan_px) require_range("descan", drift, -100, 100, "pixels");
+  const Microscope microscope(options);
+  info_.format = "simulation";
+  info_.element_type = choose_element_type(options, microscope);
+  info_.voltage_kV = options.voltage_kV;
+  info_.scan_step_A = options.scan_step_A;
+
+  Context context(execution);
+  std::map<std::string, double> seconds;
+  const Context::Stage stage(context, "specimen", seconds);
+  const Window window(options, microscope);
+  const double scan_radius = options.scan_step_A * scan_span(options).norm() / 2;
+  const double window_radius = static_cast<double>(window.side) * window.pixel / std::sqrt(2.0);
+  Specimen specimen =
+      build_specimen(options, scan_radius + window_radius + 3, context.memory_limit());
+  const Index side = window.side + 2 * std::lround(scan_radius / window.pixel) + 4;
+  Multislice multislice(microscope, window,
+                        slice_specimen(context, specimen, microscope, side, window.pixel),
+                        options.detector_shape);
+  state_ = std::make_unique<State>(
+      State{options, microscope, std::move(specimen), std::move(multislice)});
+}
+
+Simulation::~Simulation() = default;
+
+void Simulation::read_frames(Index first, Index count, std::byte* out) const {
+  const Options& options = state_->options;
+  const Eigen::Array2d span = scan_span(options);
+  for (Index frame = first; frame < first + count; ++frame, out += info_.frame_bytes()) {
+    const Eigen::Array2<Index> cell(frame / options.scan_shape.columns,
+                                    frame % options.scan_shape.columns);
+    const Eigen::Array2d steps = cell.cast<double>() - span / 2;
+    const Image<float> pattern =
+        state_->multislice.pattern(steps * options.scan_step_A,
+                                   Eigen::Array2d(options.descan_px.data()) * steps / span.max(1));
+    std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(frame)};
+    std::mt19937_64 random(seeds);
+    if (info_.element_type == ElementType::uint16) {
+      draw_counts<std::uint16_t>(pattern, options.electrons, random, out);
+    } else if (info_.element_type == ElementType::uint32) {
+      draw_counts<std::uint32_t>(pattern, options.electrons, random, out);
+    } else {
+      std::memcpy(out, pattern.values.data(), info_.frame_bytes());
+    }
+  }
+}
+
+std::string Simulation::truth_json() const {
+  const Options& options = state_->options;
+  const Microscope& microscope = state_->microscope;
+  nlohmann::ordered_json aberrations;
+  for (const auto& [n, m, magnitude, azimuth] : microscope.terms) {
+    aberrations[fmt::format("C{}{}_nm", n, m)] = magnitude / 10;
+    if (m > 0) aberrations[fmt::format("phi{}{}_deg", n, m)] = azimuth / kDegree;
+  }
+  return nlohmann::ordered_json{
+      {"format_version", 1},
+      {"specimen", options.specimen},
+      {"thickness_nm", state_->specimen.thickness / 10},
+      {"specimen_rotation_deg", options.specimen_rotation_deg},
+      {"tilt_mrad", options.tilt_mrad},
+      {"voltage_kV", options.voltage_kV},
+      {"semiangle_mrad", options.semiangle_mrad},
+      {"aberrations", aberrations},
+      {"electrons", options.electrons},
+      {"scan_shape", {options.scan_shape.rows, options.scan_shape.columns}},
+      {"scan_step_A", options.scan_step_A},
+      {"rotation_deg", options.rotation_deg},
+      {"transposed", options.transposed},
+      {"detector_shape", {options.detector_shape.rows, options.detector_shape.columns}},
+      {"detector_step_mrad", options.semiangle_mrad / microscope.disk_radius_px},
+      {"disk_radius_px", microscope.disk_radius_px},
+      {"center_px", {microscope.center_px[0], microscope.center_px[1]}},
+      {"descan_px", options.descan_px},
+      {"seed", options.seed}}
+      .dump(2);
+}
+
+std::string Simulation::atoms_xyz() const {
+  const Eigen::Vector2d middle = state_->options.scan_step_A * scan_span(state_->options) / 2;
+  std::string text = fmt::format("{}\nformat_version=1\n", state_->specimen.atoms.size());
+  for (const Atom& atom : state_->specimen.atoms) {
+    const Eigen::Vector2d position = atom.position + middle;
+    text += fmt::format("{} {:.4f} {:.4f} {:.4f}\n", atom.element.symbol, position[0], position[1],
+                        atom.depth);
+  }
+  return text;
+}
+
+}  // namespace assay::simulate

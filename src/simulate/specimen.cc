@@ -1,0 +1,149 @@
+#include "simulate/specimen.h"
+
+#include <Eigen/Geometry>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "core/memory.h"
+#include "core/numbers.h"
+#include "core/reject.h"
+
+namespace assay::simulate {
+namespace {
+
+using Eigen::Vector3d;
+
+constexpr Element kCarbon{"C", 6};
+constexpr Element kOxygen{"O", 8};
+constexpr Element kSilicon{"Si", 14};
+constexpr Element kSulfur{"S", 16};
+constexpr Element kTitanium{"Ti", 22};
+constexpr Element kStrontium{"Sr", 38};
+constexpr Element kMolybdenum{"Mo", 42};
+
+constexpr double kAtomsPerCubicAngstrom = 0.1;  // amorphous carbon; no crystal here is much denser
+constexpr double kShortestBond = 1.4;
+
+struct Crystal {
+  Vector3d cell;  // orthogonal, with the beam along its last axis
+  std::vector<std::pair<Element, Vector3d>> sites;
+};
+
+// Adds each site again in the middle of the cell's face, which makes a hexagonal net.
+Crystal hexagonal(double a, double c, std::vector<std::pair<Element, Vector3d>> sites) {
+  Crystal crystal{{a, std::sqrt(3.0) * a, c}, sites};
+  for (auto& [element, site] : sites)
+    crystal.sites.emplace_back(element, site + Vector3d(0.5, 0.5, 0));
+  return crystal;
+}
+
+Crystal find_crystal(std::string_view name) {
+  if (name == "graphene") {
+    return hexagonal(2.46, 3.35, {{kCarbon, {0, 0, 0}}, {kCarbon, {0, 1. / 3, 0}}});
+  }
+  if (name == "mos2") {
+    return hexagonal(
+        3.16, 6.15,
+        {{kMolybdenum, {0, 0, 0.257}}, {kSulfur, {0, 1. / 3, 0}}, {kSulfur, {0, 1. / 3, 0.514}}});
+  }
+  if (name == "srtio3") {
+    return {{3.905, 3.905, 3.905},
+            {{kStrontium, {0, 0, 0}},
+             {kOxygen, {0.5, 0.5, 0}},
+             {kTitanium, {0.5, 0.5, 0.5}},
+             {kOxygen, {0.5, 0, 0.5}},
+             {kOxygen, {0, 0.5, 0.5}}}};
+  }
+  if (name == "silicon") {  // along [110]
+    return {{3.840, 5.431, 3.840},
+            {{kSilicon, {0, 0, 0}},
+             {kSilicon, {0, 0.25, 0.5}},
+             {kSilicon, {0.5, 0.5, 0.5}},
+             {kSilicon, {0.5, 0.75, 0}}}};
+  }
+  reject("The specimen must be srtio3, mos2, graphene, silicon, glass or vacuum, not '{}'.", name);
+}
+
+Specimen grow_crystal(const Options& options, double radius, std::mt19937_64& random) {
+  const Crystal crystal = find_crystal(options.specimen);
+  const Index layers =
+      std::max(1L, std::lround(10 * options.thickness_nm.value_or(0) / crystal.cell[2]));
+  const Index reach = std::lround(radius / crystal.cell.head<2>().minCoeff()) + 3;
+  const Eigen::Rotation2Dd turn(kDegree * options.specimen_rotation_deg);
+  std::uniform_real_distribution<double> uniform;
+  const Vector3d origin{uniform(random), uniform(random), 0};
+
+  Specimen specimen{{}, static_cast<double>(layers) * crystal.cell[2]};
+  for (Index layer = 0; layer < layers; ++layer) {
+    for (Index i = -reach; i <= reach; ++i) {
+      for (Index j = -reach; j <= reach; ++j) {
+        const Vector3d corner = origin + Eigen::Vector3<Index>(i, j, layer).cast<double>();
+        for (const auto& [element, site] : crystal.sites) {
+          const Vector3d point = (corner + site).cwiseProduct(crystal.cell);
+          if (point.head<2>().norm() > radius) continue;
+          specimen.atoms.push_back({element, turn * point.head<2>(), point[2]});
+        }
+      }
+    }
+  }
+  return specimen;
+}
+
+// Carbon atoms dropped at random, each kept unless it lands too close to an earlier one.
+Specimen pour_glass(const Options& options, double radius, std::mt19937_64& random) {
+  Specimen specimen{{}, 10 * options.thickness_nm.value_or(1)};
+  const Index side = std::lround(2 * radius / kShortestBond) + 4;
+  Image<std::vector<Vector3d>> columns({side, side});
+  const auto column_of = [&](double x) {
+    return 1 + static_cast<Index>((x + radius) / kShortestBond);
+  };
+  const auto crowded = [&](const Vector3d& point) {
+    for (Index neighbour = 0; neighbour < 9; ++neighbour) {
+      for (const Vector3d& other : columns(column_of(point[0]) + neighbour / 3 - 1,
+                                           column_of(point[1]) + neighbour % 3 - 1)) {
+        if ((other - point).norm() < kShortestBond) return true;
+      }
+    }
+    return false;
+  };
+  std::uniform_real_distribution<double> across(-radius, radius);
+  std::uniform_real_distribution<double> down(0, specimen.thickness);
+  const Index count =
+      std::lround(kAtomsPerCubicAngstrom * kPi * square(radius) * specimen.thickness);
+  while (std::ssize(specimen.atoms) < count) {
+    const Vector3d point{across(random), across(random), down(random)};
+    if (point.head<2>().norm() > radius || crowded(point)) continue;
+    columns(column_of(point[0]), column_of(point[1])).push_back(point);
+    specimen.atoms.push_back({kCarbon, point.head<2>(), point[2]});
+  }
+  return specimen;
+}
+
+}  // namespace
+
+Specimen build_specimen(const Options& options, double radius, Index memory_limit) {
+  const double thickness_nm = options.thickness_nm.value_or(1);
+  require_range("specimen's rotation", options.specimen_rotation_deg, -720, 720, "degrees");
+  for (const double tilt : options.tilt_mrad) require_range("tilt", tilt, -100, 100, "mrad");
+  if (options.specimen == "vacuum") return {};
+
+  const Eigen::Vector2d shear = Eigen::Vector2d(options.tilt_mrad.data()) / 1000;
+  radius += 5 * thickness_nm * shear.norm();
+  const double atoms = kAtomsPerCubicAngstrom * kPi * square(radius) * (10 * thickness_nm + 3);
+  require_memory("the specimen", 4 * sizeof(Atom) * atoms, memory_limit);
+
+  std::mt19937_64 random(options.seed);
+  Specimen specimen = options.specimen == "glass" ? pour_glass(options, radius, random)
+                                                  : grow_crystal(options, radius, random);
+  if (specimen.atoms.empty()) return specimen;
+  const auto [top, bottom] = std::ranges::minmax(specimen.atoms, {}, &Atom::depth);
+  for (Atom& atom : specimen.atoms) {
+    atom.depth -= (top.depth + bottom.depth) / 2;
+    atom.position += atom.depth * shear;
+  }
+  return specimen;
+}
+
+}  // namespace assay::simulate

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <Eigen/Core>
+
+#include <complex>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/context.h"
+#include "ssb/model.h"
+#include "ssb/scan/clean.h"
+
+// The kernels that each backend provides. G(k, q) is the DFT over the scan of disk pixel k's image,
+// scaled so that its mean over k at q = 0 is one. No kernel's value at q = 0 is used.
+namespace assay::ssb {
+
+// Gamma is divided by no less than this: where the sidebands cancel, its phase is rounding noise.
+inline constexpr double kSmallestOverlap = 1e-3;
+
+// A sample whose D is below this has no agreement.
+inline constexpr double kSmallestNorm = 1e-6;
+
+// Detector pixels in aperture radii, in the detector's own axes.
+struct Pixels {
+  std::vector<Vector2> positions;
+  double width = 0;  // of one pixel, and so of the aperture's soft edge
+};
+
+struct Geometry {
+  Shape scan;
+  Vector2 frequency_step;  // of the scan's DFT, in aperture radii
+  Pixels pixels;
+
+  Geometry(const CleanScan& clean, double scan_step_times_aperture);
+
+  // Every n-th pixel, for the work that needs only a fair share of them.
+  [[nodiscard]] std::vector<Index> spread_pixels(Index at_least) const;
+  [[nodiscard]] std::vector<Index> all_pixels() const {
+    return spread_pixels(std::ssize(pixels.positions));
+  }
+};
+
+// An index of the half spectrum: any row, and a column up to half the scan's.
+struct Bin {
+  Index row;
+  Index column;
+
+  auto operator<=>(const Bin&) const = default;
+};
+
+// G over the pixels at one frequency.
+struct Sample {
+  Vector2 frequency;
+  std::shared_ptr<const Eigen::VectorXcd> values;
+  double power = 0;  // less what flicker and descan would explain
+};
+
+struct Samples {
+  Pixels pixels;
+  std::vector<Sample> list;
+};
+
+// S = sum over q of |N|^2 / D, with N = sum over k of G conj(Gamma) and D = that of |Gamma|^2.
+struct Agreement {
+  double total = 0;
+  std::vector<double> by_sample;
+  Gradient gradient = Gradient::Zero();
+};
+
+// One sample's agreement as first-order aberrations are added to a model. Those enter only through
+// M q, where chi(u) = u'M u. Cell (v, t) has M q = pitch (t q + v q'), and q' is q turned by 90
+// degrees. The table's row is v + across, and its column t + along.
+struct TableGrid {
+  double pitch;
+  Index along;
+  Index across;
+
+  [[nodiscard]] Shape shape() const { return {2 * across + 1, 2 * along + 1}; }
+};
+
+// The kernels on a fixed set of samples. Any thread may call them.
+class SampleKernels {
+ public:
+  virtual ~SampleKernels() = default;
+
+  [[nodiscard]] virtual Agreement agreement(const Model& model) const = 0;
+
+  // The tables of `count` samples from `first` on. They only propose starting points, so a backend
+  // may lose up to a fifth of a peak's height along each axis at the grid's ends.
+  [[nodiscard]] virtual std::vector<Image<float>> tables(Index first, Index count,
+                                                         const Model& base,
+                                                         const TableGrid& grid) const = 0;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // For each bin, the power of G over `pixels` that is left when the orthonormal columns of
+  // `nuisances` are projected out.
+  [[nodiscard]] virtual Image<double> residual_power(std::span<const Index> pixels,
+                                                     const Eigen::MatrixXd& nuisances) const = 0;
+
+  // G with a row for each pixel and a column for each bin.
+  [[nodiscard]] virtual Eigen::MatrixXcd gather(std::span<const Bin> bins) const = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<SampleKernels> prepare(const Samples& samples) const = 0;
+
+  // The mean over `pixels` of G conj(Gamma) / max(|Gamma|, kSmallestOverlap), on a grid `factor`
+  // times the scan's and in DFT order. The origin and its aliases are zero.
+  [[nodiscard]] virtual Image<std::complex<double>> corrected_sum(
+      const Model& model, Index factor, std::span<const Index> pixels) const = 0;
+};
+
+// The arguments must outlive the backend.
+namespace reference {
+std::unique_ptr<Backend> make_backend(Context& context, const CleanScan& scan,
+                                      const Geometry& geometry);
+}
+namespace cpu {
+std::unique_ptr<Backend> make_backend(Context& context, const CleanScan& scan,
+                                      const Geometry& geometry);
+}
+
+}  // namespace assay::ssb

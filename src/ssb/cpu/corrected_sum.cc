@@ -1,0 +1,271 @@
+#include "ssb/cpu/corrected_sum.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/numbers.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ssb/cpu/corrected_sum.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "ssb/cpu/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::ssb::cpu::HWY_NAMESPACE {
+namespace {
+
+// Positions in a line of sums, in whole vectors.
+struct Span {
+  Index begin = 0;
+  Index end = 0;
+
+  [[nodiscard]] bool empty() const { return begin >= end; }
+};
+
+// One sideband of one pixel along one line. With u = k - sign q, u's column part is constant and
+// its row part is `x` = start + slope * (row frequency).
+struct Chord {
+  Span span;
+  float sign;
+  float start;
+  float slope;
+  float y_squared;
+  std::array<float, kChiDegree + 1> turns;  // the phase of its term of conj Gamma, in powers of x
+
+  [[nodiscard]] HWY_INLINE Complexes phasor_at(Floats x) const {
+    Floats phase = splat(turns[kChiDegree]);
+#pragma GCC unroll 6
+    for (int i = kChiDegree - 1; i >= 0; --i) phase = hn::MulAdd(phase, x, splat(turns[i]));
+    return phasor(phase);
+  }
+};
+
+class PixelSummer {
+ public:
+  PixelSummer(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
+              const Vector2& k)
+      : geometry_(geometry),
+        lines_(lines),
+        turns_(chi * (0.5 / kPi)),
+        k_(k),
+        outer_(1 + geometry.pixels.width / 2),
+        amplitude_(std::clamp((outer_ - k.norm()) / geometry.pixels.width, 0.0, 1.0)),
+        rows_per_radius_(1 / geometry.frequency_step[0]) {
+    for (int i = kChiDegree; i >= 0; --i) own_turns_ = own_turns_ * k[0] + in_y(i, k[1]);
+  }
+
+  void add(Spectrum::Reader& reader, float* sums) const {
+    Index loaded = -1;
+    Line line{};
+    for (const auto& [column, fine] : lines_.entries) {
+      float* out = std::exchange(sums, sums + 2 * lines_.width);
+      Chord behind;
+      Chord ahead;
+      const bool behind_open = trace(fine, 1, behind);
+      const bool ahead_open = trace(fine, -1, ahead);
+      if (!behind_open && !ahead_open) continue;
+      if (std::exchange(loaded, column) != column) line = reader.line(column);
+      const Span both{std::max(behind.span.begin, ahead.span.begin),
+                      std::min(behind.span.end, ahead.span.end)};
+      if (!both.empty()) add_both(behind, ahead, both, line, out);
+      for (const Chord* chord : {&behind, &ahead}) {
+        if (both.empty()) {
+          add_one(*chord, chord->span, line, out);
+        } else {
+          add_one(*chord, {chord->span.begin, both.begin}, line, out);
+          add_one(*chord, {both.end, chord->span.end}, line, out);
+        }
+      }
+    }
+  }
+
+ private:
+  // The coefficient of x^i at a given y.
+  [[nodiscard]] HWY_INLINE double in_y(int i, double y) const {
+    double sum = turns_(i, kChiDegree - i);
+#pragma GCC unroll 6
+    for (int j = kChiDegree - i - 1; j >= 0; --j) sum = sum * y + turns_(i, j);
+    return sum;
+  }
+
+  HWY_INLINE bool trace(Index fine, double sign, Chord& chord) const {
+    const double y = k_[1] - sign * static_cast<double>(fine) * geometry_.frequency_step[1];
+    if (std::abs(y) >= outer_) return false;
+    const double half = std::sqrt(square(outer_) - square(y));
+    const auto reach = static_cast<double>(lines_.reach);
+    const double first = std::max(std::ceil((sign * k_[0] - half) * rows_per_radius_), -reach);
+    const double last = std::min(std::floor((sign * k_[0] + half) * rows_per_radius_), reach);
+    if (first > last) return false;
+    chord.span = {(static_cast<Index>(first) + lines_.origin) & -kLanes,
+                  (static_cast<Index>(last) + lines_.origin + kLanes) & -kLanes};
+    chord.sign = static_cast<float>(sign);
+    chord.start = static_cast<float>(k_[0]);
+    chord.slope = static_cast<float>(-sign * geometry_.frequency_step[0]);
+    chord.y_squared = static_cast<float>(square(y));
+    const double constant = sign * (in_y(0, y) - own_turns_);
+    chord.turns[0] = static_cast<float>(constant - std::nearbyint(constant));
+#pragma GCC unroll 6
+    for (int i = 1; i <= kChiDegree; ++i) chord.turns[i] = static_cast<float>(sign * in_y(i, y));
+    return true;
+  }
+
+  // Adds G times correction(row frequencies) over `span`. G repeats with the scan's period.
+  template <typename Correction>
+  HWY_INLINE void add_span(Span span, Line line, float* HWY_RESTRICT out,
+                           const Correction& correction) const {
+    const Index period = geometry_.scan.rows;
+    const Index advance = kLanes < period ? kLanes : kLanes % period;
+    const Index width = lines_.width;
+    Index alias = span.begin - lines_.origin;
+    while (alias < 0) alias += period;
+    while (alias >= period) alias -= period;
+    Floats frequency = hn::Iota(kTag, 0) + splat(static_cast<float>(span.begin - lines_.origin));
+    for (Index i = span.begin; i < span.end; i += kLanes) {
+      const Complexes sum =
+          multiply_add({load(line.real + alias), load(line.imag + alias)}, correction(frequency),
+                       {load(out + i), load(out + width + i)});
+      store(sum.real, out + i);
+      store(sum.imag, out + width + i);
+      frequency = frequency + splat(static_cast<float>(kLanes));
+      alias += advance;
+      alias -= alias >= period ? period : 0;
+    }
+  }
+
+  // With one sideband open, the correction is a pure phase until |Gamma| falls below its floor in
+  // the last thousandth of a pixel. That is so thin that it is linear in |u|^2.
+  HWY_INLINE void add_one(const Chord& source, Span span, Line line, float* out) const {
+    if (span.empty()) return;
+    Chord chord = source;
+    chord.turns[0] += chord.sign < 0 ? 0.5F : 0.0F;
+    const Floats room = splat(square(outer_) - chord.y_squared);
+    const Floats fade =
+        splat(amplitude_ / (2 * outer_ * geometry_.pixels.width * kSmallestOverlap));
+    add_span(span, line, out, [&](Floats frequency) HWY_ATTR {
+      const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
+      return scale(chord.phasor_at(x), clamp_to_unit(hn::NegMulAdd(x, x, room) * fade));
+    });
+  }
+
+  HWY_INLINE void add_both(const Chord& behind, const Chord& ahead, Span span, Line line,
+                           float* out) const {
+    const SoftEdge aperture(geometry_.pixels.width);
+    const Floats floor = splat(square(kSmallestOverlap / amplitude_));
+    add_span(span, line, out, [&](Floats frequency) HWY_ATTR {
+      const auto term = [&](const Chord& chord) HWY_ATTR {
+        const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
+        return scale(chord.phasor_at(x),
+                     aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared)))));
+      };
+      const Complexes first = term(behind);
+      const Complexes second = term(ahead);
+      const Complexes gamma{first.real - second.real, first.imag - second.imag};
+      return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor)));
+    });
+  }
+
+  const Geometry& geometry_;
+  const FineLines& lines_;
+  Polynomial turns_;
+  Vector2 k_;
+  double outer_;  // the radius at which the aperture closes
+  double amplitude_;
+  double rows_per_radius_;
+  double own_turns_ = 0;
+};
+
+}  // namespace
+
+void add_pixel(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
+               const Vector2& k, Spectrum::Reader& reader, float* sums) {
+  PixelSummer(geometry, lines, chi, k).add(reader, sums);
+}
+
+}  // namespace assay::ssb::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace assay::ssb::cpu {
+namespace {
+
+HWY_EXPORT(add_pixel);
+
+// Summed in single precision; the groups are then added in double.
+constexpr Index kPixelsPerGroup = 64;
+
+Index highest_frequency(const Geometry& geometry, int axis, Index fine_length) {
+  const double passed = (2 + geometry.pixels.width) / geometry.frequency_step[axis];
+  return std::min(fine_length / 2, static_cast<Index>(passed));
+}
+
+// Spreads the summed lines, and their mirror images, over the whole grid.
+Image<std::complex<double>> unfold(const std::vector<double>& sums, const FineLines& lines,
+                                   Shape scan, Index factor) {
+  Image<std::complex<double>> full({factor * scan.rows, factor * scan.columns});
+  const auto put = [&](Index row, Index column, std::complex<double> value) {
+    if (2 * row == full.shape.rows || 2 * column == full.shape.columns)
+      return;  // Nyquist is negative
+    full(row < 0 ? row + full.shape.rows : row, column < 0 ? column + full.shape.columns : column) =
+        value;
+  };
+  const double* line = sums.data() + lines.origin;
+  for (const auto& [column, fine] : lines.entries) {
+    for (Index row = -lines.reach; row <= lines.reach; ++row) {
+      if (column == 0 && row % scan.rows == 0) continue;
+      put(row, fine, {line[row], line[lines.width + row]});
+      if (fine != 0) put(-row, -fine, {-line[row], line[lines.width + row]});
+    }
+    line += 2 * lines.width;
+  }
+  return full;
+}
+
+}  // namespace
+
+FineLines::FineLines(const Geometry& geometry, Index factor)
+    : reach(highest_frequency(geometry, 0, factor * geometry.scan.rows)),
+      origin(round_up(reach, kMaxLanes)),
+      width(origin + round_up(reach + 1, kMaxLanes)) {
+  const Index period = geometry.scan.columns;
+  const Index highest = highest_frequency(geometry, 1, factor * period);
+  for (Index column = 0; 2 * column <= period; ++column) {
+    const bool own_mirror = 2 * column % period == 0;
+    const Index lowest = own_mirror ? column : column - (highest + column) / period * period;
+    for (Index fine = lowest; fine <= highest; fine += period) entries.push_back({column, fine});
+  }
+}
+
+Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spectrum,
+                                          const Geometry& geometry, const Model& model,
+                                          Index factor, std::span<const Index> pixels) {
+  const FineLines lines(geometry, factor);
+  const Polynomial chi = to_polynomial(model.coefficients);
+  const Eigen::Matrix2d to_scan = model.detector_to_scan();
+  const Index size = 2 * lines.width * std::ssize(lines.entries);
+  const double share = 1 / static_cast<double>(pixels.size());
+  std::vector<double> sums(size);
+  context.fold_in_order(
+      divide_up(std::ssize(pixels), kPixelsPerGroup),
+      [&](Index group) {
+        Buffer<float> part(size, 0);
+        Spectrum::Reader& reader = spectrum.reader();
+        const Index end = std::min((group + 1) * kPixelsPerGroup, std::ssize(pixels));
+        for (Index i = group * kPixelsPerGroup; i < end; ++i) {
+          reader.open(pixels[i]);
+          const Vector2 k = to_scan * geometry.pixels.positions[pixels[i]];
+          HWY_DYNAMIC_DISPATCH(add_pixel)(geometry, lines, chi, k, reader, part.data());
+        }
+        return part;
+      },
+      [&](Index, const Buffer<float>& part) {
+        for (Index i = 0; i < size; ++i) sums[i] += share * part[i];
+      });
+  return unfold(sums, lines, geometry.scan, factor);
+}
+
+}  // namespace assay::ssb::cpu
+#endif

@@ -1,0 +1,98 @@
+// Compiled once for each Highway target.
+#if defined(ASSAY_SSB_CPU_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_SSB_CPU_MATH_INL_H_
+#undef ASSAY_SSB_CPU_MATH_INL_H_
+#else
+#define ASSAY_SSB_CPU_MATH_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "ssb/cpu/lanes.h"
+#include "ssb/cpu/polynomial.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::ssb::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<float, kMaxLanes>;
+using Floats = hn::Vec<Tag>;
+inline constexpr Tag kTag;
+inline constexpr Index kLanes = hn::MaxLanes(kTag);
+
+HWY_INLINE Floats splat(double value) { return hn::Set(kTag, static_cast<float>(value)); }
+HWY_INLINE Floats splat(float value) { return hn::Set(kTag, value); }
+HWY_INLINE Floats load(const float* values) { return hn::LoadU(kTag, values); }
+HWY_INLINE void store(Floats vector, float* values) { hn::StoreU(vector, kTag, values); }
+HWY_INLINE double sum_lanes(Floats vector) { return hn::GetLane(hn::SumOfLanes(kTag, vector)); }
+
+HWY_INLINE Floats clamp_to_unit(Floats value) {
+  return hn::Min(hn::Max(value, hn::Zero(kTag)), splat(1.0F));
+}
+
+struct Complexes {
+  Floats real;
+  Floats imag;
+};
+
+HWY_INLINE Complexes scale(Complexes a, Floats factor) {
+  return {a.real * factor, a.imag * factor};
+}
+
+HWY_INLINE Complexes multiply(Complexes a, Complexes b) {
+  return {hn::NegMulAdd(a.imag, b.imag, a.real * b.real),
+          hn::MulAdd(a.imag, b.real, a.real * b.imag)};
+}
+
+HWY_INLINE Complexes multiply_add(Complexes a, Complexes b, Complexes sum) {
+  return {hn::NegMulAdd(a.imag, b.imag, hn::MulAdd(a.real, b.real, sum.real)),
+          hn::MulAdd(a.imag, b.real, hn::MulAdd(a.real, b.imag, sum.imag))};
+}
+
+HWY_INLINE Floats norm(Complexes a) { return hn::MulAdd(a.real, a.real, a.imag * a.imag); }
+
+// exp(2 pi i turns), to within 1e-6. The polynomials are sqrt(2) times the sine and cosine of half
+// the angle, fitted at Chebyshev nodes, so no quadrant has to be chosen.
+HWY_INLINE Complexes phasor(Floats turns) {
+  const Floats r = turns - hn::Round(turns);
+  const Floats r2 = r * r;
+  const auto series = [&](float c0, float c1, float c2, float c3, float c4) HWY_ATTR {
+    const Floats high = hn::MulAdd(hn::MulAdd(splat(c4), r2, splat(c3)), r2, splat(c2));
+    return hn::MulAdd(hn::MulAdd(high, r2, splat(c1)), r2, splat(c0));
+  };
+  const Floats sine = r * series(4.44288283F, -7.30824114F, 3.6062887F, -0.84576221F, 0.109203289F);
+  const Floats cosine = series(1.4142135F, -6.97885095F, 5.73946038F, -1.88355791F, 0.310688028F);
+  return {hn::NegMulAdd(sine, sine, splat(1.0F)), sine * cosine};
+}
+
+HWY_INLINE Floats evaluate(const PhaseInTurns& phase, Floats x, Floats y) {
+  Floats sum = splat(phase.terms[kChiDegree - 1][0]);
+#pragma GCC unroll 6
+  for (int i = kChiDegree - 2; i >= 0; --i) {
+    Floats in_y = splat(phase.terms[i][kChiDegree - 1 - i]);
+#pragma GCC unroll 6
+    for (int j = kChiDegree - 2 - i; j >= 0; --j)
+      in_y = hn::MulAdd(in_y, y, splat(phase.terms[i][j]));
+    sum = hn::MulAdd(sum, x, in_y);
+  }
+  return sum;
+}
+
+// The aperture's amplitude, as a function of the distance from its centre.
+class SoftEdge {
+ public:
+  explicit SoftEdge(double width) : steepness_(splat(1 / width)) {}
+
+  [[nodiscard]] HWY_INLINE Floats operator()(Floats radius) const {
+    return clamp_to_unit(hn::MulAdd(splat(1.0F) - radius, steepness_, splat(0.5F)));
+  }
+  [[nodiscard]] Floats steepness() const { return steepness_; }
+
+ private:
+  Floats steepness_;
+};
+
+}  // namespace assay::ssb::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,62 @@
+#include "ssb/cpu/sample_kernels.h"
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "ssb/cpu/lanes.h"
+
+namespace assay::ssb::cpu {
+namespace {
+
+Eigen::ArrayXf padded_zeros(Index count) {
+  return Eigen::ArrayXf::Zero(round_up(count, kMaxLanes));
+}
+
+class Kernels final : public SampleKernels {
+ public:
+  Kernels(Context& context, const Samples& samples) : context_(context), pixels_(samples.pixels) {
+    const Index count = std::ssize(pixels_.positions);
+    for (const Sample& sample : samples.list) {
+      PackedSample packed{sample.frequency, padded_zeros(count), padded_zeros(count)};
+      packed.real.head(count) = sample.values->real().cast<float>();
+      packed.imag.head(count) = sample.values->imag().cast<float>();
+      samples_.push_back(std::move(packed));
+    }
+  }
+
+  [[nodiscard]] Agreement agreement(const Model& model) const override {
+    return measure_agreement(context_, TurnedPixels(pixels_, model), samples_, model.coefficients);
+  }
+
+  [[nodiscard]] std::vector<Image<float>> tables(Index first, Index count, const Model& base,
+                                                 const TableGrid& grid) const override {
+    return make_tables(TurnedPixels(pixels_, base), std::span(samples_).subspan(first, count),
+                       base.coefficients, grid);
+  }
+
+ private:
+  Context& context_;
+  Pixels pixels_;
+  std::vector<PackedSample> samples_;
+};
+
+}  // namespace
+
+TurnedPixels::TurnedPixels(const Pixels& pixels, const Model& model)
+    : x(padded_zeros(std::ssize(pixels.positions))), y(x), amplitude(x), width(pixels.width) {
+  const Eigen::Matrix2d to_scan = model.detector_to_scan();
+  for (Index i = 0; i < std::ssize(pixels.positions); ++i) {
+    const Vector2 k = to_scan * pixels.positions[i];
+    x[i] = static_cast<float>(k[0]);
+    y[i] = static_cast<float>(k[1]);
+    amplitude[i] = 1;
+  }
+  const Eigen::ArrayXf radius = (x.square() + y.square()).sqrt();
+  amplitude *= ((1 - radius) * static_cast<float>(1 / width) + 0.5F).max(0).min(1);
+}
+
+std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples) {
+  return std::make_unique<Kernels>(context, samples);
+}
+
+}  // namespace assay::ssb::cpu

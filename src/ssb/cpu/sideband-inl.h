@@ -1,0 +1,35 @@
+// Compiled once for each Highway target.
+#if defined(ASSAY_SSB_CPU_SIDEBAND_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef ASSAY_SSB_CPU_SIDEBAND_INL_H_
+#undef ASSAY_SSB_CPU_SIDEBAND_INL_H_
+#else
+#define ASSAY_SSB_CPU_SIDEBAND_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "core/numbers.h"
+#include "ssb/cpu/math-inl.h"
+#include "ssb/cpu/sample_kernels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace assay::ssb::cpu::HWY_NAMESPACE {
+
+// Lists the first pixel of each vector that has a pixel with A(k - shift) > 0, and returns how
+// many there are. Doing this apart keeps unpredictable branches out of the arithmetic.
+HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& shift, Index* open) {
+  const Floats limit = splat(square(1 + pixels.width / 2));
+  Index count = 0;
+  for (Index i = 0; i < pixels.x.size(); i += kLanes) {
+    const Floats squared =
+        norm({load(&pixels.x[i]) - splat(shift[0]), load(&pixels.y[i]) - splat(shift[1])});
+    open[count] = i;
+    count += hn::AllFalse(kTag, hn::Lt(squared, limit)) ? 0 : 1;
+  }
+  return count;
+}
+
+}  // namespace assay::ssb::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

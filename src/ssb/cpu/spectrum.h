@@ -1,0 +1,69 @@
+#pragma once
+
+#include <tbb/enumerable_thread_specific.h>
+
+#include <complex>
+
+#include "core/fft.h"
+#include "ssb/cpu/lanes.h"
+#include "ssb/scan/store_kernels.h"
+
+namespace assay::ssb::cpu {
+
+// G for one pixel and one column frequency, over the row frequencies. Both arrays go on
+// periodically for at least kMaxLanes more values.
+struct Line {
+  const float* real;
+  const float* imag;
+};
+
+// The half spectrum of every disk pixel. A small one is kept. A large one is recomputed from the
+// counts when it is needed, which takes a quarter of the memory and gives the same bits.
+class Spectrum {
+ public:
+  Spectrum(Context& context, const CleanScan& scan);
+
+  [[nodiscard]] Index line_count() const { return shape_.columns / 2 + 1; }
+  [[nodiscard]] Index padded_length() const { return line_stride_ - kMaxLanes; }
+
+  // One thread's access, a pixel at a time.
+  class Reader {
+   public:
+    explicit Reader(const Spectrum& spectrum);
+
+    void open(Index pixel);
+
+    // Valid until the next call.
+    Line line(Index column);
+
+   private:
+    friend Spectrum;
+    using Complex = std::complex<float>;
+
+    void transform_rows(Index pixel);
+    void transform_column(Index column, float* out);
+
+    const Spectrum& spectrum_;
+    const float* resident_ = nullptr;
+    Index pair_stride_;
+    Index strip_stride_;
+    Buffer<Complex> by_column_;  // each column frequency's values over the pairs of scan rows
+    Buffer<Complex> strip_;
+    Buffer<Complex> input_;
+    Buffer<float> planes_;
+  };
+
+  [[nodiscard]] Reader& reader() const { return readers_.local(); }
+
+ private:
+  const CleanScan& scan_;
+  Shape shape_;
+  Index line_stride_;
+  ScanImages images_;
+  Fft<float> row_fft_;
+  Fft<float> column_fft_;
+  Buffer<float> resident_;
+  mutable tbb::enumerable_thread_specific<Reader> readers_;
+};
+
+}  // namespace assay::ssb::cpu

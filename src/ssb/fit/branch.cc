@@ -1,0 +1,112 @@
+#include "ssb/fit/branch.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fft.h"
+#include "core/numbers.h"
+
+namespace assay::ssb {
+namespace {
+
+constexpr double kHighPass_A = 2.1;  // the width of the Gaussian blur that is subtracted
+constexpr Index kBlocksPerSide = 8;
+constexpr double kSkewnessSigmas = 3;
+constexpr double kDarkFieldSigmas = 5;
+constexpr Index kFirstLookPixels = 500;
+
+// The dark-field image shows atoms only if both the step and the probe are fine enough.
+constexpr double kCoarsestStep_A = 0.6;
+constexpr double kLargestWavefront = 1;
+
+using Spectrum = Image<std::complex<double>>;
+
+// Filters `spectrum` and turns it into an image in place.
+void high_pass(Spectrum& spectrum, double pixel_A) {
+  const auto blur = [&](Index length) {
+    std::vector<double> factors(length);
+    for (Index i = 0; i < length; ++i) {
+      const double frequency = static_cast<double>(signed_frequency(i, length)) /
+                               (static_cast<double>(length) * pixel_A);
+      factors[i] = std::exp(-2 * square(kPi * kHighPass_A * frequency));
+    }
+    return factors;
+  };
+  const std::vector<double> by_row = blur(spectrum.shape.rows);
+  const std::vector<double> by_column = blur(spectrum.shape.columns);
+  for (Index row = 0; row < spectrum.shape.rows; ++row) {
+    for (Index column = 0; column < spectrum.shape.columns; ++column) {
+      spectrum(row, column) *= 1 - by_row[row] * by_column[column];
+    }
+  }
+  Fft<double>::plane(spectrum.shape, spectrum.shape.columns,
+                     FftSign::backward)(spectrum.values.data());
+}
+
+// The mean of value(row, column) over its standard error. Pixels are not independent, so the error
+// comes from the scatter of large blocks.
+template <typename Value>
+double significance(Shape shape, const Value& value) {
+  const Shape blocks{std::min(kBlocksPerSide, shape.rows), std::min(kBlocksPerSide, shape.columns)};
+  Eigen::ArrayXd sums = Eigen::ArrayXd::Zero(blocks.size());
+  for (Index block = 0; block < blocks.size(); ++block) {
+    const Index down = block / blocks.columns;
+    const Index right = block % blocks.columns;
+    for (Index row = down * shape.rows / blocks.rows; row < (down + 1) * shape.rows / blocks.rows;
+         ++row) {
+      for (Index column = right * shape.columns / blocks.columns;
+           column < (right + 1) * shape.columns / blocks.columns; ++column) {
+        sums[block] += value(row, column);
+      }
+    }
+  }
+  const double scatter = std::sqrt((sums - sums.mean()).square().sum());
+  return scatter > 0 ? sums.sum() / scatter : 0;
+}
+
+int verdict(double score, double threshold) {
+  return score > threshold ? 1 : score < -threshold ? -1 : 0;
+}
+
+Spectrum filtered_dark_field(const CleanScan& scan, double scan_step_A) {
+  Spectrum image(scan.dark_field);
+  const double usual = median(scan.dark_field.values);
+  for (const Index frame : scan.bad_frames) image.values[frame] = usual;
+  Fft<double>::plane(image.shape, image.shape.columns, FftSign::forward)(image.values.data());
+  high_pass(image, scan_step_A);
+  return image;
+}
+
+}  // namespace
+
+BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
+                            const Model& model, Index factor, double scan_step_A) {
+  BranchEvidence evidence;
+  Spectrum wave;
+  const auto look = [&](const std::vector<Index>& pixels) {
+    wave = backend.corrected_sum(model, factor, pixels);
+    high_pass(wave, scan_step_A / static_cast<double>(factor));
+    evidence.skewness = significance(wave.shape, [&](Index row, Index column) {
+      const double phase = wave(row, column).imag();
+      return phase * phase * phase;
+    });
+    evidence.by_skewness = verdict(evidence.skewness, kSkewnessSigmas);
+  };
+  // A share of the pixels usually settles it.
+  const std::vector<Index> some = geometry.spread_pixels(kFirstLookPixels);
+  look(some);
+  if (some.size() < scan.pixels.size() && std::abs(evidence.skewness) < 2 * kSkewnessSigmas) {
+    look(geometry.all_pixels());
+  }
+
+  if (scan_step_A <= kCoarsestStep_A && wavefront_rms(model.coefficients) <= kLargestWavefront) {
+    const Spectrum dark = filtered_dark_field(scan, scan_step_A);
+    const double score = significance(dark.shape, [&](Index row, Index column) {
+      return dark(row, column).real() * wave(factor * row, factor * column).imag();
+    });
+    evidence.by_dark_field = verdict(score, kDarkFieldSigmas);
+  }
+  return evidence;
+}
+
+}  // namespace assay::ssb

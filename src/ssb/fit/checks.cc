@@ -1,0 +1,54 @@
+#include "ssb/fit/checks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/numbers.h"
+#include "ssb/fit/samples.h"
+
+namespace assay::ssb {
+namespace {
+
+constexpr std::size_t kStrongest = 48;
+constexpr double kLargestScore = 1e6;  // keeps it finite for noise-free data
+
+}  // namespace
+
+double signal_score(const Backend& backend, const Samples& held_out, const Model& model) {
+  const Samples inner = interior(held_out);
+  const auto kernels = backend.prepare(inner);
+  const double aligned = kernels->agreement(model).total;
+  const double turned =
+      kernels->agreement({model.coefficients, model.rotation + kPi / 2, model.transposed}).total;
+  if (!(aligned > 0)) return 0;
+  return std::min(kLargestScore,
+                  (aligned / turned - 1) * std::sqrt(static_cast<double>(inner.list.size()) / 2));
+}
+
+bool stands_clear(const Sample& sample, double noise_floor) {
+  const auto pixels = static_cast<double>(sample.values->size());
+  return sample.power > noise_floor * (pixels + std::max(0.1 * pixels, 8 * std::sqrt(pixels)));
+}
+
+std::optional<double> explained_share(const Samples& samples, const Agreement& agreement,
+                                      double noise_floor) {
+  double modelled = 0;
+  double present = 0;
+  for (std::size_t i = 0; i < std::min(kStrongest, samples.list.size()); ++i) {
+    const Sample& sample = samples.list[i];
+    if (!stands_clear(sample, noise_floor)) continue;
+    modelled += agreement.by_sample[i] - noise_floor;
+    present +=
+        sample.values->squaredNorm() - noise_floor * static_cast<double>(sample.values->size());
+  }
+  if (!(present > 0)) return std::nullopt;
+  return std::clamp(modelled / present, 0.0, 1.0);
+}
+
+bool gain_is_significant(double gain, Index parameters, double noise_floor) {
+  // From noise alone, twice the gain over the floor is chi-squared.
+  const auto freedom = static_cast<double>(parameters);
+  return 2 * gain > noise_floor * (freedom + 4 * std::sqrt(2 * freedom));
+}
+
+}  // namespace assay::ssb

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ssb/model.h"
+
+namespace assay::ssb {
+
+// What the user has fixed, and so which numbers a fit may move.
+class Constraints {
+ public:
+  Constraints(const SearchOptions& options, const Units& units);
+
+  // The given values, with zero for the rest.
+  [[nodiscard]] const Model& given() const { return given_; }
+
+  // The same without terms that lack their azimuth.
+  [[nodiscard]] const Model& known() const { return known_; }
+
+  [[nodiscard]] const SearchOptions& options() const { return options_; }
+  [[nodiscard]] bool holds(const Term& term) const { return freedom(term) == Freedom::none; }
+
+  // Whether the model 180 degrees away is allowed whenever a model is.
+  [[nodiscard]] bool allows_other_branch() const;
+
+  // The numbers that a fit through `order` moves, as they stand in `model`.
+  [[nodiscard]] Eigen::VectorXd parameters(const Model& model, int order) const;
+
+  struct Point {
+    Model model;
+    Eigen::Matrix<double, kCoefficients + 1, Eigen::Dynamic> jacobian;
+  };
+  [[nodiscard]] Point apply(const Eigen::VectorXd& parameters, bool transposed, int order) const;
+
+  // In public units, with every given value exactly as it was given.
+  [[nodiscard]] Optics report(const Model& model) const;
+
+ private:
+  enum class Freedom { none, magnitude, azimuth, all };
+
+  [[nodiscard]] Freedom freedom(const Term& term, int order = kHighestOrder) const;
+  [[nodiscard]] Vector2 given_direction(const Term& term) const;
+  [[nodiscard]] double given_magnitude(const Term& term) const;
+
+  SearchOptions options_;
+  Units units_;
+  std::array<std::optional<double>, kCoefficients> values_;
+  Model given_;
+  Model known_;
+};
+
+}  // namespace assay::ssb

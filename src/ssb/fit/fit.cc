@@ -1,0 +1,250 @@
+#include "ssb/fit/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ssb/fit/branch.h"
+#include "ssb/fit/checks.h"
+#include "ssb/fit/grid_search.h"
+#include "ssb/fit/refine.h"
+#include "ssb/fit/samples.h"
+#include "ssb/image.h"
+
+namespace assay::ssb {
+namespace {
+
+constexpr Index kRefinementSamples = 200;
+constexpr std::size_t kGridSamples = 48;
+constexpr Index kLowBandSamples = 3000;
+constexpr Index kLowBandValues = Index{1} << 24;  // bounds their memory on a large disk
+
+// Each search after the first uses lower frequencies, and so reaches larger aberrations.
+constexpr int kBands = 5;
+constexpr double kBandRatio = 0.55;
+constexpr std::size_t kFewestInBand = 3;
+
+constexpr double kHopelessShare = 0.5;          // of the best first-order agreement
+constexpr double kLargestHalfDifference = 0.5;  // radians rms
+
+// The outcome of searching half of a set of samples.
+struct Attempt {
+  Samples samples;
+  Model first_order;
+  Model full;
+  double signal = 0;
+};
+
+class Fitter {
+ public:
+  Fitter(const Problem& problem, const SearchOptions& options)
+      : problem_(problem),
+        constraints_(options, {problem.calibration.voltage_kV, problem.calibration.semiangle_mrad}),
+        top_order_(options.search == Search::standard ? kHighestOrder : 1) {
+    fit_.options = options;
+  }
+
+  Fit run() {
+    const Attempt attempt = find_signal();
+    fit_.signal_z = attempt.signal;
+    Model model = settle_order(attempt);
+    if (fit_.trusted_order > 0) model = choose_branch(model);
+    static_cast<Optics&>(fit_) = constraints_.report(model);
+    return fit_;
+  }
+
+ private:
+  [[nodiscard]] bool searching() const { return fit_.options.search != Search::none; }
+  [[nodiscard]] Refiner refiner(const Samples& samples) const {
+    return {problem_.backend, samples, constraints_};
+  }
+  Context::Stage stage(const char* name) { return {problem_.context, name, fit_.seconds}; }
+
+  Attempt find_signal() {
+    std::optional<Sampler> sampler;
+    Samples strongest;
+    {
+      const auto timer = stage("frequencies");
+      sampler.emplace(problem_.backend, problem_.scan, problem_.geometry);
+      noise_floor_ = sampler->noise_floor();
+      strongest = sampler->strongest(kRefinementSamples);
+    }
+    const auto timer = stage("search");
+    Attempt first = search(std::move(strongest), kGridSamples);
+    if (first.signal >= kSignalThreshold) return first;
+    // A weak glass has no strong frequencies, so ranking has picked noise.
+    const Index count =
+        std::min(kLowBandSamples, kLowBandValues / std::ssize(problem_.scan.pixels));
+    Attempt second = search(sampler->low_band(count), count);
+    return second.signal > first.signal ? second : first;
+  }
+
+  // The first `count` samples below `limit`. Noise does not get to set the grid's pitch.
+  [[nodiscard]] Samples band(const Samples& samples, double limit, std::size_t count) const {
+    Samples chosen{samples.pixels, {}};
+    Samples clear;
+    for (const Sample& sample : samples.list) {
+      if (chosen.list.size() == count || sample.frequency.norm() >= limit) continue;
+      chosen.list.push_back(sample);
+      if (stands_clear(sample, noise_floor_)) clear.list.push_back(sample);
+    }
+    if (count <= kGridSamples && clear.list.size() >= 2 * kFewestInBand) {
+      const double reach = reach_of(clear);
+      std::erase_if(chosen.list,
+                    [&](const Sample& sample) { return sample.frequency.norm() > reach; });
+    }
+    return chosen;
+  }
+
+  // Adds the orders in two steps, since from afar the highest can pull the rest astray.
+  [[nodiscard]] static Solution climb(const Refiner& on, const Solution& first_order, int order) {
+    if (order == 1) return first_order;
+    const Solution third = on.refine(first_order.model, std::min(order, 3));
+    return order > 3 ? on.refine(third.model, order) : third;
+  }
+
+  [[nodiscard]] Attempt search(Samples samples, std::size_t grid_samples) const {
+    Attempt attempt{std::move(samples), constraints_.given(), constraints_.given()};
+    if (!searching()) {
+      attempt.signal = signal_score(problem_.backend, attempt.samples, attempt.full);
+      return attempt;
+    }
+    const Samples training = alternate(attempt.samples, 0);
+    const Refiner on_training = refiner(training);
+    double best_first_order = 0;
+    double best = 0;
+    double limit = INFINITY;
+    for (int level = 0; level < kBands; ++level) {
+      const Samples some = band(training, limit, grid_samples);
+      if (some.list.size() < (level == 0 ? 1 : kFewestInBand)) break;
+      limit = kBandRatio * reach_of(some);
+      const Refiner on_band = refiner(some);
+      for (const Model& cell :
+           search_grid(problem_.context, problem_.backend, some, constraints_)) {
+        const Solution first_order =
+            on_training.refine(level == 0 ? cell : on_band.refine(cell, 1).model, 1);
+        best_first_order = std::max(best_first_order, first_order.agreement);
+        if (first_order.agreement < kHopelessShare * best_first_order) continue;
+        const Solution full = climb(on_training, first_order, top_order_);
+        if (full.agreement <= best) continue;
+        best = full.agreement;
+        attempt.first_order = first_order.model;
+        attempt.full = full.model;
+      }
+      if (explained_share(training, on_training.kernels().agreement(attempt.full), noise_floor_) >=
+          kLeastExplained)
+        break;
+    }
+    const Samples held_out = alternate(attempt.samples, 1);
+    attempt.signal = std::max(signal_score(problem_.backend, held_out, attempt.first_order),
+                              signal_score(problem_.backend, held_out, attempt.full));
+    return attempt;
+  }
+
+  // Fits all the samples, at the highest order that passes the checks.
+  Model settle_order(const Attempt& attempt) {
+    const auto timer = stage("refine");
+    const Refiner on_all = refiner(attempt.samples);
+    Model model = constraints_.given();
+    if (attempt.signal < kSignalThreshold) {
+      fit_.warnings.push_back(fmt::format(
+          "No signal was found {}(z = {:.1f}, and {:g} is needed), so the image may be only noise.",
+          searching() ? "" : "with the given optics ", attempt.signal, kSignalThreshold));
+      if (searching()) model = on_all.refine(attempt.first_order, 1).model;
+    } else if (searching()) {
+      model = refine_trusted(attempt, on_all);
+    } else {
+      fit_.trusted_order = 1;
+    }
+
+    const Agreement agreement = on_all.kernels().agreement(model);
+    double power = 0;
+    for (const Sample& sample : attempt.samples.list) power += sample.values->squaredNorm();
+    fit_.agreement = power > 0 ? agreement.total / power : 0;
+    if (!fit_.explained) fit_.explained = explained_share(attempt.samples, agreement, noise_floor_);
+    return model;
+  }
+
+  Model refine_trusted(const Attempt& attempt, const Refiner& on_all) {
+    fit_.trusted_order = 1;
+    const Solution first_order = on_all.refine(attempt.first_order, 1, Refiner::kFine);
+    if (top_order_ == 1) return first_order.model;
+
+    Solution full = on_all.refine(attempt.full, top_order_, Refiner::kFine);
+    fit_.explained =
+        explained_share(attempt.samples, on_all.kernels().agreement(full.model), noise_floor_);
+    if (fit_.explained && *fit_.explained < kLeastExplained) {
+      fit_.warnings.push_back(
+          fmt::format("The model explains only {:.0f}% of the signal, as with a thick specimen or "
+                      "a coarse scan, "
+                      "so only first-order aberrations are reported.",
+                      100 * *fit_.explained));
+      return first_order.model;
+    }
+
+    const Refiner on_even = refiner(alternate(attempt.samples, 0));
+    const Refiner on_odd = refiner(alternate(attempt.samples, 1));
+    int order = top_order_;
+    for (; order > 1; --order) {
+      if (order < top_order_)
+        full = on_all.refine(climb(on_all, first_order, order).model, order, Refiner::kFine);
+      const double difference = wavefront_rms(on_even.refine(full.model, order).model.coefficients -
+                                              on_odd.refine(full.model, order).model.coefficients);
+      if (difference <= kLargestHalfDifference) break;
+    }
+    fit_.trusted_order = order;
+    if (order < top_order_) {
+      fit_.warnings.push_back(fmt::format(
+          "Two halves of the data disagree above order {}, so higher terms are reported as zero.",
+          order));
+    }
+    // Terms that cannot be told from zero would only add their noise.
+    const Index added = constraints_.parameters(full.model, order).size() -
+                        constraints_.parameters(full.model, 1).size();
+    const bool needed = order > 1 && gain_is_significant(full.agreement - first_order.agreement,
+                                                         added, noise_floor_);
+    return needed ? full.model : first_order.model;
+  }
+
+  Model choose_branch(const Model& model) {
+    const auto timer = stage("branch");
+    const Calibration& calibration = problem_.calibration;
+    const BranchEvidence evidence =
+        weigh_branch(problem_.backend, problem_.scan, problem_.geometry, model,
+                     automatic_factor(calibration), calibration.scan_step_A);
+    if (evidence.conflicting()) {
+      fit_.warnings.emplace_back(
+          "The phase's skewness and the dark-field image disagree about the sign of the phase.");
+    }
+    if (!searching() || !constraints_.allows_other_branch()) {
+      fit_.rotation_resolved = evidence.decided() && !evidence.favours_other();
+      if (evidence.decided() && evidence.favours_other()) {
+        fit_.warnings.emplace_back(
+            "Atoms come out negative with the given values; the rotation may be 180 degrees away, "
+            "with C10 of the other sign.");
+      }
+      return model;
+    }
+    fit_.rotation_resolved = evidence.decided();
+    if (!evidence.decided()) {
+      fit_.warnings.emplace_back(
+          "The data do not decide between this rotation and the one 180 degrees away, so the signs "
+          "of the phase and of C10 may both be wrong.");
+    }
+    return evidence.favours_other() ? model.other_branch() : model;
+  }
+
+  const Problem& problem_;
+  Constraints constraints_;
+  int top_order_;
+  double noise_floor_ = 0;
+  Fit fit_;
+};
+
+}  // namespace
+
+Fit find_optics(const Problem& problem, const SearchOptions& options) {
+  return Fitter(problem, options).run();
+}
+
+}  // namespace assay::ssb

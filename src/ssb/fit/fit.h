@@ -1,0 +1,20 @@
+#pragma once
+
+#include "assay/ssb/ssb.h"
+#include "ssb/backend.h"
+
+namespace assay::ssb {
+
+// A scan made ready for its backend.
+struct Problem {
+  Context& context;
+  const Backend& backend;
+  const CleanScan& scan;
+  const Geometry& geometry;
+  const Calibration& calibration;
+};
+
+// Steps 2 to 7 of the search in docs/method.md.
+Fit find_optics(const Problem& problem, const SearchOptions& options);
+
+}  // namespace assay::ssb

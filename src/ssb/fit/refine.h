@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "ssb/backend.h"
+#include "ssb/fit/constraints.h"
+
+namespace assay::ssb {
+
+struct Solution {
+  Model model;
+  double agreement = 0;
+};
+
+// Climbs the agreement of one set of samples, by quasi-Newton steps on its exact gradient.
+class Refiner {
+ public:
+  Refiner(const Backend& backend, Samples samples, const Constraints& constraints);
+
+  // The share of the agreement that may be left ungained; about the square of the phase error.
+  static constexpr double kRough = 1e-4;
+  static constexpr double kFine = 1e-6;
+
+  // Terms above `order` are zero unless they were given.
+  [[nodiscard]] Solution refine(const Model& start, int order, double tolerance = kRough) const;
+
+  [[nodiscard]] const SampleKernels& kernels() const { return *kernels_; }
+
+ private:
+  Samples samples_;
+  const Constraints& constraints_;
+  std::unique_ptr<SampleKernels> kernels_;
+};
+
+}  // namespace assay::ssb

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "assay/ssb/ssb.h"
+#include "ssb/backend.h"
+
+namespace assay::ssb {
+
+// The smallest upsampling factor whose grid holds every transferred frequency.
+int sufficient_factor(const Calibration& calibration);
+
+// That, lowered if the image would pass kMaxAutomaticImageSide.
+int automatic_factor(const Calibration& calibration);
+
+// Refuses a factor whose image is too large for its limit or for `memory` bytes.
+void check_factor(int factor, Shape scan, const Context& context, Index memory);
+
+// The phase of the mean of the pixels' corrected images.
+Image<float> phase_of_mean(Context& context, const Backend& backend, const Geometry& geometry,
+                           const Model& model, int factor);
+
+}  // namespace assay::ssb

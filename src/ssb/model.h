@@ -1,0 +1,79 @@
+#pragma once
+
+#include <Eigen/Core>
+
+#include <array>
+
+#include "assay/ssb/ssb.h"
+
+// The optics in the engine's own units: frequencies in aperture radii, and aberrations in radians
+// at the aperture's edge.
+namespace assay::ssb {
+
+using Vector2 = Eigen::Vector2d;
+
+inline constexpr int kCoefficients = 25;
+inline constexpr int kHighestOrder = 5;
+
+// With w = u_r + i u_c, term (n, m) adds |w|^(n+1-m) (a Re w^m + b Im w^m) to chi(u). `a` is at
+// `index`, and for m > 0 `b` follows it; so do the magnitude and azimuth in Aberrations.
+struct Term {
+  int order;
+  int symmetry;
+  int index;
+};
+
+inline constexpr std::array<Term, 14> kTerms{{{1, 0, 0},
+                                              {1, 2, 1},
+                                              {2, 1, 3},
+                                              {2, 3, 5},
+                                              {3, 0, 7},
+                                              {3, 2, 8},
+                                              {3, 4, 10},
+                                              {4, 1, 12},
+                                              {4, 3, 14},
+                                              {4, 5, 16},
+                                              {5, 0, 18},
+                                              {5, 2, 19},
+                                              {5, 4, 21},
+                                              {5, 6, 23}}};
+
+using Coefficients = Eigen::Vector<double, kCoefficients>;
+
+// With respect to the coefficients, then the rotation.
+using Gradient = Eigen::Vector<double, kCoefficients + 1>;
+
+struct Model {
+  Coefficients coefficients = Coefficients::Zero();
+  double rotation = 0;  // radians
+  bool transposed = false;
+
+  [[nodiscard]] Eigen::Matrix2d detector_to_scan() const;
+
+  // The model 180 degrees away, which fits as well and negates the image.
+  [[nodiscard]] Model other_branch() const;
+};
+
+// Each coefficient's contribution to chi(u).
+Coefficients wavefront_basis(const Vector2& u);
+
+// The rms of a wavefront over the aperture, less the best plane.
+double wavefront_rms(const Coefficients& coefficients);
+
+// Converts between the public units and the engine's.
+class Units {
+ public:
+  Units(double voltage_kV, double semiangle_mrad);
+
+  [[nodiscard]] double radians_per_nm(int order) const;
+  [[nodiscard]] double aperture_radius() const { return semiangle_ / wavelength_; }  // 1/angstrom
+
+  [[nodiscard]] Model to_model(const Optics& optics) const;
+  [[nodiscard]] Optics to_optics(const Model& model) const;
+
+ private:
+  double wavelength_;
+  double semiangle_;
+};
+
+}  // namespace assay::ssb

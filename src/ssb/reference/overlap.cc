@@ -1,0 +1,75 @@
+#include "ssb/reference/overlap.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace assay::ssb::reference {
+
+Vector2 to_scan_axes(const Model& model, const Vector2& pixel) {
+  const double row = model.transposed ? pixel[1] : pixel[0];
+  const double column = model.transposed ? pixel[0] : pixel[1];
+  return {row * std::cos(model.rotation) - column * std::sin(model.rotation),
+          row * std::sin(model.rotation) + column * std::cos(model.rotation)};
+}
+
+double chi(const Coefficients& coefficients, const Vector2& u) {
+  const double azimuth = std::atan2(u[1], u[0]);
+  double sum = 0;
+  for (const auto& [n, m, index] : kTerms) {
+    const double a = coefficients[index];
+    const double b = m > 0 ? coefficients[index + 1] : 0;
+    if (a == 0 && b == 0) continue;
+    sum += std::pow(u.norm(), n + 1) * (a * std::cos(m * azimuth) + b * std::sin(m * azimuth));
+  }
+  return sum;
+}
+
+double aperture(const Vector2& u, double edge_width) {
+  return std::clamp((1 - u.norm()) / edge_width + 0.5, 0.0, 1.0);
+}
+
+Complex probe(const Coefficients& coefficients, const Vector2& u, double edge_width) {
+  const double amplitude = aperture(u, edge_width);
+  return amplitude == 0 ? 0 : std::polar(amplitude, -chi(coefficients, u));
+}
+
+Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& coefficients,
+                                                            const Vector2& u, double edge_width,
+                                                            const Vector2& motion) {
+  Eigen::Vector<Complex, kCoefficients + 1> derivatives;
+  derivatives.setZero();
+  const double amplitude = aperture(u, edge_width);
+  const double radius = u.norm();
+  if (amplitude == 0 || radius == 0) return derivatives;
+
+  const double azimuth = std::atan2(u[1], u[0]);
+  const double radius_rate = u.dot(motion) / radius;
+  const double azimuth_rate = (u[0] * motion[1] - u[1] * motion[0]) / (radius * radius);
+  const Complex value = probe(coefficients, u, edge_width);
+  const Complex by_chi = Complex(0, -1) * value;
+  double chi_rate = 0;
+  for (const auto& [n, m, index] : kTerms) {
+    const double even = std::pow(radius, n + 1) * std::cos(m * azimuth);
+    const double odd = std::pow(radius, n + 1) * std::sin(m * azimuth);
+    const double a = coefficients[index];
+    const double b = m > 0 ? coefficients[index + 1] : 0;
+    derivatives[index] = by_chi * even;
+    if (m > 0) derivatives[index + 1] = by_chi * odd;
+    chi_rate += (n + 1) * (a * even + b * odd) * radius_rate / radius +
+                m * (b * even - a * odd) * azimuth_rate;
+  }
+  const double amplitude_rate = amplitude < 1 ? -radius_rate / edge_width : 0;
+  derivatives[kCoefficients] = by_chi * chi_rate + value * amplitude_rate / amplitude;
+  return derivatives;
+}
+
+Complex overlap(const Coefficients& coefficients, const Vector2& k, const Vector2& q,
+                double edge_width) {
+  const Complex behind = probe(coefficients, k - q, edge_width);
+  const Complex ahead = probe(coefficients, k + q, edge_width);
+  if (behind == 0.0 && ahead == 0.0) return 0;
+  const Complex direct = probe(coefficients, k, edge_width);
+  return behind * std::conj(direct) - std::conj(ahead) * direct;
+}
+
+}  // namespace assay::ssb::reference

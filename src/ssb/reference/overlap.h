@@ -1,0 +1,29 @@
+#pragma once
+
+#include <complex>
+
+#include "ssb/backend.h"
+
+// The formulas of docs/method.md in float64. Frequencies are in aperture radii and the scan's axes.
+namespace assay::ssb::reference {
+
+using Complex = std::complex<double>;
+
+Vector2 to_scan_axes(const Model& model, const Vector2& pixel);
+
+double chi(const Coefficients& coefficients, const Vector2& u);
+double aperture(const Vector2& u, double edge_width);
+Complex probe(const Coefficients& coefficients, const Vector2& u, double edge_width);
+
+// The probe's derivatives with respect to each coefficient, and then to moving u along `motion`.
+Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& coefficients,
+                                                            const Vector2& u, double edge_width,
+                                                            const Vector2& motion);
+
+// Gamma(k, q) = P(k - q) conj P(k) - conj P(k + q) P(k).
+Complex overlap(const Coefficients& coefficients, const Vector2& k, const Vector2& q,
+                double edge_width);
+
+std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
+
+}  // namespace assay::ssb::reference

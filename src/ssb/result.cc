@@ -1,0 +1,87 @@
+#include <nlohmann/json.hpp>
+
+#include "assay/core/version.h"
+#include "assay/ssb/ssb.h"
+
+namespace assay::ssb {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json describe(const Aberrations& aberrations) {
+  Json json;
+  for (const std::string_view name : Aberrations::kNames)
+    json[std::string(name)] = aberrations[name];
+  return json;
+}
+
+Json describe(const Calibration& calibration) {
+  return {{"voltage_kV", calibration.voltage_kV},
+          {"semiangle_mrad", calibration.semiangle_mrad},
+          {"scan_step_A", calibration.scan_step_A},
+          {"scan_shape", {calibration.scan_shape.rows, calibration.scan_shape.columns}},
+          {"detector_step_mrad", calibration.detector_step_mrad},
+          {"center_px", calibration.center_px},
+          {"disk_radius_px", calibration.disk_radius_px},
+          {"disk_pixels", calibration.disk_pixels},
+          {"bad_pixels", calibration.bad_pixels},
+          {"bad_frames", calibration.bad_frames},
+          {"descan_px", calibration.descan_px}};
+}
+
+// What was asked for, as against what was measured or found.
+Json describe(const Settings& settings, const SearchOptions& options) {
+  constexpr std::array kSearches{"standard", "primary", "none"};
+  return {{"search", kSearches.at(static_cast<std::size_t>(options.search))},
+          {"rotation_deg", or_null(options.rotation_deg)},
+          {"transposed", or_null(options.transposed)},
+          {"aberrations", options.aberrations},
+          {"detector_step_mrad", or_null(settings.detector_step_mrad)},
+          {"center_px", or_null(settings.center_px)},
+          {"clean", settings.clean}};
+}
+
+Json describe(const FramesInfo& source) {
+  return {{"format", source.format},
+          {"path", source.files.empty() ? Json() : Json(source.files.front().string())},
+          {"dataset", source.dataset.empty() ? Json() : Json(source.dataset)},
+          {"element_type", name_of(source.element_type)},
+          {"detector_shape", {source.detector_shape.rows, source.detector_shape.columns}}};
+}
+
+}  // namespace
+
+std::string Result::json() const {
+  const Json json{{"aberrations", describe(fit.aberrations)},
+                  {"rotation_deg", fit.rotation_deg},
+                  {"transposed", fit.transposed},
+                  {"trusted_order", fit.trusted_order},
+                  {"rotation_resolved", fit.rotation_resolved},
+                  {"tilt_mrad", {0.0, 0.0}},
+                  {"depth_spread_nm", 0.0},
+                  {"agreement", fit.agreement},
+                  {"signal_z", fit.signal_z},
+                  {"explained", or_null(fit.explained)},
+                  {"method", "phase_of_mean"},
+                  {"upsampling_factor", upsampling_factor},
+                  {"pixel_size_A", pixel_size_A},
+                  {"calibration", describe(calibration)},
+                  {"given", describe(settings, fit.options)},
+                  {"source", describe(source)},
+                  {"backend", backend},
+                  {"threads", threads},
+                  {"fallbacks", fallbacks},
+                  {"seconds", seconds},
+                  {"warnings", warnings},
+                  {"assay_version", version()}};
+  return json.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+PhaseRecord Result::record() const { return {phase, pixel_size_A, mean_pattern, json()}; }
+
+}  // namespace assay::ssb

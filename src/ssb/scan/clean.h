@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/core/frames.h"
+#include "core/context.h"
+#include "ssb/scan/faults.h"
+#include "ssb/scan/pixel_store.h"
+
+namespace assay::ssb {
+
+struct DiskPixel {
+  Index row;
+  Index column;
+  double mean;  // over the sound frames, with descan removed
+};
+
+// What the backends start from. The scan image of a disk pixel p is, at position R, the store's
+// bilinear value at p + descan.at(R); at a bad frame it is the pixel's mean.
+struct CleanScan {
+  PixelStore store;
+  Image<Index> slots;
+  std::vector<Index> bad_frames;
+  Descan descan;
+  Circle aperture;
+  std::vector<DiskPixel> pixels;  // the sound pixels within the aperture, in row-major order
+  double level = 0;               // the mean of their means
+  Image<double> mean_pattern;     // of the sound frames, with bad pixels filled in
+  Image<double> dark_field;       // each frame's intensity outside the stored region
+  Index bad_pixels = 0;
+  Index bytes = 0;
+  int extra_reads = 0;
+  std::vector<std::string> warnings;
+
+  // The slot to read for a detector pixel, or for the nearest one that the detector has. Where
+  // there is nothing sound to read, that of `stand_in`.
+  [[nodiscard]] Index slot(Index row, Index column, const DiskPixel& stand_in) const {
+    const Index found = slots(std::clamp<Index>(row, 0, slots.shape.rows - 1),
+                              std::clamp<Index>(column, 0, slots.shape.columns - 1));
+    return found >= 0 ? found : slots(stand_in.row, stand_in.column);
+  }
+};
+
+struct CleanOptions {
+  Shape scan;
+  std::optional<Vector2> center;
+  std::optional<double> radius;
+  bool repair = true;
+};
+
+// Throws NoDiskError unless it finds a disk or is given both its centre and its radius.
+CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOptions& options);
+
+}  // namespace assay::ssb

@@ -1,0 +1,191 @@
+#include "ssb/scan/store_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ssb/scan/store_kernels.cc"
+#include <hwy/foreach_target.h>
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+// The loops here are plain: the compiler vectorises them for each target.
+HWY_BEFORE_NAMESPACE();
+namespace assay::ssb::HWY_NAMESPACE {
+namespace {
+
+// Successive scan rows of a pixel lie in different blocks, which hardware does not foresee.
+constexpr Index kRowsAhead = 3;
+
+template <typename T>
+void add_moments(const T* values, Index slot_stride, const Image<Index>& slots, int count,
+                 double* HWY_RESTRICT totals, double* HWY_RESTRICT by_row,
+                 double* HWY_RESTRICT by_column) {
+  // Along a detector row, the sum of the running sums is the first moment about the row's end.
+  using Sum = std::conditional_t<std::is_integral_v<T>, std::uint32_t, double>;
+  constexpr Index kWithoutOverflow = 256;
+  std::vector<Sum> sums(2 * static_cast<std::size_t>(count));
+  Sum* HWY_RESTRICT running = sums.data();
+  Sum* HWY_RESTRICT moment = sums.data() + count;
+  for (Index row = 0; row < slots.shape.rows; ++row) {
+    for (Index column = 0; column < slots.shape.columns; ++column) {
+      if (slots(row, column) < 0) continue;
+      const Index last = std::min(column + kWithoutOverflow, slots.shape.columns) - 1;
+      for (;; ++column) {
+        const T* HWY_RESTRICT pixel = values + slots(row, column) * slot_stride;
+        for (int i = 0; i < count; ++i) moment[i] += running[i] += pixel[i];
+        if (column == last || slots(row, column + 1) < 0) break;
+      }
+      for (int i = 0; i < count; ++i) {
+        const auto total = static_cast<double>(running[i]);
+        totals[i] += total;
+        by_row[i] += total * static_cast<double>(row);
+        by_column[i] += total * static_cast<double>(column + 1) - static_cast<double>(moment[i]);
+        running[i] = moment[i] = 0;
+      }
+    }
+  }
+}
+
+template <typename T>
+void load_plain(const T* HWY_RESTRICT in, int count, float mean, float scale,
+                float* HWY_RESTRICT out) {
+  for (int i = 0; i < count; ++i) out[i] = (static_cast<float>(in[i]) - mean) * scale;
+}
+
+template <typename T>
+void load_shifted(const T* values, const CleanScan& scan, const DiskPixel& pixel,
+                  const ScanImages::Segment& segment, float scale, float* HWY_RESTRICT out) {
+  const auto corner = [&](Index down, Index right) {
+    return values + segment.begin +
+           scan.store.slot_stride * scan.slot(pixel.row + segment.row_shift + down,
+                                              pixel.column + segment.column_shift + right, pixel);
+  };
+  const T* HWY_RESTRICT top_left = corner(0, 0);
+  const T* HWY_RESTRICT top_right = corner(0, 1);
+  const T* HWY_RESTRICT bottom_left = corner(1, 0);
+  const T* HWY_RESTRICT bottom_right = corner(1, 1);
+  const auto mean = static_cast<float>(pixel.mean);
+  const auto row_slope = static_cast<float>(scan.descan.slope(0, 1));
+  const auto column_slope = static_cast<float>(scan.descan.slope(1, 1));
+  const float first_down = segment.row_fraction;
+  const float first_right = segment.column_fraction;
+  const auto count = static_cast<int>(segment.end - segment.begin);
+  out += segment.begin;
+  for (int i = 0; i < count; ++i) {
+    const float down = first_down + row_slope * static_cast<float>(i);
+    const float right = first_right + column_slope * static_cast<float>(i);
+    const auto between = [](float a, float b, float share) { return a + share * (b - a); };
+    const float top = between(top_left[i], top_right[i], right);
+    const float bottom = between(bottom_left[i], bottom_right[i], right);
+    out[i] = (between(top, bottom, down) - mean) * scale;
+  }
+}
+
+void prefetch_row(const PixelStore& store, Index row, Index slot) {
+  if (row >= store.scan.rows) return;
+  store.visit_row(row, [&](const auto* values) {
+    const Index step = 64 / sizeof *values;
+    for (Index i = 0; i < store.scan.columns; i += step) {
+      hwy::Prefetch(values + slot * store.slot_stride + i);
+    }
+  });
+}
+
+}  // namespace
+
+void measure_block(const PixelStore& store, const Image<Index>& slots, Index block,
+                   FrameMoments& moments) {
+  const Index first = block * store.block_rows * store.scan.columns;
+  const Index count = std::min(store.block_rows * store.scan.columns, store.scan.size() - first);
+  std::vector<double> by_row(count);
+  std::vector<double> by_column(count);
+  store.visit_row(block * store.block_rows, [&](const auto* values) {
+    add_moments(values, store.slot_stride, slots, static_cast<int>(count), &moments.totals[first],
+                by_row.data(), by_column.data());
+  });
+  for (Index i = 0; i < count; ++i) {
+    const double total = moments.totals[first + i] > 0 ? moments.totals[first + i] : NAN;
+    moments.centers[first + i] = {by_row[i] / total, by_column[i] / total};
+  }
+}
+
+void load_row(const CleanScan& scan, const DiskPixel& pixel, Index row,
+              std::span<const ScanImages::Segment> segments, float scale, float* out) {
+  const PixelStore& store = scan.store;
+  const Index slot = scan.slots(pixel.row, pixel.column);
+  if (segments.empty()) prefetch_row(store, row + kRowsAhead, slot);
+  store.visit_row(row, [&](const auto* values) {
+    if (segments.empty()) {
+      load_plain(values + slot * store.slot_stride, static_cast<int>(store.scan.columns),
+                 static_cast<float>(pixel.mean), scale, out);
+    }
+    for (const auto& segment : segments) load_shifted(values, scan, pixel, segment, scale, out);
+  });
+}
+
+}  // namespace assay::ssb::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace assay::ssb {
+namespace {
+
+HWY_EXPORT(measure_block);
+HWY_EXPORT(load_row);
+
+std::vector<ScanImages::Segment> split_row(const Descan& descan, Index row, Index columns) {
+  std::vector<ScanImages::Segment> segments;
+  for (Index column = 0; column < columns; ++column) {
+    const Vector2 shift = descan.at(row, column);
+    const Eigen::Vector2<Index> whole = shift.array().floor().cast<Index>();
+    if (segments.empty() || segments.back().row_shift != whole[0] ||
+        segments.back().column_shift != whole[1]) {
+      const Eigen::Vector2f fraction = (shift - whole.cast<double>()).cast<float>();
+      segments.push_back({column, column, whole[0], whole[1], fraction[0], fraction[1]});
+    }
+    ++segments.back().end;
+  }
+  return segments;
+}
+
+}  // namespace
+
+FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots) {
+  FrameMoments moments{store.scan, std::vector<double>(store.scan.size()),
+                       std::vector<Vector2>(store.scan.size())};
+  context.for_each(std::ssize(store.blocks), [&](Index block) {
+    HWY_DYNAMIC_DISPATCH(measure_block)(store, slots, block, moments);
+  });
+  return moments;
+}
+
+ScanImages::ScanImages(const CleanScan& scan)
+    : scan_(scan), segments_(scan.store.scan.rows), bad_columns_(scan.store.scan.rows) {
+  const auto [rows, columns] = scan.store.scan;
+  for (const Index frame : scan.bad_frames)
+    bad_columns_[frame / columns].push_back(frame % columns);
+  if (!scan.descan.active()) return;
+  for (Index row = 0; row < rows; ++row) segments_[row] = split_row(scan.descan, row, columns);
+}
+
+void ScanImages::load(const DiskPixel& pixel, Index row, float scale, float* out) const {
+  HWY_DYNAMIC_DISPATCH(load_row)(scan_, pixel, row, segments_[row], scale, out);
+  for (const Index column : bad_columns_[row]) out[column] = 0;
+}
+
+double ScanImages::mean(const DiskPixel& pixel) const {
+  const Shape shape = scan_.store.scan;
+  Eigen::ArrayXf values(shape.columns);
+  double excess = 0;
+  for (Index row = 0; row < shape.rows; ++row) {
+    load(pixel, row, 1, values.data());
+    excess += values.sum();
+  }
+  return pixel.mean + excess / static_cast<double>(shape.size() - std::ssize(scan_.bad_frames));
+}
+
+}  // namespace assay::ssb
+#endif

@@ -1,0 +1,137 @@
+#include "assay/ssb/ssb.h"
+
+#include <fmt/core.h>
+
+#include <mutex>
+
+#include "ssb/fit/fit.h"
+#include "ssb/image.h"
+#include "ssb/validate.h"
+
+namespace assay::ssb {
+
+struct SSB::State {
+  State(const Frames& frames, const Settings& given)
+      : settings(given),
+        source(frames.info()),
+        calibration(given_calibration(source, settings)),
+        context(settings.execution),
+        scan(read(frames)),
+        geometry(scan, calibration.scan_step_A * units().aperture_radius()) {
+    calibration.detector_step_mrad =
+        settings.detector_step_mrad.value_or(calibration.semiangle_mrad / scan.aperture.radius);
+    calibration.center_px = {scan.aperture.center[0], scan.aperture.center[1]};
+    calibration.disk_radius_px = scan.aperture.radius;
+    calibration.disk_pixels = std::ssize(scan.pixels);
+    calibration.bad_pixels = scan.bad_pixels;
+    calibration.bad_frames = std::ssize(scan.bad_frames);
+    calibration.descan_px = 2 * scan.descan.largest_shift(geometry.scan);
+
+    const Context::Stage stage(context, "spectrum", seconds);
+    backend =
+        (uses_reference() ? reference::make_backend : cpu::make_backend)(context, scan, geometry);
+  }
+
+  CleanScan read(const Frames& frames) {
+    const Context::Stage stage(context, "read", seconds);
+    CleanOptions options{calibration.scan_shape, {}, {}, settings.clean};
+    if (settings.center_px) options.center = Vector2(settings.center_px->data());
+    if (settings.detector_step_mrad)
+      options.radius = calibration.semiangle_mrad / *settings.detector_step_mrad;
+    return read_and_clean(context, frames, options);
+  }
+
+  [[nodiscard]] bool uses_reference() const {
+    return settings.execution.device == Device::reference;
+  }
+  [[nodiscard]] Units units() const { return {calibration.voltage_kV, calibration.semiangle_mrad}; }
+  void require_room_for(int factor) const {
+    check_factor(factor, geometry.scan, context, context.memory_limit() - scan.bytes);
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> all = source.warnings;
+    if (!settings.scan_step_A && !source.scan_step_calibrated) {
+      all.push_back(
+          fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
+                      calibration.scan_step_A));
+    }
+    all.insert(all.end(), scan.warnings.begin(), scan.warnings.end());
+    return all;
+  }
+
+  Settings settings;
+  FramesInfo source;
+  Calibration calibration;
+  std::map<std::string, double> seconds;
+  Context context;
+  CleanScan scan;
+  Geometry geometry;
+  std::unique_ptr<Backend> backend;
+  std::mutex turn;
+};
+
+SSB::SSB(const Frames& frames, const Settings& settings)
+    : state_(std::make_unique<State>(frames, settings)) {}
+SSB::SSB(SSB&&) noexcept = default;
+SSB& SSB::operator=(SSB&&) noexcept = default;
+SSB::~SSB() = default;
+
+const Calibration& SSB::calibration() const { return state_->calibration; }
+
+Image<float> SSB::mean_pattern() const { return Image<float>(state_->scan.mean_pattern); }
+
+Fit SSB::find_aberrations(const SearchOptions& options) const {
+  State& state = *state_;
+  check_search(options, state.calibration);
+  state.require_room_for(automatic_factor(state.calibration));
+  const std::lock_guard lock(state.turn);
+  return find_optics({state.context, *state.backend, state.scan, state.geometry, state.calibration},
+                     options);
+}
+
+Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor) const {
+  Fit unchecked;
+  static_cast<Optics&>(unchecked) = optics;
+  unchecked.options = {Search::none, optics.rotation_deg, optics.transposed, {}};
+  return reconstruct(unchecked, upsampling_factor);
+}
+
+Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor) const {
+  State& state = *state_;
+  const int factor = upsampling_factor.value_or(automatic_factor(state.calibration));
+  check_optics(fit, state.calibration);
+  state.require_room_for(factor);
+
+  Result result;
+  result.upsampling_factor = factor;
+  result.pixel_size_A = state.calibration.scan_step_A / factor;
+  result.fit = fit;
+  result.calibration = state.calibration;
+  result.mean_pattern = mean_pattern();
+  result.source = state.source;
+  result.settings = state.settings;
+  result.settings.execution.progress = {};
+  result.backend = state.uses_reference() ? "reference" : "cpu";
+  result.threads = state.context.threads();
+  result.fallbacks = state.scan.extra_reads;
+  result.seconds = state.seconds;
+  result.seconds.insert(fit.seconds.begin(), fit.seconds.end());
+  result.warnings = state.warnings();
+  result.warnings.insert(result.warnings.end(), fit.warnings.begin(), fit.warnings.end());
+  if (!upsampling_factor && factor < sufficient_factor(state.calibration)) {
+    result.warnings.push_back(
+        fmt::format("The probe resolves enough for upsampling by {}, but {} was used to keep the "
+                    "image within {} pixels a side.",
+                    sufficient_factor(state.calibration), factor, kMaxAutomaticImageSide));
+  }
+  {
+    const std::lock_guard lock(state.turn);
+    const Context::Stage stage(state.context, "image", result.seconds);
+    result.phase = phase_of_mean(state.context, *state.backend, state.geometry,
+                                 state.units().to_model(fit), factor);
+  }
+  return result;
+}
+
+}  // namespace assay::ssb

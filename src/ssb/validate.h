@@ -1,0 +1,13 @@
+#pragma once
+
+#include "assay/ssb/ssb.h"
+
+namespace assay::ssb {
+
+// The part of the calibration that is given, by the settings or else by the source.
+Calibration given_calibration(const FramesInfo& source, const Settings& settings);
+
+void check_optics(const Optics& optics, const Calibration& calibration);
+void check_search(const SearchOptions& options, const Calibration& calibration);
+
+}  // namespace assay::ssb
