@@ -36,8 +36,7 @@ Json describe(const Calibration& calibration) {
 
 // What was asked for, as against what was measured or found.
 Json describe(const Settings& settings, const SearchOptions& options) {
-  constexpr std::array kSearches{"standard", "primary", "none"};
-  return {{"search", kSearches.at(static_cast<std::size_t>(options.search))},
+  return {{"search", name_of(options.search)},
           {"rotation_deg", or_null(options.rotation_deg)},
           {"transposed", or_null(options.transposed)},
           {"aberrations", options.aberrations},

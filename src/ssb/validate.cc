@@ -42,10 +42,15 @@ void check_detector(Shape detector, const Settings& settings, double semiangle_m
 
 }  // namespace
 
+std::string_view name_of(Search search) {
+  constexpr std::array<std::string_view, 3> kNames{"standard", "primary", "none"};
+  return kNames.at(static_cast<std::size_t>(search));
+}
+
 Search parse_search(std::string_view name) {
-  if (name == "standard") return Search::standard;
-  if (name == "primary") return Search::primary;
-  if (name == "none") return Search::none;
+  for (const Search search : {Search::standard, Search::primary, Search::none}) {
+    if (name == name_of(search)) return search;
+  }
   reject("The search must be standard, primary or none, not '{}'.", name);
 }
 

@@ -38,6 +38,7 @@ enum class Search {
 };
 
 Search parse_search(std::string_view name);
+std::string_view name_of(Search search);
 
 // A value given here is held fixed.
 struct SearchOptions {

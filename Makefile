@@ -1,0 +1,87 @@
+# Everything is built under build/, and the wheel goes to dist/.
+
+PYTHON ?= python3
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay/peers
+VENV := build/venv
+RELEASE := build/release
+CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
+	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
+CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
+
+PACKAGES := g++ cmake ninja-build pkg-config patchelf python3-dev python3-venv \
+	libcli11-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev libgtest-dev libhdf5-dev \
+	libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev librapidcheck-dev libtbb-dev \
+	libtiff-dev nlohmann-json3-dev zlib1g-dev
+
+.PHONY: command build deps demo test test-long test-sanitized lint peers wheel bench clean
+
+command: deps
+	test -f $(RELEASE)/build.ninja || $(CONFIGURE) -B $(RELEASE)
+	cmake --build $(RELEASE) --target assay_command
+
+build: deps $(VENV)/ready
+	$(CONFIGURE) -B $(RELEASE) -DASSAY_TESTS=ON -DASSAY_PYTHON=ON \
+		-DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
+	cmake --build $(RELEASE)
+
+deps:
+	@scripts/install-packages $(PACKAGES)
+
+$(VENV)/ready: requirements-dev.txt | deps
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+demo: command
+	mkdir -p build/demo
+	$(RELEASE)/assay simulate -o build/demo/scan_master.h5 --rotation 133 \
+		--aberration C10_nm=-8,C12_nm=2,phi12_deg=30,C21_nm=60,phi21_deg=50
+	$(RELEASE)/assay ssb build/demo/scan_master.h5 --semiangle 25 --upsample 4 -o build/demo/result.h5
+	@echo "The image is build/demo/result.png; the true values are in build/demo/scan_truth.json."
+
+test: build
+	ctest --test-dir $(RELEASE) --output-on-failure --no-tests=error
+	$(PYTEST) -m 'not long'
+
+test-long: build
+	$(PYTEST) -m long
+
+test-sanitized: deps
+	$(CONFIGURE) -B build/sanitized -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
+		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+	cmake --build build/sanitized --target assay_tests
+	ctest --test-dir build/sanitized --output-on-failure --no-tests=error --parallel $$(nproc)
+
+lint: build
+	@scripts/install-packages clang-format-14 clang-tidy-14
+	clang-format-14 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+	printf '%s\n' $(filter-out examples/%,$(filter %.cc,$(CXX_FILES))) | \
+		xargs -P $$(nproc) -n 1 clang-tidy-14 -p $(RELEASE) --quiet --extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-march=native
+	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
+
+# PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
+peers: $(PEERS)/ready
+$(PEERS)/ready:
+	@command -v micromamba >/dev/null || { echo "make peers needs micromamba on the path." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(PEERS) --channel conda-forge \
+		python=3.12 pip pytorch-cpu 'torchvision=*=cpu*'
+	$(PEERS)/bin/pip install --quiet --root-user-action=ignore quantem==0.1.10 abtem==1.0.12 h5py hdf5plugin
+	touch $@
+
+wheel: deps
+	rm -rf build/wheel-tools build/wheel-plain dist/assay-*.whl
+	$(PYTHON) -m venv build/wheel-tools
+	build/wheel-tools/bin/pip install --quiet auditwheel
+	build/wheel-tools/bin/pip wheel --no-deps --wheel-dir build/wheel-plain .
+	build/wheel-tools/bin/auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
+
+bench: build peers
+	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
+		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,65 @@
+"""Times quantem on request. It runs in the peers' environment, and speaks JSON lines."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import optuna
+from quantem.core.datastructures import Dataset4dstem
+from quantem.diffractive_imaging import DirectPtychography, OptimizationParameter
+
+
+def prepare(scan: Path, truth: dict) -> dict[str, Callable[[int], object]]:
+    step, pixel = truth["scan_step_A"], truth["detector_step_mrad"]
+    dataset = Dataset4dstem.from_array(
+        np.load(scan).astype(np.float32),
+        sampling=(step, step, pixel, pixel),
+        units=("A", "A", "mrad", "mrad"),
+    )
+    known = {
+        name.split("_")[0]: 10 * value if name.endswith("nm") else float(np.radians(value))
+        for name, value in truth["aberrations"].items()
+        if value
+    }
+    engine = DirectPtychography.from_dataset4d(
+        dataset,
+        energy=1000 * truth["voltage_kV"],
+        semiangle_cutoff=truth["semiangle_mrad"],
+        rotation_angle=truth["rotation_deg"],
+        aberration_coefs=known,
+        verbose=False,
+    )
+
+    def trials(count: int) -> None:
+        engine.optimize_hyperparameters(
+            aberration_coefs={
+                "C10": OptimizationParameter(-150, 150),
+                "C12": OptimizationParameter(0, 30),
+                "phi12": OptimizationParameter(-np.pi / 2, np.pi / 2),
+            },
+            rotation_angle=OptimizationParameter(0, 180),
+            n_trials=count,
+            sampler=optuna.samplers.TPESampler(seed=0),
+        )
+
+    return {"image": lambda factor: engine.reconstruct(upsampling_factor=factor), "trials": trials}
+
+
+def main() -> None:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    answers = sys.stdout
+    with redirect_stdout(sys.stderr):
+        jobs = prepare(Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text()))
+        for line in sys.stdin:
+            job, size = json.loads(line)
+            start = time.perf_counter()
+            jobs[job](size)
+            print(time.perf_counter() - start, file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

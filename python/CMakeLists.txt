@@ -1,0 +1,28 @@
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "assay needs Python 3.11 or later with headers: install the package python3-dev.")
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_package(nanobind CONFIG)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "assay needs nanobind: install it with `pip install nanobind`.")
+endif()
+
+# The build tree holds an importable package, which is what the tests use.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/assay)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS assay/*.py assay/*.pyi assay/py.typed)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+foreach(part core io ssb)
+  nanobind_add_module(_${part} NB_DOMAIN assay NB_SUPPRESS_WARNINGS bindings/${part}.cc)
+  target_link_libraries(_${part} PRIVATE assay::${part})
+  set_target_properties(_${part} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  if(SKBUILD)
+    install(TARGETS _${part} DESTINATION assay)
+  endif()
+endforeach()

@@ -1,0 +1,52 @@
+"""Reading 4D-STEM scans."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from assay import _io
+from assay._counts import Counts
+
+__all__ = ["Counts", "Scan", "load"]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A scan's counts, and whatever calibration its files record."""
+
+    counts: Counts
+    format: str
+    files: tuple[Path, ...]
+    dataset: str | None
+    scan_shape: tuple[int, int] | None
+    voltage_kV: float | None
+    scan_step_A: float | None
+    flagged_pixels: tuple[tuple[int, int], ...]
+    warnings: tuple[str, ...]
+
+
+def load(
+    path: str | PathLike[str],
+    scan_shape: tuple[int, int] | None = None,
+    *,
+    dataset: str | None = None,
+) -> Scan:
+    """Opens a Dectris master file, an HDF5 file or a .npy file, without reading its frames.
+
+    `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
+    picks one where an HDF5 file has several. A bad file raises `ValueError`.
+    """
+    frames = _io.load(Path(path).absolute(), dataset or "")
+    info = frames.info
+    shape = info.scan_shape(scan_shape)
+    return Scan(
+        counts=Counts(frames, shape),
+        format=info.format,
+        files=tuple(info.files),
+        dataset=info.dataset or None,
+        scan_shape=shape,
+        voltage_kV=info.voltage_kV,
+        scan_step_A=info.scan_step_A,
+        flagged_pixels=tuple(divmod(i, info.detector_shape[1]) for i in info.flagged_pixels),
+        warnings=tuple(info.warnings),
+    )

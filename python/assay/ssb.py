@@ -1,0 +1,230 @@
+"""Single-sideband ptychography: aberrations and a phase image from a 4D-STEM scan.
+
+Every pair is (row, column). A bad value raises `ValueError`, and a bad type `TypeError`.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import assay
+from assay import _core, _ssb
+from assay._counts import Counts
+
+__all__ = ["SSB", "Calibration", "Fit", "Result", "wavefront_error"]
+
+Search = Literal["standard", "primary", "none"]
+Device = Literal["auto", "cpu", "cuda", "reference"]
+_Record = TypeVar("_Record", "Calibration", "Fit")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What was given or measured before any fit."""
+
+    voltage_kV: float
+    semiangle_mrad: float
+    scan_step_A: float
+    scan_shape: tuple[int, int]
+    detector_step_mrad: float
+    center_px: tuple[float, float]
+    disk_radius_px: float
+    disk_pixels: int
+    bad_pixels: int
+    bad_frames: int
+    descan_px: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The probe's optics, and how far they can be trusted.
+
+    To reconstruct with known optics, make one: `Fit({"C10_nm": -50}, rotation_deg=12)`.
+    Aberrations that are left out are zero.
+    """
+
+    aberrations: dict[str, float] = field(default_factory=dict)
+    rotation_deg: float = 0.0
+    transposed: bool = False
+    trusted_order: int = 0
+    rotation_resolved: bool = False
+    agreement: float = 0.0
+    signal_z: float = 0.0
+    explained: float | None = None
+    seconds: dict[str, float] = field(default_factory=dict, compare=False)
+    warnings: list[str] = field(default_factory=list)
+    search: Search = "none"
+    held: dict[str, float] = field(default_factory=dict)
+    held_rotation_deg: float | None = None
+    held_transposed: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A phase image, in radians. Its pixel (f * i, f * j) is scan position (i, j).
+
+    `phase` is a PyTorch tensor if the scan was one. `summary` is what `assay ssb --json` prints.
+    """
+
+    phase: NDArray[np.float32] = field(repr=False)
+    mean_pattern: NDArray[np.float32] = field(repr=False)
+    upsampling_factor: int
+    pixel_size_A: float
+    fit: Fit
+    backend: str
+    seconds: dict[str, float]
+    warnings: list[str]
+    summary: dict[str, Any] = field(repr=False)
+    _record: _core.PhaseRecord = field(repr=False)
+    _inputs: list[Path] = field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> list[Path]:
+        """Writes an HDF5 result with a TIFF and a PNG beside it, and returns their paths."""
+        from assay import _io
+
+        return _io.save_result(path, self._record, self._inputs)
+
+
+class SSB:
+    """A scan that has been read and cleaned, ready to be fitted and imaged.
+
+    `data` is a path, a scan from `assay.io.load`, or a NumPy or PyTorch array with axes (scan row,
+    scan column, detector row, detector column). A 3D stack of frames needs `scan_shape`.
+    Values given here win over a file's own, and over what would be measured.
+    """
+
+    def __init__(
+        self,
+        data: "str | PathLike[str] | assay.io.Scan | Counts | ArrayLike",
+        voltage_kV: float | None = None,
+        semiangle_mrad: float | None = None,
+        scan_step_A: float | None = None,
+        *,
+        scan_shape: tuple[int, int] | None = None,
+        dataset: str | None = None,
+        detector_step_mrad: float | None = None,
+        center_px: tuple[float, float] | None = None,
+        clean: bool = True,
+        device: Device = "auto",
+        threads: int | None = None,
+        memory_bytes: int | None = None,
+    ) -> None:
+        if isinstance(data, str | PathLike):
+            data = assay.io.load(data, dataset=dataset)
+        elif dataset is not None:
+            raise ValueError("A dataset can be named only when the data are given as a path.")
+        self._torch = sys.modules["torch"] if _is_tensor(data) else None
+        counts = getattr(data, "counts", data)
+        if isinstance(counts, Counts):
+            frames, self._inputs = counts._frames, counts._frames.info.files
+            scan_shape = counts._scan_shape if scan_shape is None else scan_shape
+        else:
+            frames = _core.view_array(_as_array(data))
+            mapped = data.filename if isinstance(data, np.memmap) else None
+            self._inputs = [Path(mapped)] if mapped else []
+        self._engine = _ssb.SSB(
+            frames,
+            voltage_kV,
+            semiangle_mrad,
+            scan_step_A,
+            scan_shape,
+            detector_step_mrad,
+            center_px,
+            clean,
+            device,
+            threads or 0,
+            memory_bytes or 0,
+        )
+
+    @property
+    def calibration(self) -> Calibration:
+        return _copy_fields(self._engine.calibration, Calibration)
+
+    @property
+    def mean_pattern(self) -> NDArray[np.float32]:
+        return self._like_input(self._engine.mean_pattern())
+
+    def find_aberrations(
+        self,
+        search: Search = "standard",
+        tilt: bool = False,
+        *,
+        rotation_deg: float | None = None,
+        transposed: bool | None = None,
+        aberrations: Mapping[str, float] | None = None,
+    ) -> Fit:
+        """Fits the optics with no starting values. A value given here is held fixed.
+
+        "standard" goes through fifth order, "primary" fits the rotation, C10 and C12, and "none"
+        only checks the given values against the data.
+        """
+        if tilt:
+            raise ValueError("This version fits thin specimens only, so tilt must be False.")
+        held = dict(aberrations or {})
+        found = self._engine.find_aberrations(search, rotation_deg, transposed, held)
+        return _copy_fields(found, Fit)
+
+    def reconstruct(
+        self, fit: Fit | None = None, upsampling_factor: int | Literal["auto"] = "auto"
+    ) -> Result:
+        """Makes the corrected phase image, after a standard fit if none is given."""
+        if isinstance(upsampling_factor, str) and upsampling_factor != "auto":
+            raise ValueError(
+                f"The upsampling factor must be 'auto' or a whole number, not {upsampling_factor!r}."
+            )
+        if fit is None:
+            fit = self.find_aberrations()
+        elif not isinstance(fit, Fit):
+            raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
+        factor = None if isinstance(upsampling_factor, str) else upsampling_factor
+        record = self._engine.reconstruct(_ssb.make_fit(fit), factor)
+        summary = json.loads(record.json)
+        return Result(
+            phase=self._like_input(record.phase),
+            mean_pattern=self._like_input(record.mean_pattern),
+            upsampling_factor=summary["upsampling_factor"],
+            pixel_size_A=summary["pixel_size_A"],
+            fit=fit,
+            backend=summary["backend"],
+            seconds=summary["seconds"],
+            warnings=summary["warnings"],
+            summary=summary,
+            _record=record,
+            _inputs=self._inputs,
+        )
+
+    def _like_input(self, array: NDArray[np.float32]) -> NDArray[np.float32]:
+        return self._torch.from_dlpack(array) if self._torch else array  # type: ignore[no-any-return]
+
+
+def wavefront_error(
+    a: Mapping[str, float], b: Mapping[str, float], voltage_kV: float, semiangle_mrad: float
+) -> float:
+    """The rms difference of two wavefronts over the aperture, in radians, less the best plane."""
+    return _ssb.wavefront_error(dict(a), dict(b), voltage_kV, semiangle_mrad)
+
+
+def _is_tensor(data: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(data, torch.Tensor)
+
+
+def _as_array(data: Any) -> NDArray[Any]:
+    if not _is_tensor(data):
+        return np.asarray(data)
+    if data.device.type != "cpu":
+        raise ValueError(f"The scan must be on the CPU, not on {data.device}.")
+    in_numpy = data.dtype != sys.modules["torch"].bfloat16
+    return np.from_dlpack(data.detach() if in_numpy else data.detach().float())
+
+
+def _copy_fields(source: object, kind: type[_Record]) -> _Record:
+    return kind(**{each.name: getattr(source, each.name) for each in dataclasses.fields(kind)})
