@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ssb/fit/aliases.h"
 #include "ssb/fit/branch.h"
 #include "ssb/fit/checks.h"
 #include "ssb/fit/grid_search.h"
@@ -45,7 +46,7 @@ class Fitter {
   }
 
   Fit run() {
-    const Attempt attempt = find_signal();
+    Attempt attempt = find_signal();
     fit_.signal_z = attempt.signal;
     Model model = settle_order(attempt);
     if (fit_.trusted_order > 0) model = choose_branch(model);
@@ -103,6 +104,16 @@ class Fitter {
     return order > 3 ? on.refine(third.model, order) : third;
   }
 
+  bool unfold(Samples& samples, const Model& model) const {
+    return unfold_aliases(problem_.backend, problem_.geometry, model, noise_floor_, samples);
+  }
+
+  [[nodiscard]] bool explains(Samples samples, const Model& model) const {
+    unfold(samples, model);
+    const Agreement agreement = problem_.backend.prepare(samples)->agreement(model);
+    return explained_share(samples, agreement, noise_floor_) >= kLeastExplained;
+  }
+
   [[nodiscard]] Attempt search(Samples samples, std::size_t grid_samples) const {
     Attempt attempt{std::move(samples), constraints_.given(), constraints_.given()};
     if (!searching()) {
@@ -131,9 +142,7 @@ class Fitter {
         attempt.first_order = first_order.model;
         attempt.full = full.model;
       }
-      if (explained_share(training, on_training.kernels().agreement(attempt.full), noise_floor_) >=
-          kLeastExplained)
-        break;
+      if (explains(training, attempt.full)) break;
     }
     const Samples held_out = alternate(attempt.samples, 1);
     attempt.signal = std::max(signal_score(problem_.backend, held_out, attempt.first_order),
@@ -142,8 +151,13 @@ class Fitter {
   }
 
   // Fits all the samples, at the highest order that passes the checks.
-  Model settle_order(const Attempt& attempt) {
+  Model settle_order(Attempt& attempt) {
     const auto timer = stage("refine");
+    if (attempt.signal >= kSignalThreshold && unfold(attempt.samples, attempt.full) && searching()) {
+      // The frequencies gained sharpen the optics, which can then place more of them.
+      attempt.full = refiner(attempt.samples).refine(attempt.full, top_order_).model;
+      unfold(attempt.samples, attempt.full);
+    }
     const Refiner on_all = refiner(attempt.samples);
     Model model = constraints_.given();
     if (attempt.signal < kSignalThreshold) {

@@ -9,7 +9,6 @@
 namespace assay::ssb {
 namespace {
 
-constexpr double kPassband = 1.9;  // in aperture radii; the overlap ends at 2
 constexpr double kLowBand = 0.8;
 
 // Scan noise and drift gather on the axes and near the origin.

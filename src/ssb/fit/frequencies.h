@@ -7,6 +7,8 @@
 
 namespace assay::ssb {
 
+inline constexpr double kPassband = 1.9;  // in aperture radii; the overlap ends at 2
+
 // A DFT index with both parts signed.
 using Frequency = Eigen::Vector2<Index>;
 

@@ -10,6 +10,10 @@ namespace {
 constexpr Index kRankingPixels = 700;
 constexpr double kRimWidth_px = 3;
 
+bool near_rim(const Pixels& pixels, Index i) {
+  return pixels.positions[i].norm() >= std::max(0.5, 1 - kRimWidth_px * pixels.width);
+}
+
 // An orthonormal basis over `pixels`: first the mean pattern, which is what flicker looks like,
 // then its two gradients, which are what descan looks like.
 Eigen::MatrixXd nuisance_basis(const CleanScan& scan, std::span<const Index> pixels) {
@@ -36,7 +40,10 @@ Eigen::MatrixXd nuisance_basis(const CleanScan& scan, std::span<const Index> pix
 }
 
 PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geometry& geometry) {
-  const std::vector<Index> pixels = geometry.spread_pixels(kRankingPixels);
+  std::vector<Index> pixels = geometry.spread_pixels(kRankingPixels);
+  // Interpolating descan away blurs the rim by an amount that varies across the scan.
+  const auto on_rim = [&](Index i) { return near_rim(geometry.pixels, i); };
+  if (scan.descan.active() && !std::ranges::all_of(pixels, on_rim)) std::erase_if(pixels, on_rim);
   return {backend.residual_power(pixels, nuisance_basis(scan, pixels)), geometry.scan,
           std::max<Index>(1, std::ssize(pixels) - 3)};
 }
@@ -99,11 +106,10 @@ Samples alternate(const Samples& samples, std::size_t first) {
 }
 
 Samples interior(const Samples& samples) {
-  const double limit = std::max(0.5, 1 - kRimWidth_px * samples.pixels.width);
   Samples inner{{{}, samples.pixels.width}, {}};
   std::vector<Index> kept;
   for (Index i = 0; i < std::ssize(samples.pixels.positions); ++i) {
-    if (samples.pixels.positions[i].norm() >= limit) continue;
+    if (near_rim(samples.pixels, i)) continue;
     kept.push_back(i);
     inner.pixels.positions.push_back(samples.pixels.positions[i]);
   }

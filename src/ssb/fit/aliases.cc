@@ -1,0 +1,53 @@
+#include "ssb/fit/aliases.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "ssb/fit/frequencies.h"
+
+namespace assay::ssb {
+namespace {
+
+constexpr Index kMaxFolds = 8;  // each way, along each axis
+constexpr double kLeastGain = 2;
+constexpr double kLeastOverNoise = 15;  // noise gets there once in three million tries
+
+}  // namespace
+
+bool unfold_aliases(const Backend& backend, const Geometry& geometry, const Model& model,
+                    double noise_floor, Samples& samples) {
+  const Vector2 period =
+      geometry.frequency_step.cwiseProduct(point(geometry.scan.rows, geometry.scan.columns));
+  const std::vector<Sample> original = samples.list;
+  std::vector<double> to_beat;
+  bool moved = false;
+  for (Index row = -kMaxFolds; row <= kMaxFolds; ++row) {
+    for (Index column = -kMaxFolds; column <= kMaxFolds; ++column) {
+      if (row == 0 && column == 0) continue;
+      Samples shifted{samples.pixels, {}};
+      std::vector<std::size_t> owners;
+      for (std::size_t i = 0; i < original.size(); ++i) {
+        const Vector2 frequency = original[i].frequency + period.cwiseProduct(point(row, column));
+        if (frequency.norm() >= kPassband) continue;
+        shifted.list.push_back({frequency, original[i].values, original[i].power});
+        owners.push_back(i);
+      }
+      if (owners.empty()) continue;
+      if (to_beat.empty()) {
+        for (const double own : backend.prepare(samples)->agreement(model).by_sample) {
+          to_beat.push_back(std::max(kLeastGain * own, kLeastOverNoise * noise_floor));
+        }
+      }
+      const std::vector<double> scores = backend.prepare(shifted)->agreement(model).by_sample;
+      for (std::size_t i = 0; i < owners.size(); ++i) {
+        if (scores[i] <= to_beat[owners[i]]) continue;
+        to_beat[owners[i]] = scores[i];
+        samples.list[owners[i]] = shifted.list[i];
+        moved = true;
+      }
+    }
+  }
+  return moved;
+}
+
+}  // namespace assay::ssb
