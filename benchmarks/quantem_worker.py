@@ -12,6 +12,9 @@ import optuna
 from quantem.core.datastructures import Dataset4dstem
 from quantem.diffractive_imaging import DirectPtychography, OptimizationParameter
 
+# On a CPU, quantem is about four times quicker with small batches than with its default.
+BATCH_PIXELS = 16
+
 
 def prepare(scan: Path, truth: dict) -> dict[str, Callable[[int], object]]:
     step, pixel = truth["scan_step_A"], truth["detector_step_mrad"]
@@ -44,9 +47,13 @@ def prepare(scan: Path, truth: dict) -> dict[str, Callable[[int], object]]:
             rotation_angle=OptimizationParameter(0, 180),
             n_trials=count,
             sampler=optuna.samplers.TPESampler(seed=0),
+            max_batch_size=BATCH_PIXELS,
         )
 
-    return {"image": lambda factor: engine.reconstruct(upsampling_factor=factor), "trials": trials}
+    def image(factor: int) -> None:
+        engine.reconstruct(upsampling_factor=factor, max_batch_size=BATCH_PIXELS)
+
+    return {"image": image, "trials": trials}
 
 
 def main() -> None:

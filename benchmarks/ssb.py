@@ -13,7 +13,6 @@ from pathlib import Path
 
 import full_scan
 import numpy as np
-
 from assay.ssb import SSB, wavefront_error
 
 Timer = Callable[[], float]
@@ -101,7 +100,9 @@ def against_quantem(command: Path, peers: Path, folder: Path, pairs: int) -> lis
         ours = partial(timed, ssb.find_aberrations)
         compare("Blind fit", ours, "quantem, 200 trials", partial(ask, "trials", 200), 1)
     error = wavefront_error(fit.aberrations, json.loads(truth.read_text())["aberrations"], 200, 25)
-    return [f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad."]
+    return [
+        f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad."
+    ]
 
 
 def main() -> None:

@@ -178,7 +178,7 @@ class SSB:
         """Makes the corrected phase image, after a standard fit if none is given."""
         if isinstance(upsampling_factor, str) and upsampling_factor != "auto":
             raise ValueError(
-                f"The upsampling factor must be 'auto' or a whole number, not {upsampling_factor!r}."
+                f"The upsampling factor must be 'auto' or an integer, not {upsampling_factor!r}."
             )
         if fit is None:
             fit = self.find_aberrations()
@@ -202,7 +202,7 @@ class SSB:
         )
 
     def _like_input(self, array: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._torch.from_dlpack(array) if self._torch else array  # type: ignore[no-any-return]
+        return self._torch.from_dlpack(array) if self._torch else array
 
 
 def wavefront_error(

@@ -52,12 +52,17 @@ NB_MODULE(_core, module) {
       .def_ro("scan_step_A", &FramesInfo::scan_step_A)
       .def_ro("flagged_pixels", &FramesInfo::flagged_pixels)
       .def_ro("warnings", &FramesInfo::warnings)
-      .def_prop_ro("element_type", [](const FramesInfo& info) { return name_of(info.element_type); })
-      .def_prop_ro("detector_shape", [](const FramesInfo& info) { return to_pair(info.detector_shape); })
-      .def("scan_shape", [](const FramesInfo& info, std::optional<Pair> given) -> std::optional<Pair> {
-        if (!given && !info.scan_shape) return std::nullopt;
-        return to_pair(info.resolve_scan_shape(to_shape(given)));
-      }, nb::arg("given").none());
+      .def_prop_ro("element_type",
+                   [](const FramesInfo& info) { return name_of(info.element_type); })
+      .def_prop_ro("detector_shape",
+                   [](const FramesInfo& info) { return to_pair(info.detector_shape); })
+      .def(
+          "scan_shape",
+          [](const FramesInfo& info, std::optional<Pair> given) -> std::optional<Pair> {
+            if (!given && !info.scan_shape) return std::nullopt;
+            return to_pair(info.resolve_scan_shape(to_shape(given)));
+          },
+          nb::arg("given").none());
 
   nb::class_<Frames>(module, "Frames")
       .def_prop_ro("info", &Frames::info)
@@ -67,7 +72,8 @@ NB_MODULE(_core, module) {
   nb::class_<PhaseRecord>(module, "PhaseRecord")
       .def_ro("json", &PhaseRecord::json)
       .def_prop_ro("phase", [](PhaseRecord& record) { return view_of(record.phase); })
-      .def_prop_ro("mean_pattern", [](PhaseRecord& record) { return view_of(record.mean_pattern); });
+      .def_prop_ro("mean_pattern",
+                   [](PhaseRecord& record) { return view_of(record.mean_pattern); });
 }
 
 }  // namespace assay::python

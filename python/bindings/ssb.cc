@@ -23,17 +23,24 @@ ssb::Aberrations from_names(const Named& values) {
 
 nb::dict to_names(const ssb::Aberrations& aberrations) {
   nb::dict values;
-  for (const std::string_view name : ssb::Aberrations::kNames) values[nb::cast(name)] = aberrations[name];
+  for (const std::string_view name : ssb::Aberrations::kNames)
+    values[nb::cast(name)] = aberrations[name];
   return values;
 }
 
 void construct(ssb::SSB* self, const Frames& frames, std::optional<double> voltage_kV,
                std::optional<double> semiangle_mrad, std::optional<double> scan_step_A,
                std::optional<Pair> scan_shape, std::optional<double> detector_step_mrad,
-               std::optional<std::array<double, 2>> center_px, bool clean, const std::string& device,
-               int threads, Index memory_bytes) {
-  new (self) ssb::SSB(frames, {voltage_kV, semiangle_mrad, scan_step_A, to_shape(scan_shape), detector_step_mrad,
-                               center_px, clean, {parse_device(device), threads, memory_bytes, answer_signals()}});
+               std::optional<std::array<double, 2>> center_px, bool clean,
+               const std::string& device, int threads, Index memory_bytes) {
+  new (self) ssb::SSB(frames, {voltage_kV,
+                               semiangle_mrad,
+                               scan_step_A,
+                               to_shape(scan_shape),
+                               detector_step_mrad,
+                               center_px,
+                               clean,
+                               {parse_device(device), threads, memory_bytes, answer_signals()}});
 }
 
 }  // namespace
@@ -42,7 +49,8 @@ NB_MODULE(_ssb, module) {
   using namespace nb::literals;  // NOLINT(google-build-using-namespace)
   nb::module_::import_("assay._core");
 
-  module.def("wavefront_error", [](const Named& a, const Named& b, double voltage_kV, double semiangle_mrad) {
+  module.def("wavefront_error", [](const Named& a, const Named& b, double voltage_kV,
+                                   double semiangle_mrad) {
     return ssb::wavefront_error(from_names(a), from_names(b), voltage_kV, semiangle_mrad);
   });
 
@@ -50,9 +58,13 @@ NB_MODULE(_ssb, module) {
       .def_ro("voltage_kV", &ssb::Calibration::voltage_kV)
       .def_ro("semiangle_mrad", &ssb::Calibration::semiangle_mrad)
       .def_ro("scan_step_A", &ssb::Calibration::scan_step_A)
-      .def_prop_ro("scan_shape", [](const ssb::Calibration& self) { return to_pair(self.scan_shape); })
+      .def_prop_ro("scan_shape",
+                   [](const ssb::Calibration& self) { return to_pair(self.scan_shape); })
       .def_ro("detector_step_mrad", &ssb::Calibration::detector_step_mrad)
-      .def_prop_ro("center_px", [](const ssb::Calibration& self) { return std::pair(self.center_px[0], self.center_px[1]); })
+      .def_prop_ro("center_px",
+                   [](const ssb::Calibration& self) {
+                     return std::pair(self.center_px[0], self.center_px[1]);
+                   })
       .def_ro("disk_radius_px", &ssb::Calibration::disk_radius_px)
       .def_ro("disk_pixels", &ssb::Calibration::disk_pixels)
       .def_ro("bad_pixels", &ssb::Calibration::bad_pixels)
@@ -72,7 +84,8 @@ NB_MODULE(_ssb, module) {
       .def_ro("warnings", &ssb::Fit::warnings)
       .def_prop_ro("search", [](const ssb::Fit& self) { return ssb::name_of(self.options.search); })
       .def_prop_ro("held", [](const ssb::Fit& self) { return self.options.aberrations; })
-      .def_prop_ro("held_rotation_deg", [](const ssb::Fit& self) { return self.options.rotation_deg; })
+      .def_prop_ro("held_rotation_deg",
+                   [](const ssb::Fit& self) { return self.options.rotation_deg; })
       .def_prop_ro("held_transposed", [](const ssb::Fit& self) { return self.options.transposed; });
 
   module.def("make_fit", [](const nb::object& fit) {
@@ -108,21 +121,25 @@ NB_MODULE(_ssb, module) {
            "scan_step_A"_a.none(), "scan_shape"_a.none(), "detector_step_mrad"_a.none(),
            "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a, ReleaseGil())
       .def_prop_ro("calibration", &ssb::SSB::calibration)
-      .def("mean_pattern", [](const ssb::SSB& self) {
-        Image<float> pattern = self.mean_pattern();
-        return view_of(pattern).cast(nb::rv_policy::copy);
-      })
-      .def("find_aberrations",
-           [](const ssb::SSB& self, const std::string& search, std::optional<double> rotation_deg,
-              std::optional<bool> transposed, const Named& aberrations) {
-             return self.find_aberrations({ssb::parse_search(search), rotation_deg, transposed, aberrations});
-           },
-           "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, ReleaseGil())
-      .def("reconstruct",
-           [](const ssb::SSB& self, const ssb::Fit& fit, std::optional<int> factor) {
-             return self.reconstruct(fit, factor).record();
-           },
-           "fit"_a, "upsampling_factor"_a.none(), ReleaseGil());
+      .def("mean_pattern",
+           [](const ssb::SSB& self) {
+             Image<float> pattern = self.mean_pattern();
+             return view_of(pattern).cast(nb::rv_policy::copy);
+           })
+      .def(
+          "find_aberrations",
+          [](const ssb::SSB& self, const std::string& search, std::optional<double> rotation_deg,
+             std::optional<bool> transposed, const Named& aberrations) {
+            return self.find_aberrations(
+                {ssb::parse_search(search), rotation_deg, transposed, aberrations});
+          },
+          "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, ReleaseGil())
+      .def(
+          "reconstruct",
+          [](const ssb::SSB& self, const ssb::Fit& fit, std::optional<int> factor) {
+            return self.reconstruct(fit, factor).record();
+          },
+          "fit"_a, "upsampling_factor"_a.none(), ReleaseGil());
 }
 
 }  // namespace assay::python

@@ -1,0 +1,14 @@
+assay_require(gtest "gtest_main;gmock" "libgtest-dev and libgmock-dev")
+assay_require_library(rapidcheck librapidcheck-dev)
+
+add_executable(assay_tests
+  core_test.cc filters_test.cc io_test.cc simulate_test.cc
+  ssb_cleaning_test.cc ssb_fit_test.cc ssb_formulas_test.cc ssb_parity_test.cc ssb_read_test.cc)
+target_compile_options(assay_tests PRIVATE -O1)
+target_link_libraries(assay_tests PRIVATE
+  assay::io assay::simulate assay::ssb assay_internal
+  assay_dep::fmt assay_dep::gtest assay_dep::hwy assay_dep::rapidcheck assay_dep::tbb)
+
+include(GoogleTest)
+gtest_discover_tests(assay_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")

@@ -4,9 +4,8 @@ import h5py
 import numpy as np
 import oracle
 import pytest
-from conftest import run_json, simulate
-
 from assay.ssb import SSB
+from conftest import run_json, simulate
 
 SPECIMENS = ["srtio3", "glass", "mos2", "graphene", "glass", "silicon"]
 

@@ -153,7 +153,8 @@ class Fitter {
   // Fits all the samples, at the highest order that passes the checks.
   Model settle_order(Attempt& attempt) {
     const auto timer = stage("refine");
-    if (attempt.signal >= kSignalThreshold && unfold(attempt.samples, attempt.full) && searching()) {
+    if (attempt.signal >= kSignalThreshold && unfold(attempt.samples, attempt.full) &&
+        searching()) {
       // The frequencies gained sharpen the optics, which can then place more of them.
       attempt.full = refiner(attempt.samples).refine(attempt.full, top_order_).model;
       unfold(attempt.samples, attempt.full);

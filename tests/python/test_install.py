@@ -1,0 +1,73 @@
+"""The product as a user gets it, away from the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD, CALIBRATION, ROOT
+
+RECONSTRUCT = """
+import sys, assay
+result = assay.ssb.SSB(sys.argv[1], 200, 25, 0.25).reconstruct()
+result.save("module.h5")
+print(result.fit.aberrations["C10_nm"])
+"""
+
+WITH_TORCH = """
+import sys, numpy, torch, assay
+counts = torch.from_numpy(numpy.load(sys.argv[1]).astype("f4")).requires_grad_()
+result = assay.ssb.SSB(counts.transpose(2, 3), 200, 25, 0.25).reconstruct()
+print(type(result.phase).__name__, result.phase.dtype, result.fit.transposed)
+"""
+
+
+def run(*command, cwd):
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    words = [str(part) for part in command]
+    done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_another_cmake_project_can_use_the_package(small, tmp_path):
+    prefix = tmp_path / "prefix"
+    run("cmake", "--install", BUILD, "--prefix", prefix, cwd=tmp_path)
+    run("cmake", "-S", ROOT / "examples", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    run("cmake", "--build", "b", cwd=tmp_path)
+    printed = run(tmp_path / "b/reconstruct", small.path, 200, 25, 0.25, "r.h5", cwd=tmp_path)
+    assert float(printed.split()[1]) == pytest.approx(-5, abs=0.5)
+    assert (tmp_path / "r.png").exists()
+    assert run(prefix / "bin/assay", "--version", cwd=tmp_path).startswith("assay 0.")
+
+
+def check_installed(python, requirement, scan, folder):
+    run(python, "-m", "venv", "--system-site-packages", "venv", cwd=folder)
+    programs = folder / "venv/bin"
+    run(programs / "pip", "install", requirement, cwd=folder)
+    printed = run(programs / "assay", "ssb", scan, *CALIBRATION, "-o", "a.h5", "--json", cwd=folder)
+    defocus = json.loads(printed)["aberrations"]["C10_nm"]
+    assert defocus == pytest.approx(-5, abs=0.5)
+    assert float(run(programs / "python", "-c", RECONSTRUCT, scan, cwd=folder)) == defocus
+    assert list(folder.glob("venv/lib/*/site-packages/assay/py.typed"))
+    return programs / "python"
+
+
+@pytest.mark.long
+def test_wheel(small, tmp_path):
+    run("make", "wheel", f"PYTHON={sys.executable}", cwd=ROOT)
+    (wheel,) = ROOT.glob("dist/assay-*manylinux*.whl")
+    assert wheel.stat().st_size < 60e6
+    check_installed(sys.executable, wheel, small.path, tmp_path)
+    for extension in tmp_path.glob("venv/lib/*/site-packages/assay/_*.so"):
+        for line in run("ldd", extension, cwd=tmp_path).splitlines():
+            if any(name in line for name in ("hdf5", "fftw", "tbb", "hwy", "lbfgsb", "tiff")):
+                assert str(tmp_path) in line
+
+
+@pytest.mark.long
+def test_git_url_among_the_peers_with_pytorch(small, peer_python, tmp_path):
+    python = check_installed(peer_python, f"git+file://{ROOT}", small.path, tmp_path)
+    printed = run(python, "-c", WITH_TORCH, small.path, cwd=tmp_path)
+    assert printed == "Tensor torch.float32 False\n"
