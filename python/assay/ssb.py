@@ -66,6 +66,9 @@ class Fit:
     held_rotation_deg: float | None = None
     held_transposed: bool | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "transposed", _plain(self.transposed))
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -138,7 +141,7 @@ class SSB:
             scan_shape,
             detector_step_mrad,
             center_px,
-            clean,
+            _plain(clean),
             device,
             threads or 0,
             memory_bytes or 0,
@@ -169,7 +172,7 @@ class SSB:
         if tilt:
             raise ValueError("This version fits thin specimens only, so tilt must be False.")
         held = dict(aberrations or {})
-        found = self._engine.find_aberrations(search, rotation_deg, transposed, held)
+        found = self._engine.find_aberrations(search, rotation_deg, _plain(transposed), held)
         return _copy_fields(found, Fit)
 
     def reconstruct(
@@ -210,6 +213,11 @@ def wavefront_error(
 ) -> float:
     """The rms difference of two wavefronts over the aperture, in radians, less the best plane."""
     return _ssb.wavefront_error(dict(a), dict(b), voltage_kV, semiangle_mrad)
+
+
+def _plain(flag: Any) -> Any:
+    """The bindings take NumPy's numbers, but not its booleans."""
+    return bool(flag) if isinstance(flag, np.bool_) else flag
 
 
 def _is_tensor(data: object) -> bool:

@@ -25,7 +25,7 @@ std::vector<Microscope::Term> parse_terms(std::map<std::string, double> values) 
     for (int m = (n + 1) % 2; m <= n + 1; m += 2) {
       const double magnitude = 10 * take(fmt::format("C{}{}_nm", n, m));
       const double azimuth = m == 0 ? 0 : kDegree * take(fmt::format("phi{}{}_deg", n, m));
-      terms.push_back({n, m, magnitude, azimuth});
+      terms.push_back({n, m, magnitude, azimuth, std::polar(1.0, -m * azimuth)});
     }
   }
   if (!values.empty()) {
@@ -58,12 +58,19 @@ Microscope::Microscope(const Options& options)
 }
 
 double Microscope::phase_error(const Eigen::Vector2d& angle) const {
-  const double azimuth = std::atan2(angle[1], angle[0]);
+  const double size = angle.norm();
+  if (size == 0) return 0;
+  const std::complex<double> direction(angle[0] / size, angle[1] / size);
+  std::array<double, 7> powers{1};
+  std::array<std::complex<double>, 7> harmonics{1};
+  for (std::size_t i = 1; i < powers.size(); ++i) {
+    powers[i] = powers[i - 1] * size;
+    harmonics[i] = harmonics[i - 1] * direction;
+  }
   double path = 0;
   for (const Term& term : terms) {
-    if (term.magnitude == 0) continue;
-    path += term.magnitude * std::pow(angle.norm(), term.order + 1) / (term.order + 1) *
-            std::cos(term.symmetry * (azimuth - term.azimuth));
+    const double cosine = (harmonics[term.symmetry] * term.unwinding).real();
+    path += term.magnitude * powers[term.order + 1] / (term.order + 1) * cosine;
   }
   return 2 * kPi * path / wavelength;
 }

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include <complex>
 #include <vector>
 
 #include "assay/simulate/simulate.h"
@@ -32,6 +33,7 @@ class Microscope {
     int symmetry;
     double magnitude;
     double azimuth;
+    std::complex<double> unwinding;  // exp(-i symmetry azimuth)
   };
   std::vector<Term> terms;
 };

@@ -103,7 +103,7 @@ std::string Simulation::truth_json() const {
   const Options& options = state_->options;
   const Microscope& microscope = state_->microscope;
   nlohmann::ordered_json aberrations;
-  for (const auto& [n, m, magnitude, azimuth] : microscope.terms) {
+  for (const auto& [n, m, magnitude, azimuth, unwinding] : microscope.terms) {
     aberrations[fmt::format("C{}{}_nm", n, m)] = magnitude / 10;
     if (m > 0) aberrations[fmt::format("phi{}{}_deg", n, m)] = azimuth / kDegree;
   }

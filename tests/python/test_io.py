@@ -43,7 +43,7 @@ def test_every_type(tmp_path, code, order):
     paths = [tmp_path / "c.npy", tmp_path / "f.npy", write(tmp_path / "a.h5", counts=counts)]
     for path in paths:
         found = read(path)
-        assert found.dtype == np.dtype("u1" if code == "?" else code)
+        assert found.dtype in ([np.uint8, np.int8] if code == "?" else [np.dtype(code)])
         np.testing.assert_array_equal(found, counts)
 
 

@@ -38,7 +38,7 @@ class Sideband {
           hn::Sqrt(norm({hn::NegMulAdd(sign, qx, x), hn::NegMulAdd(sign, qy, y)}));
       const Floats shifted = aperture(radius);
       const Floats amplitude = sign * own * shifted;
-      const Complexes unit = phasor(evaluate(phase, x, y));
+      const Complexes unit = phasor(fraction_at(phase, x, y));
       store(hn::MulAdd(amplitude, unit.real, load(real + i)), real + i);
       store(hn::MulAdd(amplitude, unit.imag, load(imag + i)), imag + i);
 

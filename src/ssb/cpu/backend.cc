@@ -49,30 +49,18 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Image<double> residual_power(std::span<const Index> pixels,
                                              const Eigen::MatrixXd& nuisances) const override {
-    constexpr Index kPixelsPerGroup = 64;
     const Index length = spectrum_.padded_length();
     const Index per_line = length * (1 + 2 * nuisances.cols());
-    std::vector<double> sums(per_line * spectrum_.line_count());
     const Eigen::MatrixXf weights = nuisances.transpose().cast<float>();
-    context_.fold_in_order(
-        divide_up(std::ssize(pixels), kPixelsPerGroup),
-        [&](Index group) {
-          Buffer<float> part(std::ssize(sums), 0);
-          Spectrum::Reader& reader = spectrum_.reader();
-          const Index end = std::min((group + 1) * kPixelsPerGroup, std::ssize(pixels));
-          for (Index i = group * kPixelsPerGroup; i < end; ++i) {
-            reader.open(pixels[i]);
-            const std::span own(weights.col(i).data(), weights.rows());
-            for (Index column = 0; column < spectrum_.line_count(); ++column) {
-              HWY_DYNAMIC_DISPATCH(add_power)
-              (reader.line(column), length, own, &part[column * per_line]);
-            }
-          }
-          return part;
-        },
-        [&](Index, const Buffer<float>& part) {
-          for (Index i = 0; i < std::ssize(sums); ++i) sums[i] += part[i];
-        });
+    const std::vector<double> sums =
+        spectrum_.sum_over(context_, pixels, per_line * spectrum_.line_count(),
+                           [&](Index i, Spectrum::Reader& reader, float* part) {
+                             const std::span own(weights.col(i).data(), weights.rows());
+                             for (Index column = 0; column < spectrum_.line_count(); ++column) {
+                               HWY_DYNAMIC_DISPATCH(add_power)
+                               (reader.line(column), length, own, part + column * per_line);
+                             }
+                           });
 
     Image<double> power({geometry_.scan.rows, spectrum_.line_count()});
     for (Index column = 0; column < power.shape.columns; ++column) {

@@ -36,12 +36,17 @@ struct Chord {
   float y_squared;
   std::array<float, kChiDegree + 1> turns;  // the phase of its term of conj Gamma, in powers of x
 
-  [[nodiscard]] HWY_INLINE Complexes phasor_at(Floats x) const {
+  [[nodiscard]] HWY_INLINE Floats turns_at(Floats x) const {
     Floats phase = splat(turns[kChiDegree]);
 #pragma GCC unroll 6
     for (int i = kChiDegree - 1; i >= 0; --i) phase = hn::MulAdd(phase, x, splat(turns[i]));
-    return phasor(phase);
+    return fraction(phase);
   }
+};
+
+struct Polar {
+  Floats turns;
+  Floats amplitude;
 };
 
 class PixelSummer {
@@ -113,27 +118,44 @@ class PixelSummer {
     return true;
   }
 
-  // Adds G times correction(row frequencies) over `span`. G repeats with the scan's period.
-  template <typename Correction>
-  HWY_INLINE void add_span(Span span, Line line, float* HWY_RESTRICT out,
-                           const Correction& correction) const {
+  // Adds G times the correction over `span`; G repeats with the scan's period. The correction is a
+  // long chain of dependent steps, so each pass of the loop takes three vectors a third of the way.
+  template <typename First, typename Second, typename Third>
+  HWY_INLINE void add_span(Span span, Line line, float* HWY_RESTRICT out, const First& first,
+                           const Second& second, const Third& third) const {
     const Index period = geometry_.scan.rows;
     const Index advance = kLanes < period ? kLanes : kLanes % period;
     const Index width = lines_.width;
     Index alias = span.begin - lines_.origin;
     while (alias < 0) alias += period;
     while (alias >= period) alias -= period;
-    Floats frequency = hn::Iota(kTag, 0) + splat(static_cast<float>(span.begin - lines_.origin));
-    for (Index i = span.begin; i < span.end; i += kLanes) {
-      const Complexes sum =
-          multiply_add({load(line.real + alias), load(line.imag + alias)}, correction(frequency),
-                       {load(out + i), load(out + width + i)});
+    const auto add = [&](Index i, Complexes correction) HWY_ATTR {
+      const Complexes sum = multiply_add({load(line.real + alias), load(line.imag + alias)},
+                                         correction, {load(out + i), load(out + width + i)});
       store(sum.real, out + i);
       store(sum.imag, out + width + i);
-      frequency = frequency + splat(static_cast<float>(kLanes));
       alias += advance;
       alias -= alias >= period ? period : 0;
+    };
+
+    const Floats step = splat(static_cast<float>(kLanes));
+    Floats frequency = hn::Iota(kTag, 0) + splat(static_cast<float>(span.begin - lines_.origin));
+    Complexes late = second(first(frequency));
+    Index i = span.begin;
+    if (i + kLanes < span.end) {
+      frequency = frequency + step;
+      auto early = first(frequency);
+      for (; i + 2 * kLanes < span.end; i += kLanes) {
+        add(i, third(late));
+        late = second(early);
+        frequency = frequency + step;
+        early = first(frequency);
+      }
+      add(i, third(late));
+      late = second(early);
+      i += kLanes;
     }
+    add(i, third(late));
   }
 
   // With one sideband open, the correction is a pure phase until |Gamma| falls below its floor in
@@ -145,27 +167,35 @@ class PixelSummer {
     const Floats room = splat(square(outer_) - chord.y_squared);
     const Floats fade =
         splat(amplitude_ / (2 * outer_ * geometry_.pixels.width * kSmallestOverlap));
-    add_span(span, line, out, [&](Floats frequency) HWY_ATTR {
-      const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
-      return scale(chord.phasor_at(x), clamp_to_unit(hn::NegMulAdd(x, x, room) * fade));
-    });
+    add_span(
+        span, line, out,
+        [&](Floats frequency) HWY_ATTR {
+          const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
+          return Polar{chord.turns_at(x), clamp_to_unit(hn::NegMulAdd(x, x, room) * fade)};
+        },
+        [](Polar term) HWY_ATTR { return scale(phasor(term.turns), term.amplitude); },
+        [](Complexes correction) HWY_ATTR { return correction; });
   }
 
   HWY_INLINE void add_both(const Chord& behind, const Chord& ahead, Span span, Line line,
                            float* out) const {
     const SoftEdge aperture(geometry_.pixels.width);
     const Floats floor = splat(square(kSmallestOverlap / amplitude_));
-    add_span(span, line, out, [&](Floats frequency) HWY_ATTR {
-      const auto term = [&](const Chord& chord) HWY_ATTR {
-        const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
-        return scale(chord.phasor_at(x),
-                     aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared)))));
-      };
-      const Complexes first = term(behind);
-      const Complexes second = term(ahead);
-      const Complexes gamma{first.real - second.real, first.imag - second.imag};
-      return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor)));
-    });
+    const auto term = [&](const Chord& chord, Floats frequency) HWY_ATTR {
+      const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
+      return Polar{chord.turns_at(x), aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared))))};
+    };
+    add_span(
+        span, line, out,
+        [&](Floats frequency)
+            HWY_ATTR { return std::pair(term(behind, frequency), term(ahead, frequency)); },
+        [](const std::pair<Polar, Polar>& terms) HWY_ATTR {
+          const Complexes plus = scale(phasor(terms.first.turns), terms.first.amplitude);
+          const Complexes minus = scale(phasor(terms.second.turns), terms.second.amplitude);
+          return Complexes{plus.real - minus.real, plus.imag - minus.imag};
+        },
+        [&](Complexes gamma)
+            HWY_ATTR { return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor))); });
   }
 
   const Geometry& geometry_;
@@ -193,9 +223,6 @@ namespace assay::ssb::cpu {
 namespace {
 
 HWY_EXPORT(add_pixel);
-
-// Summed in single precision; the groups are then added in double.
-constexpr Index kPixelsPerGroup = 64;
 
 Index highest_frequency(const Geometry& geometry, int axis, Index fine_length) {
   const double passed = (2 + geometry.pixels.width) / geometry.frequency_step[axis];
@@ -247,23 +274,12 @@ Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spec
   const Eigen::Matrix2d to_scan = model.detector_to_scan();
   const Index size = 2 * lines.width * std::ssize(lines.entries);
   const double share = 1 / static_cast<double>(pixels.size());
-  std::vector<double> sums(size);
-  context.fold_in_order(
-      divide_up(std::ssize(pixels), kPixelsPerGroup),
-      [&](Index group) {
-        Buffer<float> part(size, 0);
-        Spectrum::Reader& reader = spectrum.reader();
-        const Index end = std::min((group + 1) * kPixelsPerGroup, std::ssize(pixels));
-        for (Index i = group * kPixelsPerGroup; i < end; ++i) {
-          reader.open(pixels[i]);
-          const Vector2 k = to_scan * geometry.pixels.positions[pixels[i]];
-          HWY_DYNAMIC_DISPATCH(add_pixel)(geometry, lines, chi, k, reader, part.data());
-        }
-        return part;
-      },
-      [&](Index, const Buffer<float>& part) {
-        for (Index i = 0; i < size; ++i) sums[i] += share * part[i];
+  std::vector<double> sums =
+      spectrum.sum_over(context, pixels, size, [&](Index i, Spectrum::Reader& reader, float* part) {
+        const Vector2 k = to_scan * geometry.pixels.positions[pixels[i]];
+        HWY_DYNAMIC_DISPATCH(add_pixel)(geometry, lines, chi, k, reader, part);
       });
+  for (double& sum : sums) sum *= share;
   return unfold(sums, lines, geometry.scan, factor);
 }
 

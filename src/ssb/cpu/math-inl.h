@@ -51,10 +51,12 @@ HWY_INLINE Complexes multiply_add(Complexes a, Complexes b, Complexes sum) {
 
 HWY_INLINE Floats norm(Complexes a) { return hn::MulAdd(a.real, a.real, a.imag * a.imag); }
 
-// exp(2 pi i turns), to within 1e-6. The polynomials are sqrt(2) times the sine and cosine of half
-// the angle, fitted at Chebyshev nodes, so no quadrant has to be chosen.
-HWY_INLINE Complexes phasor(Floats turns) {
-  const Floats r = turns - hn::Round(turns);
+// What is left of `turns` when the whole ones are taken away.
+HWY_INLINE Floats fraction(Floats turns) { return turns - hn::Round(turns); }
+
+// exp(2 pi i r) for |r| <= 1/2, to within 1e-6. The polynomials are sqrt(2) times the sine and
+// cosine of half the angle, fitted at Chebyshev nodes, so no quadrant has to be chosen.
+HWY_INLINE Complexes phasor(Floats r) {
   const Floats r2 = r * r;
   const auto series = [&](float c0, float c1, float c2, float c3, float c4) HWY_ATTR {
     const Floats high = hn::MulAdd(hn::MulAdd(splat(c4), r2, splat(c3)), r2, splat(c2));
@@ -65,7 +67,7 @@ HWY_INLINE Complexes phasor(Floats turns) {
   return {hn::NegMulAdd(sine, sine, splat(1.0F)), sine * cosine};
 }
 
-HWY_INLINE Floats evaluate(const PhaseInTurns& phase, Floats x, Floats y) {
+HWY_INLINE Floats fraction_at(const PhaseInTurns& phase, Floats x, Floats y) {
   Floats sum = splat(phase.terms[kChiDegree - 1][0]);
 #pragma GCC unroll 6
   for (int i = kChiDegree - 2; i >= 0; --i) {
@@ -75,7 +77,7 @@ HWY_INLINE Floats evaluate(const PhaseInTurns& phase, Floats x, Floats y) {
       in_y = hn::MulAdd(in_y, y, splat(phase.terms[i][j]));
     sum = hn::MulAdd(sum, x, in_y);
   }
-  return sum;
+  return fraction(sum);
 }
 
 // The aperture's amplitude, as a function of the distance from its centre.

@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "ssb/cpu/spectrum.cc"
 #include <hwy/foreach_target.h>
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "ssb/cpu/math-inl.h"
@@ -91,6 +92,7 @@ HWY_EXPORT(transpose_strip);
 HWY_EXPORT(separate_rows);
 
 constexpr Index kStripPairs = 8;  // one cache line of each column
+constexpr Index kLinesAhead = 2;
 constexpr Index kMaxResidentBytes = Index{1} << 30;
 
 float* as_floats(std::complex<float>* values) { return reinterpret_cast<float*>(values); }
@@ -122,6 +124,29 @@ Spectrum::Spectrum(Context& context, const CleanScan& scan)
   resident_ = std::move(resident);
 }
 
+std::vector<double> Spectrum::sum_over(Context& context, std::span<const Index> pixels, Index size,
+                                       const AddPixel& add) const {
+  const Index count = std::ssize(pixels);
+  const Index group = std::clamp<Index>(divide_up(count, 16), 32, 192);
+  std::vector<double> sums(size);
+  context.fold_in_order(
+      divide_up(count, group),
+      [&](Index index) {
+        Buffer<float> part(size, 0);
+        Reader& local = reader();
+        for (Index i = index * group; i < std::min((index + 1) * group, count); ++i) {
+          context.poll(static_cast<double>(i) / static_cast<double>(count));
+          local.open(pixels[i]);
+          add(i, local, part.data());
+        }
+        return part;
+      },
+      [&](Index, const Buffer<float>& part) {
+        for (Index i = 0; i < size; ++i) sums[i] += part[i];
+      });
+  return sums;
+}
+
 // The strides are odd multiples of a cache line, so that a column does not fall into one cache set.
 Spectrum::Reader::Reader(const Spectrum& spectrum)
     : spectrum_(spectrum),
@@ -139,8 +164,14 @@ void Spectrum::Reader::open(Index pixel) {
 
 Line Spectrum::Reader::line(Index column) {
   const Index stride = spectrum_.line_stride_;
-  if (resident_ != nullptr)
-    return {resident_ + 2 * column * stride, resident_ + (2 * column + 1) * stride};
+  if (resident_ != nullptr) {
+    const float* real = resident_ + 2 * column * stride;
+    // Callers skip about within a line, which defeats the hardware's prefetcher.
+    if (column + kLinesAhead < spectrum_.line_count()) {
+      for (Index i = 0; i < 2 * stride; i += 16) hwy::Prefetch(real + 2 * kLinesAhead * stride + i);
+    }
+    return {real, real + stride};
+  }
   transform_column(column, planes_.data());
   return {planes_.data(), planes_.data() + stride};
 }

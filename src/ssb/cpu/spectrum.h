@@ -3,6 +3,9 @@
 #include <tbb/enumerable_thread_specific.h>
 
 #include <complex>
+#include <functional>
+#include <span>
+#include <vector>
 
 #include "core/fft.h"
 #include "ssb/cpu/lanes.h"
@@ -54,6 +57,12 @@ class Spectrum {
   };
 
   [[nodiscard]] Reader& reader() const { return readers_.local(); }
+
+  // Calls add(i, reader, sums) with the reader open on each pixels[i]. Groups of pixels share
+  // `size` single-precision sums, and the groups are added in double precision and in order.
+  using AddPixel = std::function<void(Index, Reader&, float*)>;
+  [[nodiscard]] std::vector<double> sum_over(Context& context, std::span<const Index> pixels,
+                                             Index size, const AddPixel& add) const;
 
  private:
   const CleanScan& scan_;

@@ -104,7 +104,7 @@ class TableMaker {
       const Floats y = load(&pixels_.y[i]);
       const Floats radius = hn::Sqrt(norm({x - splat(sign * q[0]), y - splat(sign * q[1])}));
       const Floats amplitude = splat(sign) * load(&pixels_.amplitude[i]) * aperture(radius);
-      const Complexes term = has_base_ ? scale(phasor(evaluate(phase, x, y)), amplitude)
+      const Complexes term = has_base_ ? scale(phasor(fraction_at(phase, x, y)), amplitude)
                                        : Complexes{amplitude, hn::Zero(kTag)};
       store(term.real, terms + i);
       store(term.imag, terms + pixels_.x.size() + i);

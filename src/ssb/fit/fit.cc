@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/numbers.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/branch.h"
 #include "ssb/fit/checks.h"
@@ -27,6 +28,12 @@ constexpr std::size_t kFewestInBand = 3;
 
 constexpr double kHopelessShare = 0.5;          // of the best first-order agreement
 constexpr double kLargestHalfDifference = 0.5;  // radians rms
+
+bool same_peak(const Solution& a, const Solution& b) {
+  return a.model.transposed == b.model.transposed &&
+         std::abs(std::remainder(a.model.rotation - b.model.rotation, kPi)) < kDegree &&
+         std::abs(a.agreement - b.agreement) < 1e-3 * a.agreement;
+}
 
 // The outcome of searching half of a set of samples.
 struct Attempt {
@@ -71,12 +78,12 @@ class Fitter {
       strongest = sampler->strongest(kRefinementSamples);
     }
     const auto timer = stage("search");
-    Attempt first = search(std::move(strongest), kGridSamples);
+    Attempt first = search(std::move(strongest), kGridSamples, top_order_);
     if (first.signal >= kSignalThreshold) return first;
     // A weak glass has no strong frequencies, so ranking has picked noise.
     const Index count =
         std::min(kLowBandSamples, kLowBandValues / std::ssize(problem_.scan.pixels));
-    Attempt second = search(sampler->low_band(count), count);
+    Attempt second = search(sampler->low_band(count), count, 1);
     return second.signal > first.signal ? second : first;
   }
 
@@ -114,7 +121,7 @@ class Fitter {
     return explained_share(samples, agreement, noise_floor_) >= kLeastExplained;
   }
 
-  [[nodiscard]] Attempt search(Samples samples, std::size_t grid_samples) const {
+  [[nodiscard]] Attempt search(Samples samples, std::size_t grid_samples, int order) const {
     Attempt attempt{std::move(samples), constraints_.given(), constraints_.given()};
     if (!searching()) {
       attempt.signal = signal_score(problem_.backend, attempt.samples, attempt.full);
@@ -124,6 +131,7 @@ class Fitter {
     const Refiner on_training = refiner(training);
     double best_first_order = 0;
     double best = 0;
+    std::vector<Solution> climbed;
     double limit = INFINITY;
     for (int level = 0; level < kBands; ++level) {
       const Samples some = band(training, limit, grid_samples);
@@ -135,8 +143,12 @@ class Fitter {
         const Solution first_order =
             on_training.refine(level == 0 ? cell : on_band.refine(cell, 1).model, 1);
         best_first_order = std::max(best_first_order, first_order.agreement);
-        if (first_order.agreement < kHopelessShare * best_first_order) continue;
-        const Solution full = climb(on_training, first_order, top_order_);
+        const auto same = [&](const Solution& other) { return same_peak(first_order, other); };
+        if (first_order.agreement < kHopelessShare * best_first_order ||
+            std::ranges::any_of(climbed, same))
+          continue;
+        climbed.push_back(first_order);
+        const Solution full = climb(on_training, first_order, order);
         if (full.agreement <= best) continue;
         best = full.agreement;
         attempt.first_order = first_order.model;

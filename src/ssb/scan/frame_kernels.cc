@@ -97,37 +97,26 @@ Index widen(const T* HWY_RESTRICT in, Index count, float* HWY_RESTRICT out) {
   return missing;
 }
 
-template <typename In, typename Out>
-void transpose_tiles(const In* HWY_RESTRICT in, Shape shape, Out* HWY_RESTRICT out,
-                     Index out_stride) {
-  constexpr Index kSide = HWY_TARGET == HWY_SCALAR ? 1 : 16 / sizeof(Out);
-  // A strip writes whole cache lines, so each line of the output is fetched once.
-  constexpr Index kStrip = 64 / sizeof(Out);
-  for (Index strip = 0; strip < shape.rows; strip += kStrip) {
-    for (Index column = 0; column < shape.columns; column += kSide) {
-      for (Index row = strip; row < std::min(strip + kStrip, shape.rows); row += kSide) {
-        const In* source = in + row * shape.columns + column;
-        Out* target = out + column * out_stride + row;
+template <typename T>
+void transpose_tiles(const T* HWY_RESTRICT in, Shape shape, T* HWY_RESTRICT out, Index out_stride) {
+  constexpr Index kSide = HWY_TARGET == HWY_SCALAR ? 1 : 16 / sizeof(T);
+  constexpr Index kLine = 64 / sizeof(T);
+  for (Index column = 0; column < shape.columns; column += kSide) {
+    for (Index row = 0; row < shape.rows; row += kSide) {
+      const T* source = in + row * shape.columns + column;
+      T* target = out + column * out_stride + row;
 #if HWY_TARGET == HWY_SCALAR
-        *target = static_cast<Out>(*source);
+      *target = *source;
 #else
-        const hn::Full128<Out> d;
-        hn::Vec<decltype(d)> tile[kSide];
-        for (Index i = 0; i < kSide; ++i, source += shape.columns) {
-          const auto load = [&](Index offset) {
-            return hn::BitCast(d, hn::LoadU(hn::Full128<In>(), source + offset));
-          };
-          hwy::Prefetch(source + 64);
-          if constexpr (sizeof(In) == sizeof(Out)) {
-            tile[i] = load(0);
-          } else {
-            tile[i] = hn::ConcatEven(d, load(kSide / 2), load(0));
-          }
-        }
-        shuffle::HWY_NAMESPACE::interleave(d, tile);
-        for (Index i = 0; i < kSide; ++i) hn::StoreU(tile[i], d, target + i * out_stride);
+      const hn::Full128<T> d;
+      hn::Vec<decltype(d)> tile[kSide];
+      for (Index i = 0; i < kSide; ++i) tile[i] = hn::LoadU(d, source + i * shape.columns);
+      shuffle::HWY_NAMESPACE::interleave(d, tile);
+      for (Index i = 0; i < kSide; ++i) hn::StoreU(tile[i], d, target + i * out_stride);
 #endif
-      }
+      // Four tiles share their input's cache lines, so each asks for a quarter of the next ones.
+      for (Index i = column / kSide % 4; i < kSide; i += 4)
+        hwy::Prefetch(source + i * shape.columns + kLine);
     }
   }
 }
@@ -143,20 +132,33 @@ Index convert_to_floats(const std::byte* frame, ElementType type, Index count, f
 }
 
 double tally_counts(std::uint16_t* HWY_RESTRICT frame, Index count,
-                    std::uint32_t* HWY_RESTRICT sum) {
-  constexpr Index kWithoutOverflow = 1 << 16;
-  double total = 0;
-  for (Index start = 0; start < count; start += kWithoutOverflow) {
-    std::uint32_t part = 0;
-    const Index end = std::min(start + kWithoutOverflow, count);
-    for (Index i = start; i < end; ++i) {
-      const std::uint16_t value = frame[i] = unmarked(frame[i]);
-      sum[i] += value;
-      part += value;
+                    std::uint16_t* HWY_RESTRICT low_sum, double* HWY_RESTRICT sum) {
+  // 256 low bytes cannot overflow 16 bits.
+  constexpr Index kPiece = 256;
+  const auto tally_piece = [&](Index start, auto size) HWY_ATTR {
+    std::uint16_t* HWY_RESTRICT values = frame + start;
+    std::uint16_t bits = 0;
+    std::uint16_t low_total = 0;
+    for (Index i = 0; i < size; ++i) {
+      const auto low = static_cast<std::uint16_t>(unmarked(values[i]) & 0xFF);
+      low_sum[start + i] += low;
+      low_total += low;
+      bits |= values[i];
     }
-    total += part;
-  }
-  return total;
+    std::uint32_t total = low_total;
+    if (bits <= 0xFF) return total;
+    for (Index i = 0; i < size; ++i) {
+      values[i] = unmarked(values[i]);
+      sum[start + i] += values[i] & 0xFF00;
+      total += values[i] & 0xFF00;
+    }
+    return total;
+  };
+  std::uint64_t total = 0;
+  Index done = 0;
+  for (; done + kPiece <= count; done += kPiece)
+    total += tally_piece(done, std::integral_constant<Index, kPiece>());
+  return static_cast<double>(total + tally_piece(done, count - done));
 }
 
 double tally_floats(const float* HWY_RESTRICT frame, Index count, double* HWY_RESTRICT sum) {
@@ -173,14 +175,31 @@ double tally_floats(const float* HWY_RESTRICT frame, Index count, double* HWY_RE
   return total;
 }
 
-std::uint16_t copy_and_merge(const std::uint16_t* HWY_RESTRICT in, Index count,
-                             std::uint16_t* HWY_RESTRICT out) {
-  std::uint16_t bits = 0;
-  for (Index i = 0; i < count; ++i) bits |= out[i] = in[i];
-  return bits;
+bool narrow_runs(const std::uint16_t* frame, std::span<const PixelRun> runs, std::uint8_t* slots) {
+  const hn::ScalableTag<std::int16_t> d;
+  const hn::Rebind<std::uint8_t, decltype(d)> bytes;
+  const auto lanes = static_cast<Index>(hn::Lanes(d));
+  auto bits = hn::Zero(d);
+  for (const auto& [pixel, count, slot] : runs) {
+    if (count < lanes) {
+      for (Index i = 0; i < count; ++i) {
+        if (frame[pixel + i] > 0xFF) return false;
+        slots[slot + i] = static_cast<std::uint8_t>(frame[pixel + i]);
+      }
+      continue;
+    }
+    for (Index done = 0; done < count; done += lanes) {
+      const Index start = std::min(done, count - lanes);  // the last vector overlaps the one before
+      const auto values =
+          hn::LoadU(d, reinterpret_cast<const std::int16_t*>(frame) + pixel + start);
+      bits = hn::Or(bits, values);
+      hn::StoreU(hn::DemoteTo(bytes, values), bytes, slots + slot + start);
+    }
+  }
+  return hn::AllTrue(d, hn::Eq(hn::ShiftRight<8>(bits), hn::Zero(d)));
 }
 
-void transpose_to_bytes(const std::uint16_t* in, Shape shape, std::uint8_t* out, Index stride) {
+void transpose_bytes(const std::uint8_t* in, Shape shape, std::uint8_t* out, Index stride) {
   transpose_tiles(in, shape, out, stride);
 }
 void transpose_counts(const std::uint16_t* in, Shape shape, std::uint16_t* out, Index stride) {
@@ -200,8 +219,8 @@ HWY_EXPORT(convert_to_counts);
 HWY_EXPORT(convert_to_floats);
 HWY_EXPORT(tally_counts);
 HWY_EXPORT(tally_floats);
-HWY_EXPORT(copy_and_merge);
-HWY_EXPORT(transpose_to_bytes);
+HWY_EXPORT(narrow_runs);
+HWY_EXPORT(transpose_bytes);
 HWY_EXPORT(transpose_counts);
 HWY_EXPORT(transpose_floats);
 
@@ -211,17 +230,18 @@ bool convert_frame(const std::byte* frame, ElementType type, Index count, std::u
 Index convert_frame(const std::byte* frame, ElementType type, Index count, float* out) {
   return HWY_DYNAMIC_DISPATCH(convert_to_floats)(frame, type, count, out);
 }
-double tally_frame(std::uint16_t* frame, Index count, std::uint32_t* sum) {
-  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, sum);
+double tally_frame(std::uint16_t* frame, Index count, std::uint16_t* low_sum, double* sum) {
+  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, low_sum, sum);
 }
 double tally_frame(const float* frame, Index count, double* sum) {
   return HWY_DYNAMIC_DISPATCH(tally_floats)(frame, count, sum);
 }
-std::uint16_t copy_counts(const std::uint16_t* in, Index count, std::uint16_t* out) {
-  return HWY_DYNAMIC_DISPATCH(copy_and_merge)(in, count, out);
+bool copy_as_bytes(const std::uint16_t* frame, std::span<const PixelRun> runs,
+                   std::uint8_t* slots) {
+  return HWY_DYNAMIC_DISPATCH(narrow_runs)(frame, runs, slots);
 }
-void transpose(const std::uint16_t* in, Shape shape, std::uint8_t* out, Index out_stride) {
-  HWY_DYNAMIC_DISPATCH(transpose_to_bytes)(in, shape, out, out_stride);
+void transpose(const std::uint8_t* in, Shape shape, std::uint8_t* out, Index out_stride) {
+  HWY_DYNAMIC_DISPATCH(transpose_bytes)(in, shape, out, out_stride);
 }
 void transpose(const std::uint16_t* in, Shape shape, std::uint16_t* out, Index out_stride) {
   HWY_DYNAMIC_DISPATCH(transpose_counts)(in, shape, out, out_stride);

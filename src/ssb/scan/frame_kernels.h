@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "assay/core/frames.h"
 
@@ -15,16 +16,27 @@ bool convert_frame(const std::byte* frame, ElementType type, Index count, std::u
 // Returns how many values were not finite.
 Index convert_frame(const std::byte* frame, ElementType type, Index count, float* out);
 
-// Adds the frame to `sum` and returns its total. The 16-bit form also zeroes missing values.
-double tally_frame(std::uint16_t* frame, Index count, std::uint32_t* sum);
+// Adds the frame to `sum` and returns its total.
 double tally_frame(const float* frame, Index count, double* sum);
 
-// Copies `count` values and returns the OR of their bits.
-std::uint16_t copy_counts(const std::uint16_t* in, Index count, std::uint16_t* out);
+// The same for counts, whose missing values it zeroes. Their low bytes, which are usually all there
+// is, go to `low_sum` instead; that holds kFramesPerLowSum frames.
+inline constexpr Index kFramesPerLowSum = 256;
+double tally_frame(std::uint16_t* frame, Index count, std::uint16_t* low_sum, double* sum);
+
+// Neighbouring pixels of one detector row, and the slot of the first.
+struct PixelRun {
+  Index pixel;
+  Index count;
+  Index slot;
+};
+
+// Copies each run to its slots. Returns false if a count does not fit a byte.
+bool copy_as_bytes(const std::uint16_t* frame, std::span<const PixelRun> runs, std::uint8_t* slots);
 
 // out[column * out_stride + row] = in[row * shape.columns + column]. Both sides of `shape` are
-// multiples of 16, and the values fit the output's type.
-void transpose(const std::uint16_t* in, Shape shape, std::uint8_t* out, Index out_stride);
+// multiples of 16.
+void transpose(const std::uint8_t* in, Shape shape, std::uint8_t* out, Index out_stride);
 void transpose(const std::uint16_t* in, Shape shape, std::uint16_t* out, Index out_stride);
 void transpose(const float* in, Shape shape, float* out, Index out_stride);
 

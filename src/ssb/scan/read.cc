@@ -12,23 +12,21 @@
 namespace assay::ssb {
 namespace {
 
-constexpr Index kBlockFrames = 256;  // long enough runs for each pixel to stream from memory
-constexpr Index kBatchBytes = Index{1} << 16;  // of frames asked for at once
+// Longer blocks stream better from memory, and shorter ones share out better among threads.
+constexpr Index kShortestBlock = 256;
+constexpr Index kLongestBlock = 2048;
+constexpr Index kFewestBlocks = 64;
+
+constexpr Index kStripFrames = kFramesPerLowSum;  // transposed at once, while they are in cache
+constexpr Index kBatchBytes = Index{1} << 16;     // of frames asked for at once
 constexpr Index kSurveyFrames = 1024;
 constexpr Index kSurveyValues = Index{1} << 26;
 
-// Neighbouring pixels of one detector row, and the slot of the first.
-struct Run {
-  Index pixel;
-  Index count;
-  Index slot;
-};
-
-std::vector<Run> assign_slots(const Circle& region, RawScan& scan) {
-  std::vector<Run> runs;
+std::vector<PixelRun> assign_slots(const Circle& region, RawScan& scan) {
+  std::vector<PixelRun> runs;
   const Shape detector = scan.slots.shape;
   for (Index row = 0; row < detector.rows; ++row) {
-    Run run{0, 0, scan.store.slots};
+    PixelRun run{0, 0, scan.store.slots};
     for (Index column = 0; column < detector.columns; ++column) {
       if (!region.contains(row, column)) continue;
       if (run.count++ == 0) run.pixel = row * detector.columns + column;
@@ -46,101 +44,91 @@ struct Block {
   Index not_finite = 0;
 };
 
-// Reads blocks of scan rows for one thread: as 16-bit counts if they all are such, else as floats.
+// Reads blocks of scan rows for one thread.
 class BlockReader {
  public:
   BlockReader(const Frames& frames, const Sampling& sampling, const PixelStore& store,
-              const std::vector<Run>& runs)
+              const std::vector<PixelRun>& runs)
       : frames_(frames),
         sampling_(sampling),
         runs_(runs),
         pixels_(frames.info().detector_shape.size()),
         batch_(sampling.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes()) : 1),
-        staged_{round_up(store.block_rows * store.scan.columns, PixelStore::kTile),
-                round_up(store.slots, PixelStore::kTile)},
+        slots_(round_up(store.slots, PixelStore::kTile)),
         slot_stride_(store.slot_stride),
-        raw_(batch_ * frames.info().frame_bytes()) {}
+        raw_(batch_ * frames.info().frame_bytes()),
+        converted_(pixels_ * Index{sizeof(float)}),
+        strip_(std::min(kStripFrames, slot_stride_) * slots_ * Index{sizeof(float)}),
+        low_sum_(pixels_) {}
 
+  // Starts again with a wider type at the first value that does not fit.
   Block read(Index first, Index count) {
-    if (auto block = read_counts(first, count)) return std::move(*block);
-    return read_floats(first, count);
+    if (auto block = read_as<std::uint8_t>(first, count)) return std::move(*block);
+    if (auto block = read_as<std::uint16_t>(first, count)) return std::move(*block);
+    return *read_as<float>(first, count);
   }
 
  private:
-  // Calls use(i, frame) for each frame until it returns false.
-  template <typename Use>
-  bool for_each_frame(Index first, Index count, const Use& use) {
-    const Index columns = sampling_.shape.columns;
-    for (Index done = 0; done < count;) {
-      const Index batch = std::min(batch_, columns - done % columns);
-      frames_.read(sampling_.frame(first + done), batch, raw_.data());
-      for (Index i = 0; i < batch; ++i, ++done) {
-        if (!use(done, raw_.data() + i * frames_.info().frame_bytes())) return false;
-      }
-    }
-    return true;
-  }
-
-  template <typename Stored, typename Staged>
-  PixelStore::Values by_pixel(const Buffer<Staged>& staging) const {
-    Buffer<Stored> values(staged_.columns * slot_stride_);
-    transpose(staging.data(), staged_, values.data(), slot_stride_);
-    return values;
-  }
-
-  std::optional<Block> read_counts(Index first, Index count) {
-    const ElementType type = frames_.info().element_type;
-    if (counts_.data() == nullptr) counts_ = Buffer<std::uint16_t>(staged_.size(), 0);
-    Buffer<std::uint16_t> converted(pixels_);
-    Buffer<std::uint32_t> sum(pixels_, 0);
-    Block block;
-    std::uint16_t bits = 0;
-    const bool all_counts = for_each_frame(first, count, [&](Index i, std::byte* raw) {
-      auto* frame = reinterpret_cast<std::uint16_t*>(raw);
-      if (type != ElementType::uint16) {
-        frame = converted.data();
-        if (!convert_frame(raw, type, pixels_, frame)) return false;
-      }
-      block.frame_totals.push_back(tally_frame(frame, pixels_, sum.data()));
-      for (const Run& run : runs_) {
-        bits |= copy_counts(frame + run.pixel, run.count, &counts_[i * staged_.columns + run.slot]);
-      }
-      return true;
-    });
-    if (!all_counts) return std::nullopt;
-    block.sum.assign(sum.data(), sum.data() + pixels_);
-    block.values =
-        bits <= 0xFF ? by_pixel<std::uint8_t>(counts_) : by_pixel<std::uint16_t>(counts_);
-    return block;
-  }
-
-  Block read_floats(Index first, Index count) {
-    if (floats_.data() == nullptr) floats_ = Buffer<float>(staged_.size(), 0);
-    Buffer<float> frame(pixels_);
+  template <typename Stored>
+  std::optional<Block> read_as(Index first, Index count) {
+    Buffer<Stored> values(slots_ * slot_stride_);
+    auto* strip = reinterpret_cast<Stored*>(strip_.data());
     Block block;
     block.sum.resize(pixels_);
-    for_each_frame(first, count, [&](Index i, const std::byte* raw) {
-      block.not_finite += convert_frame(raw, frames_.info().element_type, pixels_, frame.data());
-      block.frame_totals.push_back(tally_frame(frame.data(), pixels_, block.sum.data()));
-      for (const Run& run : runs_) {
-        std::copy_n(&frame[run.pixel], run.count, &floats_[i * staged_.columns + run.slot]);
+    for (Index done = 0; done < count; done += kStripFrames) {
+      const Index frames = std::min(kStripFrames, count - done);
+      std::fill_n(low_sum_.data(), pixels_, 0);
+      for (Index i = 0; i < frames;) {
+        const Index position = first + done + i;
+        const Index left_in_row = sampling_.shape.columns - position % sampling_.shape.columns;
+        const Index batch = std::min({batch_, frames - i, left_in_row});
+        frames_.read(sampling_.frame(position), batch, raw_.data());
+        for (Index j = 0; j < batch; ++j, ++i) {
+          if (!take(raw_.data() + j * frames_.info().frame_bytes(), strip + i * slots_, block))
+            return std::nullopt;
+        }
       }
-      return true;
-    });
-    block.values = by_pixel<float>(floats_);
+      for (Index i = 0; i < pixels_; ++i) block.sum[i] += low_sum_[i];
+      transpose(strip, {round_up(frames, PixelStore::kTile), slots_}, values.data() + done,
+                slot_stride_);
+    }
+    block.values = std::move(values);
     return block;
+  }
+
+  // Adds one frame to the block's sums, and copies its kept pixels to `slots` if they fit.
+  template <typename Stored>
+  bool take(std::byte* raw, Stored* slots, Block& block) {
+    using Value = std::conditional_t<std::is_integral_v<Stored>, std::uint16_t, float>;
+    const ElementType type = frames_.info().element_type;
+    const bool ready = std::is_integral_v<Stored> && type == ElementType::uint16;
+    auto* frame = reinterpret_cast<Value*>(ready ? raw : converted_.data());
+    if constexpr (std::is_integral_v<Stored>) {
+      if (!ready && !convert_frame(raw, type, pixels_, frame)) return false;
+      block.frame_totals.push_back(tally_frame(frame, pixels_, low_sum_.data(), block.sum.data()));
+    } else {
+      block.not_finite += convert_frame(raw, type, pixels_, frame);
+      block.frame_totals.push_back(tally_frame(frame, pixels_, block.sum.data()));
+    }
+    if constexpr (sizeof(Stored) == 1) {
+      return copy_as_bytes(frame, runs_, slots);
+    } else {
+      for (const PixelRun& run : runs_) std::copy_n(frame + run.pixel, run.count, slots + run.slot);
+      return true;
+    }
   }
 
   const Frames& frames_;
   const Sampling& sampling_;
-  const std::vector<Run>& runs_;
+  const std::vector<PixelRun>& runs_;
   Index pixels_;
   Index batch_;
-  Shape staged_;  // frames by slots, padded
+  Index slots_;  // with padding
   Index slot_stride_;
   Buffer<std::byte> raw_;
-  Buffer<std::uint16_t> counts_;
-  Buffer<float> floats_;
+  Buffer<std::byte> converted_;
+  Buffer<std::byte> strip_;
+  Buffer<std::uint16_t> low_sum_;
 };
 
 void add_to(std::vector<double>& sum, const std::vector<double>& part) {
@@ -167,18 +155,22 @@ RawScan read_scan(Context& context, const Frames& frames, const Sampling& sampli
                .slots = Image<Index>(detector, -1),
                .sum = Image<double>(detector),
                .frame_totals = {}};
-  const std::vector<Run> runs = assign_slots(region, scan);
+  const std::vector<PixelRun> runs = assign_slots(region, scan);
   PixelStore& store = scan.store;
   store.scan = sampling.shape;
-  store.block_rows = std::min(divide_up(kBlockFrames, store.scan.columns), store.scan.rows);
+  const Index wanted = std::clamp(store.scan.size() / kFewestBlocks, kShortestBlock, kLongestBlock);
+  store.block_rows = std::min(divide_up(wanted, store.scan.columns), store.scan.rows);
   const Index block_frames = store.block_rows * store.scan.columns;
-  store.slot_stride = round_up(block_frames, 64);
+  store.slot_stride = round_up(block_frames, 64) +
+                      (block_frames >= 1024 ? 64 : 0);  // spreads slots over cache sets
   const Index block_count = divide_up(store.scan.rows, store.block_rows);
   const Index block_values = round_up(store.slots, PixelStore::kTile) * store.slot_stride;
 
-  // Each thread stages a block and sums the detector; each position has a few statistics.
+  // Each thread stages a strip and sums the detector; each position has a few statistics.
   const Index working_bytes =
-      context.threads() * (4 * block_values + 48 * detector.size()) + 64 * store.scan.size();
+      context.threads() *
+          (4 * std::min(kStripFrames, store.slot_stride) * store.slots + 48 * detector.size()) +
+      64 * store.scan.size();
   const auto require_room = [&](Index store_bytes) {
     require_memory("holding the bright-field pixels of this scan",
                    static_cast<double>(store_bytes + working_bytes), context.memory_limit());
