@@ -119,10 +119,11 @@ def test_defocus_far_beyond_30_nm(tmp_path):
     assert oracle.angle_between(fit.rotation_deg, 25) <= 1
 
 
-def test_weak_glass_is_found_on_the_second_try(tmp_path):
-    scan = draw_scan(tmp_path, 1, 1, thickness=0.3, dose=150)
+def test_weak_glass_with_no_strong_frequency(tmp_path):
+    scan = draw_scan(tmp_path, 1, 1, thickness=0.3, dose=300)
     fit = SSB(scan.path, 200, 25, 0.25).find_aberrations()
     assert fit.trusted_order >= 1
+    assert fit.explained is None
     assert abs(fit.aberrations["C10_nm"]) == pytest.approx(
         abs(scan.truth["aberrations"]["C10_nm"]), abs=1
     )

@@ -10,7 +10,8 @@ namespace assay::ssb {
 namespace {
 
 constexpr std::size_t kStrongest = 48;
-constexpr double kLargestScore = 1e6;  // keeps it finite for noise-free data
+constexpr double kLeastLogScore = 3.7;  // what the threshold comes to with 100 samples
+constexpr double kLargestScore = 1e6;   // keeps it finite for noise-free data
 
 }  // namespace
 
@@ -21,8 +22,11 @@ double signal_score(const Backend& backend, const Samples& held_out, const Model
   const double turned =
       kernels->agreement({model.coefficients, model.rotation + kPi / 2, model.transposed}).total;
   if (!(aligned > 0)) return 0;
-  return std::min(kLargestScore,
-                  (aligned / turned - 1) * std::sqrt(static_cast<double>(inner.list.size()) / 2));
+  const double scale = std::sqrt(static_cast<double>(inner.list.size()) / 2);
+  const double score = std::min(kLargestScore, (aligned / turned - 1) * scale);
+  // With a handful of samples the ratio has a long tail, which its logarithm does not.
+  const double log_score = std::log(aligned / turned) * scale;
+  return score >= kSignalThreshold && log_score < kLeastLogScore ? log_score : score;
 }
 
 bool stands_clear(const Sample& sample, double noise_floor) {
