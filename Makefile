@@ -55,12 +55,13 @@ test-sanitized: deps
 
 lint: build
 	@scripts/install-packages clang-format-14 clang-tidy-14
-	clang-format-14 --dry-run --Werror $(CXX_FILES)
+	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
-	printf '%s\n' $(filter-out examples/%,$(filter %.cc,$(CXX_FILES))) | \
-		xargs -P $$(nproc) -n 1 clang-tidy-14 -p $(RELEASE) --quiet --extra-arg=-DHWY_COMPILE_ONLY_STATIC --extra-arg=-march=native
+	@echo clang-tidy; printf '%s\n' $(filter-out examples/%,$(filter %.cc,$(CXX_FILES))) | \
+		xargs -P $$(nproc) -n 1 clang-tidy-14 -p $(RELEASE) --quiet \
+		--extra-arg=-DHWY_COMPILE_ONLY_STATIC
 	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.

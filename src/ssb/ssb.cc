@@ -11,8 +11,8 @@
 namespace assay::ssb {
 
 struct SSB::State {
-  State(const Frames& frames, const Settings& given)
-      : settings(given),
+  State(const Frames& frames, Settings given)
+      : settings(std::move(given)),
         source(frames.info()),
         calibration(given_calibration(source, settings)),
         context(settings.execution),

@@ -18,8 +18,8 @@ namespace {
 
 constexpr Index kRefinementSamples = 200;
 constexpr std::size_t kGridSamples = 48;
-constexpr Index kManySamples = 3000;
-constexpr Index kMostSampleValues = Index{1} << 24;  // bounds their memory on a large disk
+constexpr Index kLowBandSamples = 3000;
+constexpr Index kLowBandValues = Index{1} << 24;  // bounds their memory on a large disk
 
 // Each search after the first uses lower frequencies, and so reaches larger aberrations.
 constexpr int kBands = 5;
@@ -79,17 +79,10 @@ class Fitter {
     }
     const auto timer = stage("search");
     Attempt first = search(std::move(strongest), kGridSamples, top_order_);
-    const Index count =
-        std::min(kManySamples, kMostSampleValues / std::ssize(problem_.scan.pixels));
-    if (first.signal >= kSignalThreshold) {
-      // A signal that is nowhere strong is spread thinly, and most of it lies in the other samples.
-      const auto clear = [&](const Sample& sample) { return stands_clear(sample, noise_floor_); };
-      if (searching() && std::ranges::none_of(first.samples.list, clear)) {
-        first.samples = sampler->strongest(std::max(count / 2, kRefinementSamples));
-      }
-      return first;
-    }
+    if (first.signal >= kSignalThreshold) return first;
     // A weak glass has no strong frequencies, so ranking has picked noise.
+    const Index count =
+        std::min(kLowBandSamples, kLowBandValues / std::ssize(problem_.scan.pixels));
     Attempt second = search(sampler->low_band(count), count, 1);
     return second.signal > first.signal ? second : first;
   }
