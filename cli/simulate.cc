@@ -48,6 +48,13 @@ void run(const Arguments& arguments) {
   const std::string truth = name + "_truth.json";
   const std::string atoms = name + "_atoms.xyz";
   for (const std::string& path : {output, truth, atoms}) io::check_output(path);
+  for (const std::string& path :
+       {output, npy ? output : name + ".h5", npy ? output : name + "_data_000001.h5"}) {
+    if (std::filesystem::exists(path) && !std::filesystem::exists(truth)) {
+      throw InputError(
+          fmt::format("{} is not from an earlier simulation, so it will not be replaced.", path));
+    }
+  }
 
   const Execution execution = arguments.execution();
   const simulate::Simulation simulation(read_options(arguments), execution);

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import assay
 from assay import _core, _ssb
+from assay._arguments import flag, number, whole
 from assay._counts import Counts
 
 __all__ = ["SSB", "Calibration", "Fit", "Result", "wavefront_error"]
@@ -48,7 +49,7 @@ class Fit:
     """The probe's optics, and how far they can be trusted.
 
     To reconstruct with known optics, make one: `Fit({"C10_nm": -50}, rotation_deg=12)`.
-    Aberrations that are left out are zero.
+    Aberrations that are left out are zero. A fit whose optics were edited counts as made this way.
     """
 
     aberrations: dict[str, float] = field(default_factory=dict)
@@ -65,9 +66,11 @@ class Fit:
     held: dict[str, float] = field(default_factory=dict)
     held_rotation_deg: float | None = None
     held_transposed: bool | None = None
+    # The optics that the checks above were made on, so that an edited fit does not inherit them.
+    _checked: object = field(default=None, repr=False, compare=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "transposed", _plain(self.transposed))
+    def _optics(self) -> tuple[dict[str, float], float, bool]:
+        return dict(self.aberrations), self.rotation_deg, flag("transposed", self.transposed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,20 +134,19 @@ class SSB:
             scan_shape = counts._scan_shape if scan_shape is None else scan_shape
         else:
             frames = _core.view_array(_as_array(data))
-            mapped = data.filename if isinstance(data, np.memmap) else None
-            self._inputs = [Path(mapped)] if mapped else []
+            self._inputs = []
         self._engine = _ssb.SSB(
             frames,
-            voltage_kV,
-            semiangle_mrad,
-            scan_step_A,
+            number("voltage_kV", voltage_kV),
+            number("semiangle_mrad", semiangle_mrad),
+            number("scan_step_A", scan_step_A),
             scan_shape,
-            detector_step_mrad,
+            number("detector_step_mrad", detector_step_mrad),
             center_px,
-            _plain(clean),
+            flag("clean", clean),
             device,
-            threads or 0,
-            memory_bytes or 0,
+            whole("threads", threads or 0),
+            int(number("memory_bytes", memory_bytes) or 0),
         )
 
     @property
@@ -171,9 +173,14 @@ class SSB:
         """
         if tilt:
             raise ValueError("This version fits thin specimens only, so tilt must be False.")
-        held = dict(aberrations or {})
-        found = self._engine.find_aberrations(search, rotation_deg, _plain(transposed), held)
-        return _copy_fields(found, Fit)
+        found = self._engine.find_aberrations(
+            search,
+            number("rotation_deg", rotation_deg),
+            None if transposed is None else flag("transposed", transposed),
+            dict(aberrations or {}),
+        )
+        fit = _copy_fields(found, Fit)
+        return dataclasses.replace(fit, _checked=fit._optics())
 
     def reconstruct(
         self, fit: Fit | None = None, upsampling_factor: int | Literal["auto"] = "auto"
@@ -187,7 +194,15 @@ class SSB:
             fit = self.find_aberrations()
         elif not isinstance(fit, Fit):
             raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
-        factor = None if isinstance(upsampling_factor, str) else upsampling_factor
+        optics = fit._optics()
+        if optics == fit._checked:
+            fit = dataclasses.replace(fit, transposed=optics[2])
+        else:
+            fit = Fit(
+                *optics, held=optics[0], held_rotation_deg=optics[1], held_transposed=optics[2]
+            )
+        automatic = isinstance(upsampling_factor, str)
+        factor = None if automatic else whole("upsampling_factor", upsampling_factor)
         record = self._engine.reconstruct(_ssb.make_fit(fit), factor)
         summary = json.loads(record.json)
         return Result(
@@ -215,11 +230,6 @@ def wavefront_error(
     return _ssb.wavefront_error(dict(a), dict(b), voltage_kV, semiangle_mrad)
 
 
-def _plain(flag: Any) -> Any:
-    """The bindings take NumPy's numbers, but not its booleans."""
-    return bool(flag) if isinstance(flag, np.bool_) else flag
-
-
 def _is_tensor(data: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(data, torch.Tensor)
@@ -235,4 +245,5 @@ def _as_array(data: Any) -> NDArray[Any]:
 
 
 def _copy_fields(source: object, kind: type[_Record]) -> _Record:
-    return kind(**{each.name: getattr(source, each.name) for each in dataclasses.fields(kind)})
+    names = [each.name for each in dataclasses.fields(kind) if not each.name.startswith("_")]
+    return kind(**{name: getattr(source, name) for name in names})

@@ -5,6 +5,7 @@
 
 #include "assay/io/save.h"
 #include "core/reject.h"
+#include "io/formats.h"
 #include "io/h5_writer.h"
 #include "io/images.h"
 
@@ -40,6 +41,14 @@ void add_image(h5::Writer& writer, const std::string& path, const Image<float>& 
                      image.values.data());
 }
 
+// The scan may have come from this file by a way that left no trace, such as an array.
+bool holds_other_data(const fs::path& path) {
+  if (!h5::is_hdf5(path)) return is_npy(path);
+  const h5::Lock lock;
+  const h5::Handle file = h5::open_file(path);
+  return !h5::read_attribute(file, "format_version") || !h5::open_dataset(file, "phase");
+}
+
 void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   h5::Writer writer;
   writer.set("/", "format", std::string("assay result"));
@@ -56,6 +65,8 @@ void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
 
 ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs) {
   check_output(path, inputs);
+  if (holds_other_data(path))
+    reject("{} holds data and not an earlier result, so it will not be replaced.", path.string());
   std::string extension = path.extension().string();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char c) { return std::tolower(c); });

@@ -67,9 +67,8 @@ Window::Window(const Options& options, const Microscope& microscope) {
   pixel = width * factor / static_cast<double>(side);
 }
 
-Multislice::Multislice(const Microscope& microscope, const Window& window, Slices slices,
-                       Shape detector)
-    : microscope_(microscope),
+Multislice::Multislice(Microscope microscope, const Window& window, Slices slices, Shape detector)
+    : microscope_(std::move(microscope)),
       window_(window),
       slices_(std::move(slices)),
       detector_(detector),

@@ -21,7 +21,7 @@ struct Window {
 
 class Multislice {
  public:
-  Multislice(const Microscope& microscope, const Window& window, Slices slices, Shape detector);
+  Multislice(Microscope microscope, const Window& window, Slices slices, Shape detector);
 
   // The fraction of the beam on each detector pixel, with the probe at `position` from the scan's
   // middle and the disk moved by `drift_px`.

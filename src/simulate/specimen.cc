@@ -32,9 +32,9 @@ struct Crystal {
 };
 
 // Adds each site again in the middle of the cell's face, which makes a hexagonal net.
-Crystal hexagonal(double a, double c, std::vector<std::pair<Element, Vector3d>> sites) {
+Crystal hexagonal(double a, double c, const std::vector<std::pair<Element, Vector3d>>& sites) {
   Crystal crystal{{a, std::sqrt(3.0) * a, c}, sites};
-  for (auto& [element, site] : sites)
+  for (const auto& [element, site] : sites)
     crystal.sites.emplace_back(element, site + Vector3d(0.5, 0.5, 0));
   return crystal;
 }

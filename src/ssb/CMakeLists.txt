@@ -2,7 +2,8 @@ assay_add_part(ssb
   SOURCES
     backend.cc image.cc model.cc result.cc ssb.cc validate.cc
     scan/bad_frames.cc scan/bad_pixels.cc scan/clean.cc scan/descan.cc scan/disk.cc
-    scan/frame_kernels.cc scan/read.cc scan/store_kernels.cc
+    scan/frame_kernels.cc scan/neighbours.cc scan/passes.cc scan/read.cc
+    scan/store_kernels.cc
     fit/aliases.cc fit/branch.cc fit/checks.cc fit/constraints.cc fit/fit.cc fit/frequencies.cc
     fit/grid_search.cc fit/minimize.cc fit/peaks.cc fit/refine.cc fit/samples.cc
     reference/backend.cc reference/overlap.cc reference/sample_kernels.cc

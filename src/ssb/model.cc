@@ -98,7 +98,10 @@ double wavefront_rms(const Coefficients& coefficients) {
 }
 
 Units::Units(double voltage_kV, double semiangle_mrad)
-    : wavelength_(wavelength_A(voltage_kV)), semiangle_(semiangle_mrad / 1000) {}
+    : wavelength_(wavelength_A(voltage_kV)), semiangle_(semiangle_mrad / 1000) {
+  require_range("voltage", voltage_kV, 1, 3000, "kV");
+  require_range("semiangle", semiangle_mrad, 0.1, 200, "mrad");
+}
 
 double Units::radians_per_nm(int order) const {
   return 10 * 2 * kPi * std::pow(semiangle_, order + 1) / ((order + 1) * wavelength_);

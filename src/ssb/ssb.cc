@@ -56,6 +56,10 @@ struct SSB::State {
           fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
                       calibration.scan_step_A));
     }
+    if (source.scan_shape && *source.scan_shape != geometry.scan) {
+      all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
+                                source.scan_shape->rows, source.scan_shape->columns));
+    }
     all.insert(all.end(), scan.warnings.begin(), scan.warnings.end());
     return all;
   }
@@ -94,6 +98,10 @@ Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_fact
   Fit unchecked;
   static_cast<Optics&>(unchecked) = optics;
   unchecked.options = {Search::none, optics.rotation_deg, optics.transposed, {}};
+  for (const std::string_view name : Aberrations::kNames) {
+    if (optics.aberrations[name] != 0)
+      unchecked.options.aberrations.emplace(name, optics.aberrations[name]);
+  }
   return reconstruct(unchecked, upsampling_factor);
 }
 

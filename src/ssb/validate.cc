@@ -63,8 +63,7 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   given.voltage_kV = settings.voltage_kV ? *settings.voltage_kV : *source.voltage_kV;
   given.semiangle_mrad = *settings.semiangle_mrad;
   given.scan_step_A = settings.scan_step_A ? *settings.scan_step_A : *source.scan_step_A;
-  require_range("voltage", given.voltage_kV, 1, 3000, "kV");
-  require_range("semiangle", given.semiangle_mrad, 0.1, 200, "mrad");
+  const Units units(given.voltage_kV, given.semiangle_mrad);
   require_range("scan step", given.scan_step_A, 0.001, 10000, "angstroms");
   check_detector(source.detector_shape, settings, given.semiangle_mrad);
 
@@ -74,7 +73,7 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
            scan.columns);
   }
   const double field = given.scan_step_A * static_cast<double>(std::max(scan.rows, scan.columns));
-  const double finest = 0.5 / Units(given.voltage_kV, given.semiangle_mrad).aperture_radius();
+  const double finest = 0.5 / units.aperture_radius();
   if (field <= finest) {
     reject(
         "The whole scan spans {:.3g} angstroms, less than the {:.3g} that the probe resolves, so "

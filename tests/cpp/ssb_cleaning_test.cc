@@ -58,6 +58,84 @@ TEST(Cleaning, DropsMarkedHotAndDeadPixels) {
     EXPECT_THAT(pixel.mean, ::testing::AllOf(::testing::Gt(3), ::testing::Lt(12)));
 }
 
+// Applies change(row, column, value) to every value of a 64 x 64 detector's scan.
+template <typename Change>
+CleanScan clean_altered(const testing::DiskSpec& disk, const Change& change) {
+  const auto counts = noisy_disk({16, 16}, {64, 64}, disk);
+  testing::Scan<float> scan{counts.shape, counts.detector};
+  for (Index i = 0; i < std::ssize(scan.values); ++i)
+    scan.values[i] = change(i / 64 % 64, i % 64, counts.values[i]);
+  return clean(scan);
+}
+
+TEST(Cleaning, DropsHotClustersAnywhere) {
+  const testing::DiskSpec disk{31.3, 32.6, 20};
+  for (const Index corner : {0, 4, 25}) {
+    for (const Index side : {2, 3}) {
+      const CleanScan scan = clean_altered(disk, [&](Index row, Index column, float value) {
+        return Shape{side, side - (corner == 0 ? side - 2 : 0)}.contains(row - corner,
+                                                                         column - corner - 1)
+                   ? 5000
+                   : value;
+      });
+      expect_disk(scan, disk, 0.03);
+      EXPECT_LT(std::ranges::max(scan.mean_pattern.values), 33) << corner << ", " << side;
+    }
+  }
+}
+
+TEST(Cleaning, SeesPastGapsAndSeams) {
+  const testing::DiskSpec disk{31.3, 32.6, 20};
+  const auto with_cross = [&](Index width, auto fill) {
+    const CleanScan scan = clean_altered(disk, [&](Index row, Index column, float value) {
+      const auto in_gap = [&](Index i) { return i >= 28 && i < 28 + width; };
+      return in_gap(row) || in_gap(column) ? fill(value) : value;
+    });
+    expect_disk(scan, disk, 0.15);
+    EXPECT_NEAR(scan.level, 30, 0.5) << width;
+  };
+  with_cross(6, [](float) { return 65535.0F; });
+  with_cross(6, [](float) { return NAN; });
+  with_cross(3, [](float) { return 0.0F; });
+  with_cross(2, [](float value) { return 2 * value; });
+}
+
+TEST(Cleaning, APedestalOfEitherSignChangesNothing) {
+  const testing::DiskSpec disk{31.3, 32.6, 16, 12, 2};
+  for (const float pedestal : {-5.0F, 10.0F, 100.0F}) {
+    const CleanScan scan =
+        clean_altered(disk, [&](Index, Index, float value) { return value + pedestal; });
+    expect_disk(scan, disk, 0.05);
+    EXPECT_NEAR(scan.descan.slope(0, 0) * 15, 2, 0.1) << pedestal;
+    EXPECT_TRUE(scan.bad_frames.empty());
+  }
+}
+
+TEST(Cleaning, SpikesAreDroppedAndDoNotWidenTheStore) {
+  const auto counts = noisy_disk({40, 40}, {20, 20}, {9.5, 9.5, 6});
+  testing::Scan<std::uint32_t> scan{
+      counts.shape, counts.detector, {counts.values.begin(), counts.values.end()}};
+  for (Index frame = 0; frame < scan.shape.size(); ++frame) scan.at(frame, 1, 1) = 70000;
+  scan.at(0, 9, 9) = 3000;
+  scan.at(2, 7, 12) = 0xFFFFFFFF;
+  const CleanScan cleaned = clean(scan);
+  EXPECT_THAT(cleaned.warnings, ElementsAre(::testing::HasSubstr("2 values were spikes")));
+  EXPECT_EQ(cleaned.bytes, clean(counts).bytes);
+  EXPECT_EQ(cleaned.bad_pixels, 1);
+}
+
+TEST(Cleaning, SaturatedCountsAreStillCounts) {
+  auto scan = noisy_disk({12, 12}, {20, 20}, {9.5, 9.5, 6});
+  for (std::uint16_t& value : scan.values) value = std::min(value * 1700, 0xFFFF);
+  EXPECT_GT(clean(scan).mean_pattern(9, 9), 28 * 1700);
+}
+
+TEST(Cleaning, FindsSeveralFlybackColumns) {
+  auto scan = noisy_disk({2, 30}, {20, 20}, {9.5, 9.5, 6});
+  for (const Index frame : {0, 1, 30, 31}) scan.scale_frame(frame, 2);
+  EXPECT_THAT(clean(scan).bad_frames, ElementsAre(0, 1, 30, 31));
+}
+
 TEST(Cleaning, FindsEmptyOverexposedAndFlybackFrames) {
   auto scan = noisy_disk({3, 20}, {20, 20}, {9.5, 9.5, 6});
   scan.scale_frame(7, 0);
@@ -106,7 +184,10 @@ TEST(Cleaning, ReadsAgainWhenTheSampleMisleads) {
 }
 
 TEST(Cleaning, SaysWhyThereIsNoDisk) {
-  EXPECT_THROW(clean(noisy_disk({8, 8}, {24, 24}, {12, 12, 100})), NoDiskError);
+  for (Index side = 12; side < 72; side += 2) {
+    EXPECT_THROW(clean(noisy_disk({4, side / 2}, {side, side}, {12, 12, 1000})), NoDiskError)
+        << side;
+  }
   testing::Scan<float> scan{{8, 8}, {24, 24}};
   EXPECT_THAT([&] { clean(scan); }, refused_with("every count in the scan is zero"));
   for (Index i = 0; i < std::ssize(scan.values); ++i) scan.values[i] = static_cast<float>(i % 24);

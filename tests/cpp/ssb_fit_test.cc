@@ -104,6 +104,9 @@ TEST_F(Fitting, NoSearchOnlyChecksWhatIsGiven) {
   const Fit wrong = ssb.find_aberrations({Search::none, kRotation + 90, true, kTruth});
   EXPECT_EQ(wrong.trusted_order, 0);
   EXPECT_THAT(wrong.warnings, Contains(HasSubstr("No signal")));
+  EXPECT_TRUE(right.warnings.empty());
+  EXPECT_THAT(ssb.find_aberrations({Search::none, kRotation - 20, true, {}}).warnings,
+              Contains(HasSubstr("a wrong given value")));
 }
 
 TEST(Vacuum, HasNoSignalAtAnySize) {

@@ -13,14 +13,16 @@ const Circle kRegion{{3.2, 19.5}, 17};
 
 double stored(const RawScan& raw, Index frame, Index slot) {
   const Index columns = raw.store.scan.columns;
-  return raw.store.visit_row(frame / columns, [&](const auto* values) {
-    return static_cast<double>(values[slot * raw.store.slot_stride + frame % columns]);
+  double value = 0;
+  raw.store.visit_row(frame / columns, [&](const auto* values) {
+    value = values[slot * raw.store.slot_stride + frame % columns];
   });
+  return value;
 }
 
 // The first block of rows holds bytes, the second 16-bit counts, and the third `odd` as well.
 template <typename T>
-void expect_faithful_read(T odd, double odd_reads_as) {
+void expect_faithful_read(T odd, double odd_reads_as, float ceiling = INFINITY) {
   Scan<T> scan{{31, 23}, {7, 41}};
   std::mt19937 random(1);
   for (T& value : scan.values) value = static_cast<T>(random() % 100);
@@ -28,8 +30,10 @@ void expect_faithful_read(T odd, double odd_reads_as) {
   scan.at(700, 2, 18) = odd;
 
   Context context({});
-  const RawScan raw = read_scan(context, *scan.frames(), Sampling::whole(scan.shape), kRegion, 1);
-  const FrameMoments moments = measure_frames(context, raw.store, raw.slots);
+  const RawScan raw =
+      read_scan(context, *scan.frames(), {Sampling::whole(scan.shape), kRegion, {}, ceiling});
+  const FrameMoments moments = measure_frames(context, raw.store, raw.slots, 0);
+  EXPECT_EQ(raw.spikes, std::isfinite(ceiling) ? 1 : 0);
   EXPECT_EQ(raw.store.blocks[0].index(), 0);
   Image<double> sum(scan.detector);
   Index wrong = 0;
@@ -59,7 +63,7 @@ ASSAY_ON_EVERY_TARGET(Reading);
 
 TEST_P(Reading, KeepsEveryValueOfEveryType) {
   expect_faithful_read<std::uint8_t>(255, 255);
-  expect_faithful_read<std::uint16_t>(65534, 65534);
+  expect_faithful_read<std::uint16_t>(65535, 65535);
   expect_faithful_read<std::uint32_t>(65535, 65535);
   expect_faithful_read<std::uint32_t>(65536 + 7, 65536 + 7);
   expect_faithful_read<std::uint64_t>(std::uint64_t{1} << 32, 4294967296.0);
@@ -72,20 +76,23 @@ TEST_P(Reading, KeepsEveryValueOfEveryType) {
   expect_faithful_read<long double>(1e6L, 1e6);
 }
 
-TEST_P(Reading, MissingValuesBecomeZero) {
-  expect_faithful_read<std::uint16_t>(0xFFFF, 0);
-  expect_faithful_read<std::uint32_t>(0xFFFFFFFF, 0);
+TEST_P(Reading, SpikesAndMissingValuesBecomeZero) {
+  expect_faithful_read<std::uint16_t>(0xFFFF, 0, 40000);
+  expect_faithful_read<std::uint32_t>(0xFFFFFFFF, 0, 40000);
+  expect_faithful_read<std::uint32_t>(0xFFFFFFFF, 0, 1e6);
+  expect_faithful_read<float>(-1e9F, 0, 40000);
   expect_faithful_read<float>(NAN, 0);
   expect_faithful_read<double>(-std::numeric_limits<double>::infinity(), 0);
 }
 
 TEST_P(Reading, SumsOfLargeCountsAreExact) {
   Scan<std::uint16_t> scan{{2, 300}, {3, 37}};
-  std::ranges::fill(scan.values, 65534);
+  std::ranges::fill(scan.values, 65535);
   Context context({});
-  const RawScan raw = read_scan(context, *scan.frames(), Sampling::whole(scan.shape), kRegion, 1);
-  EXPECT_THAT(raw.sum.values, ::testing::Each(65534.0 * 600));
-  EXPECT_THAT(raw.frame_totals, ::testing::Each(65534.0 * 111));
+  const RawScan raw =
+      read_scan(context, *scan.frames(), {Sampling::whole(scan.shape), kRegion, {}});
+  EXPECT_THAT(raw.sum.values, ::testing::Each(65535.0 * 600));
+  EXPECT_THAT(raw.frame_totals, ::testing::Each(65535.0 * 111));
 }
 
 }  // namespace

@@ -81,11 +81,31 @@ def test_a_fit_is_a_plain_value(engine, result):
     assert engine.reconstruct(defocused).phase.std() < 0.5 * result.phase.std()
 
 
-def test_save_spares_the_input(small, result):
-    mapped = SSB(np.load(small.path, mmap_mode="r"), 200, 25, 0.25).reconstruct(result.fit)
-    for each in (result, mapped):
-        with pytest.raises(ValueError, match="overwrite an input"):
-            each.save(small.path)
+def test_an_edited_fit_is_recorded_as_given_and_unchecked(engine, result):
+    edited = dataclasses.replace(result.fit, aberrations={"C10_nm": 20})
+    for fit in (edited, Fit({"C10_nm": 20}, result.fit.rotation_deg)):
+        summary = engine.reconstruct(fit).summary
+        assert (summary["trusted_order"], summary["given"]["search"]) == (0, "none")
+        assert summary["given"]["aberrations"] == {"C10_nm": 20}
+        assert summary["given"]["rotation_deg"] == result.fit.rotation_deg
+    assert engine.reconstruct(pickle.loads(pickle.dumps(result.fit))).fit.trusted_order == 5
+
+
+def test_save_replaces_results_but_never_data(small, result, tmp_path):
+    with pytest.raises(ValueError, match="overwrite an input"):
+        result.save(small.path)
+    with h5py.File(tmp_path / "scan.h5", "w") as file:
+        file["counts"] = small.counts
+    from_array = SSB(small.counts, 200, 25, 0.25).reconstruct(result.fit)
+    for path in (small.path, tmp_path / "scan.h5"):
+        with pytest.raises(ValueError, match="will not be replaced"):
+            from_array.save(path)
+    assert result.save(tmp_path / "r.h5") == from_array.save(tmp_path / "r.h5")
+
+
+def test_overruling_the_scan_shape_is_reported(small):
+    ssb = SSB(small.path, 200, 25, 0.25, scan_shape=(64, 56))
+    assert "56 x 64" in ssb.reconstruct(Fit()).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +121,7 @@ def test_save_spares_the_input(small, result):
         (lambda ssb, data: SSB("absent.h5", 200, 25, 0.25), ValueError),
         (lambda ssb, data: SSB(data, 200, 25, 0.25, device="cuda"), ValueError),
         (lambda ssb, data: SSB(data, 200, 25, 0.25, memory_bytes=1000), ValueError),
+        (lambda ssb, data: assay.ssb.wavefront_error({}, {}, -1, 25), ValueError),
         (lambda ssb, data: ssb.find_aberrations("all"), ValueError),
         (lambda ssb, data: ssb.find_aberrations(tilt=True), ValueError),
         (lambda ssb, data: ssb.find_aberrations(aberrations={"defocus": 1}), ValueError),

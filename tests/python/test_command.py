@@ -209,6 +209,9 @@ def test_no_input_is_overwritten(tmp_path):
     for name in ("a_master.h5", "a.h5", "a_data_000001.h5", "link.h5"):
         done = run_assay("ssb", master, "--semiangle", 25, "-o", tmp_path / name)
         assert_refused(done, "overwrite an input")
+    data_file = (tmp_path / "a_data_000001.h5", *CALIBRATION, "--scan-shape", "8x8")
+    assert_refused(run_assay("ssb", *data_file, "-o", master), "will not be replaced")
+    assert_refused(run_assay("simulate", "-o", tmp_path / "link_master.h5"), "will not be replaced")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

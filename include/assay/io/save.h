@@ -23,7 +23,8 @@ struct ResultPaths {
 void check_output(const std::filesystem::path& output,
                   std::span<const std::filesystem::path> inputs = {});
 
-// The three files of a result saved as `path`, each checked as above.
+// The three files of a result saved as `path`, each checked as above. An HDF5 or .npy file that is
+// not itself a result is never replaced.
 ResultPaths plan_result(const std::filesystem::path& path,
                         std::span<const std::filesystem::path> inputs = {});
 

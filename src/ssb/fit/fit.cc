@@ -189,7 +189,23 @@ class Fitter {
     for (const Sample& sample : attempt.samples.list) power += sample.values->squaredNorm();
     fit_.agreement = power > 0 ? agreement.total / power : 0;
     if (!fit_.explained) fit_.explained = explained_share(attempt.samples, agreement, noise_floor_);
+    if (fit_.trusted_order > 0 && explains_too_little()) warn_of_poor_model();
     return model;
+  }
+
+  [[nodiscard]] bool explains_too_little() const {
+    return fit_.explained && *fit_.explained < kLeastExplained;
+  }
+
+  void warn_of_poor_model() {
+    const bool given = !searching() || fit_.options.rotation_deg || fit_.options.transposed ||
+                       !fit_.options.aberrations.empty();
+    fit_.warnings.push_back(
+        fmt::format("The model explains only {:.0f}% of the signal, as with {}{}a thick specimen "
+                    "or a wrong calibration{}.",
+                    100 * fit_.explained.value_or(0), given ? "a wrong given value, " : "",
+                    fit_.options.search == Search::primary ? "higher aberrations, " : "",
+                    top_order_ > 1 ? ", so only first-order aberrations are fitted" : ""));
   }
 
   Model refine_trusted(const Attempt& attempt, const Refiner& on_all) {
@@ -200,14 +216,7 @@ class Fitter {
     Solution full = on_all.refine(attempt.full, top_order_, Refiner::kFine);
     fit_.explained =
         explained_share(attempt.samples, on_all.kernels().agreement(full.model), noise_floor_);
-    if (fit_.explained && *fit_.explained < kLeastExplained) {
-      fit_.warnings.push_back(
-          fmt::format("The model explains only {:.0f}% of the signal, as with a thick specimen or "
-                      "a coarse scan, "
-                      "so only first-order aberrations are reported.",
-                      100 * *fit_.explained));
-      return first_order.model;
-    }
+    if (explains_too_little()) return first_order.model;
 
     const Refiner on_even = refiner(alternate(attempt.samples, 0));
     const Refiner on_odd = refiner(alternate(attempt.samples, 1));

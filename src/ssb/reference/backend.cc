@@ -82,9 +82,8 @@ class ReferenceBackend final : public Backend {
       const Index r = static_cast<Index>(std::floor(position[0])) + corner / 2;
       const Index c = static_cast<Index>(std::floor(position[1])) + corner % 2;
       const Index offset = scan_.slot(r, c, pixel) * scan_.store.slot_stride + column;
-      sum += (1 - (position - point(r, c)).array().abs()).prod() *
-             scan_.store.visit_row(
-                 row, [&](const auto* values) { return static_cast<double>(values[offset]); });
+      const double weight = (1 - (position - point(r, c)).array().abs()).prod();
+      scan_.store.visit_row(row, [&](const auto* values) { sum += weight * values[offset]; });
     }
     return sum;
   }

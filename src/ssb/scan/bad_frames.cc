@@ -10,6 +10,7 @@ namespace {
 constexpr double kSigmas = 5;
 constexpr double kEmptyShare = 0.1;
 constexpr double kOverexposedRatio = 2;
+constexpr Index kWidestFlyback = 3;
 constexpr Index kComparedColumns = 16;
 constexpr double kFlybackShare = 0.1;  // of the usual intensity
 constexpr double kFlybackShift_px = 0.5;
@@ -29,7 +30,7 @@ double noise_of(Index count, const Value& value) {
 // Whether the mean of an edge column lies outside the range of the columns beside it. Only the
 // edges are tried, since a lattice along the scan makes inner columns differ too.
 template <typename Value>
-bool stands_apart(Shape scan, Index edge, double tolerance, const Value& value) {
+bool stands_apart(Shape scan, Index suspect, double tolerance, const Value& value) {
   const auto column_mean = [&](Index column) {
     double sum = 0;
     double count = 0;
@@ -43,25 +44,35 @@ bool stands_apart(Shape scan, Index edge, double tolerance, const Value& value) 
   };
   double low = INFINITY;
   double high = -INFINITY;
-  for (Index step = 1; step <= std::min(kComparedColumns, scan.columns - 2); ++step) {
-    const double mean = column_mean(edge == 0 ? step : edge - step);
+  const Index end = std::min(kWidestFlyback + kComparedColumns, scan.columns - kWidestFlyback);
+  for (Index step = kWidestFlyback; step < end; ++step) {
+    const double mean = column_mean(suspect < kWidestFlyback ? step : scan.columns - 1 - step);
     low = std::fmin(low, mean);
     high = std::fmax(high, mean);
   }
   const double noise = noise_of(scan.size(), value) / std::sqrt(scan.rows);
   const double margin = tolerance + kSigmas * noise + (high - low) / 2;
-  const double mean = column_mean(edge);
+  const double mean = column_mean(suspect);
   return high > low - tolerance && (mean < low - margin || mean > high + margin);
 }
 
-bool is_flyback(const FrameMoments& moments, Index edge, double usual_total) {
-  const auto along = [&](int axis) {
-    return stands_apart(moments.scan, edge, kFlybackShift_px,
-                        [&](Index i) { return moments.centers[i][axis]; });
-  };
-  return stands_apart(moments.scan, edge, kFlybackShare * usual_total,
-                      [&](Index i) { return moments.totals[i]; }) ||
-         along(0) || along(1);
+// How many columns in from the first, or from the last, are flyback.
+Index count_flyback(const FrameMoments& moments, bool from_last, double usual_total) {
+  const Shape scan = moments.scan;
+  if (scan.columns < 4 * kWidestFlyback) return 0;
+  Index count = 0;
+  for (; count < kWidestFlyback; ++count) {
+    const Index column = from_last ? scan.columns - 1 - count : count;
+    const auto displaced = [&](int axis) {
+      return stands_apart(scan, column, kFlybackShift_px,
+                          [&](Index i) { return moments.centers[i][axis]; });
+    };
+    const auto total = [&](Index i) { return moments.totals[i]; };
+    if (!stands_apart(scan, column, kFlybackShare * usual_total, total) && !displaced(0) &&
+        !displaced(1))
+      break;
+  }
+  return count;
 }
 
 }  // namespace
@@ -74,12 +85,14 @@ std::vector<Index> find_bad_frames(const FrameMoments& moments) {
   if (lit.empty()) return {};
   const double usual = median(lit);
   // With a few electrons a frame, an empty one is ordinary; so are equal totals, which hide noise.
-  const double counting_noise = usual == std::round(usual) ? std::sqrt(usual) : 0;
+  const double whole = usual + moments.background;
+  const bool counted = whole >= 1 && std::abs(whole - std::round(whole)) < 1e-6;
+  const double counting_noise = counted ? std::sqrt(whole) : 0;
   const double noise = noise_of(scan.size(), [&](Index i) { return totals[i]; });
   const double empty_below =
       std::min(kEmptyShare * usual, usual - std::max(3 * noise, 4 * counting_noise));
-  const bool first_is_flyback = scan.columns >= 8 && is_flyback(moments, 0, usual);
-  const bool last_is_flyback = scan.columns >= 8 && is_flyback(moments, scan.columns - 1, usual);
+  const Index first_sound = count_flyback(moments, false, usual);
+  const Index last_sound = scan.columns - 1 - count_flyback(moments, true, usual);
 
   const auto overexposed = [&](Index i) {
     const double margin = kSigmas * std::max(noise, counting_noise);
@@ -92,8 +105,7 @@ std::vector<Index> find_bad_frames(const FrameMoments& moments) {
   std::vector<Index> bad;
   for (Index i = 0; i < scan.size(); ++i) {
     const Index column = i % scan.columns;
-    if (totals[i] < empty_below || overexposed(i) || (first_is_flyback && column == 0) ||
-        (last_is_flyback && column == scan.columns - 1)) {
+    if (totals[i] < empty_below || overexposed(i) || column < first_sound || column > last_sound) {
       bad.push_back(i);
     }
   }

@@ -30,9 +30,7 @@ struct Mean {
 
 // The level halfway between the means of the pixels above it and of those below.
 std::optional<double> dividing_level(const Image<double>& pattern) {
-  std::vector<double> values = pattern.values;
-  std::erase_if(values, [](double value) { return std::isnan(value); });
-  if (values.empty()) return std::nullopt;
+  const std::vector<double>& values = pattern.values;
   const auto [darkest, brightest] = std::ranges::minmax(values);
   if (!(brightest > darkest)) return std::nullopt;
   double level = (darkest + brightest) / 2;
@@ -140,11 +138,13 @@ std::optional<double> fit_rim(const Image<double>& pattern, double smear, Circle
 
 }  // namespace
 
-std::optional<Circle> find_disk(const Image<double>& pattern, double smear) {
-  const Image<double> smooth = median_of_neighbours(pattern);
+std::optional<Circle> find_disk(Image<double> pattern, double smear) {
+  const Image<double> smooth = median_of_neighbours(fill_gaps(pattern));
   const auto level = dividing_level(smooth);
   if (!level) return std::nullopt;
   Circle circle = brightest_patch(smooth, *level);
+  const double pedestal = quantile(smooth.values, 0.01);
+  for (double& value : pattern.values) value -= pedestal;
   std::optional<double> misfit;
   for (int round = 0; round < 8; ++round) {
     misfit = circle.radius >= kSmallestDiskRadius ? fit_rim(pattern, smear, circle) : std::nullopt;

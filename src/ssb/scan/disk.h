@@ -24,10 +24,10 @@ struct Circle {
   }
 };
 
-inline constexpr double kSmallestDiskRadius = 2;
+inline constexpr double kSmallestDiskRadius = 3;
 
 // The bright-field disk of a mean pattern, to a fraction of a pixel, if there is one. NaN marks a
 // missing pixel. `smear` is how far descan has spread the rim each way.
-std::optional<Circle> find_disk(const Image<double>& pattern, double smear);
+std::optional<Circle> find_disk(Image<double> pattern, double smear);
 
 }  // namespace assay::ssb

@@ -11,11 +11,12 @@
 // Finding what is wrong with a measured scan.
 namespace assay::ssb {
 
-// Each frame's intensity and centre of mass over the stored pixels.
+// Each frame's intensity and centre of mass over the stored pixels, above a flat background.
 struct FrameMoments {
   Shape scan;
+  double background = 0;  // what has been taken from each total
   std::vector<double> totals;
-  std::vector<Vector2> centers;
+  std::vector<Vector2> centers;  // NaN for a frame with no intensity
 };
 
 // The disk's drift across the detector: a plane over the scan.

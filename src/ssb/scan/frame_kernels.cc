@@ -6,7 +6,6 @@
 #include <cmath>
 #include <limits>
 #include <type_traits>
-#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/scan/frame_kernels.cc"
@@ -54,47 +53,21 @@ HWY_INLINE auto with_values(const std::byte* frame, ElementType type, const Use&
 }
 
 template <typename T>
-HWY_INLINE auto unmarked(T value) {
-  if constexpr (std::is_same_v<T, std::uint16_t> || std::is_same_v<T, std::uint32_t>) {
-    return value == std::numeric_limits<T>::max() ? T{0} : value;
-  } else if constexpr (std::is_same_v<T, Eigen::half>) {
-    return static_cast<float>(value);
-  } else {
-    return value;
-  }
-}
-
-template <typename T>
-bool narrow(const T* HWY_RESTRICT in, Index count, std::uint16_t* HWY_RESTRICT out) {
+bool narrow(const T* HWY_RESTRICT in, Index count, bool saturate, std::uint16_t* HWY_RESTRICT out) {
+  // A type in which 65535 and every value of T are both exact.
+  using Value =
+      std::conditional_t<sizeof(T) >= 4, T, std::conditional_t<std::is_integral_v<T>, int, float>>;
+  const Value largest = 0xFFFF;
+  const Value cap = saturate ? largest : std::numeric_limits<Value>::max();
   unsigned misfits = 0;
   for (Index i = 0; i < count; ++i) {
-    const auto value = unmarked(in[i]);
-    using Value = std::remove_const_t<decltype(value)>;
-    std::uint16_t whole = 0;
-    if constexpr (std::is_integral_v<Value>) {
-      whole = static_cast<std::uint16_t>(value);
-      misfits |= static_cast<unsigned>(std::cmp_not_equal(value, whole));
-    } else {
-      const Value positive = value > 0 ? value : 0;  // NaN too becomes 0
-      whole = static_cast<std::uint16_t>(static_cast<int>(positive < 0xFFFF ? positive : 0xFFFF));
-      misfits |= static_cast<unsigned>(value != static_cast<Value>(whole));
-    }
-    misfits |= static_cast<unsigned>(whole == 0xFFFF);
-    out[i] = whole;
+    const auto value = static_cast<Value>(in[i]);  // NOLINT(bugprone-signed-char-misuse)
+    const Value positive = value > 0 ? value : 0;  // NaN too becomes 0
+    const auto whole = static_cast<int>(positive < largest ? positive : largest);
+    misfits |= static_cast<unsigned>((value > cap ? cap : value) != static_cast<Value>(whole));
+    out[i] = static_cast<std::uint16_t>(whole);
   }
   return misfits == 0;
-}
-
-template <typename T>
-Index widen(const T* HWY_RESTRICT in, Index count, float* HWY_RESTRICT out) {
-  int missing = 0;
-  for (Index i = 0; i < count; ++i) {
-    const auto value = static_cast<float>(unmarked(in[i]));
-    const bool finite = std::abs(value) <= std::numeric_limits<float>::max();
-    missing += finite ? 0 : 1;
-    out[i] = finite ? value : 0;
-  }
-  return missing;
 }
 
 template <typename T>
@@ -123,45 +96,70 @@ void transpose_tiles(const T* HWY_RESTRICT in, Shape shape, T* HWY_RESTRICT out,
 
 }  // namespace
 
-bool convert_to_counts(const std::byte* frame, ElementType type, Index count, std::uint16_t* out) {
-  return with_values(frame, type, [&](const auto* in) { return narrow(in, count, out); });
+bool convert_to_counts(const std::byte* frame, ElementType type, Index count, bool saturate,
+                       std::uint16_t* out) {
+  return with_values(frame, type, [&](const auto* in) { return narrow(in, count, saturate, out); });
 }
 
-Index convert_to_floats(const std::byte* frame, ElementType type, Index count, float* out) {
-  return with_values(frame, type, [&](const auto* in) { return widen(in, count, out); });
+void convert_to_floats(const std::byte* frame, ElementType type, Index count, float* out) {
+  with_values(frame, type, [&](const auto* in) HWY_ATTR {
+    for (Index i = 0; i < count; ++i) out[i] = static_cast<float>(in[i]);
+  });
 }
 
-double tally_counts(std::uint16_t* HWY_RESTRICT frame, Index count,
-                    std::uint16_t* HWY_RESTRICT low_sum, double* HWY_RESTRICT sum) {
-  // 256 low bytes cannot overflow 16 bits.
-  constexpr Index kPiece = 256;
+Tally tally_counts(std::uint16_t* HWY_RESTRICT frame, Index count, float ceiling,
+                   double* HWY_RESTRICT sum, std::uint16_t* HWY_RESTRICT low_sum) {
+  constexpr Index kPiece = 256;  // so that a piece's low bytes add up within 16 bits
+  const auto limit = static_cast<std::uint16_t>(std::clamp(ceiling, 255.0F, 65535.0F));
+  std::uint64_t total = 0;
+  Index spikes = 0;
   const auto tally_piece = [&](Index start, auto size) HWY_ATTR {
     std::uint16_t* HWY_RESTRICT values = frame + start;
     std::uint16_t bits = 0;
     std::uint16_t low_total = 0;
     for (Index i = 0; i < size; ++i) {
-      const auto low = static_cast<std::uint16_t>(unmarked(values[i]) & 0xFF);
+      const auto low = static_cast<std::uint16_t>(values[i] > limit ? 0 : values[i] & 0xFF);
       low_sum[start + i] += low;
       low_total += low;
       bits |= values[i];
     }
-    std::uint32_t total = low_total;
-    if (bits <= 0xFF) return total;
+    total += low_total;
+    if (bits <= 0xFF) return;
+    std::uint32_t high_total = 0;
+    std::uint16_t dropped = 0;
     for (Index i = 0; i < size; ++i) {
-      values[i] = unmarked(values[i]);
+      dropped += values[i] > limit ? 1 : 0;
+      values[i] = values[i] > limit ? 0 : values[i];
       sum[start + i] += values[i] & 0xFF00;
-      total += values[i] & 0xFF00;
+      high_total += values[i] & 0xFF00;
     }
-    return total;
+    total += high_total;
+    spikes += dropped;
   };
-  std::uint64_t total = 0;
   Index done = 0;
   for (; done + kPiece <= count; done += kPiece)
-    total += tally_piece(done, std::integral_constant<Index, kPiece>());
-  return static_cast<double>(total + tally_piece(done, count - done));
+    tally_piece(done, std::integral_constant<Index, kPiece>());
+  tally_piece(done, count - done);
+  return {static_cast<double>(total), spikes};
 }
 
-double tally_floats(const float* HWY_RESTRICT frame, Index count, double* HWY_RESTRICT sum) {
+Tally tally_floats(float* HWY_RESTRICT frame, Index count, float ceiling, double* HWY_RESTRICT sum,
+                   double* HWY_RESTRICT missing) {
+  const float limit = std::min(ceiling, std::numeric_limits<float>::max());
+  Tally tally;
+  int outside = 0;
+  for (Index i = 0; i < count; ++i) outside += std::abs(frame[i]) <= limit ? 0 : 1;
+  for (Index i = 0; outside > 0; ++i) {
+    if (std::abs(frame[i]) <= limit) continue;
+    if (std::isfinite(frame[i])) {
+      ++tally.spikes;
+    } else {
+      ++missing[i];
+    }
+    frame[i] = 0;
+    --outside;
+  }
+
   for (Index i = 0; i < count; ++i) sum[i] += frame[i];
   constexpr Index kParts = 16;
   double parts[kParts] = {};
@@ -169,10 +167,9 @@ double tally_floats(const float* HWY_RESTRICT frame, Index count, double* HWY_RE
   for (; done + kParts <= count; done += kParts) {
     for (Index i = 0; i < kParts; ++i) parts[i] += frame[done + i];
   }
-  double total = 0;
-  for (; done < count; ++done) total += frame[done];
-  for (const double part : parts) total += part;
-  return total;
+  for (; done < count; ++done) tally.total += frame[done];
+  for (const double part : parts) tally.total += part;
+  return tally;
 }
 
 bool narrow_runs(const std::uint16_t* frame, std::span<const PixelRun> runs, std::uint8_t* slots) {
@@ -224,17 +221,19 @@ HWY_EXPORT(transpose_bytes);
 HWY_EXPORT(transpose_counts);
 HWY_EXPORT(transpose_floats);
 
-bool convert_frame(const std::byte* frame, ElementType type, Index count, std::uint16_t* out) {
-  return HWY_DYNAMIC_DISPATCH(convert_to_counts)(frame, type, count, out);
+bool convert_frame(const std::byte* frame, ElementType type, Index count, bool saturate,
+                   std::uint16_t* out) {
+  return HWY_DYNAMIC_DISPATCH(convert_to_counts)(frame, type, count, saturate, out);
 }
-Index convert_frame(const std::byte* frame, ElementType type, Index count, float* out) {
-  return HWY_DYNAMIC_DISPATCH(convert_to_floats)(frame, type, count, out);
+void convert_frame(const std::byte* frame, ElementType type, Index count, float* out) {
+  HWY_DYNAMIC_DISPATCH(convert_to_floats)(frame, type, count, out);
 }
-double tally_frame(std::uint16_t* frame, Index count, std::uint16_t* low_sum, double* sum) {
-  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, low_sum, sum);
+Tally tally_frame(std::uint16_t* frame, Index count, float ceiling, double* sum,
+                  std::uint16_t* low_sum) {
+  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, ceiling, sum, low_sum);
 }
-double tally_frame(const float* frame, Index count, double* sum) {
-  return HWY_DYNAMIC_DISPATCH(tally_floats)(frame, count, sum);
+Tally tally_frame(float* frame, Index count, float ceiling, double* sum, double* missing) {
+  return HWY_DYNAMIC_DISPATCH(tally_floats)(frame, count, ceiling, sum, missing);
 }
 bool copy_as_bytes(const std::uint16_t* frame, std::span<const PixelRun> runs,
                    std::uint8_t* slots) {

@@ -6,23 +6,29 @@
 
 #include "assay/core/frames.h"
 
-// What is done to every value of every frame as it is read. A value that is not finite, or is the
-// largest of an unsigned 16- or 32-bit type, marks a pixel as missing and becomes zero.
+// What is done to every value of every frame as it is read.
 namespace assay::ssb {
 
-// Returns false, leaving `out` undefined, unless every value is a whole number in 0..65534.
-bool convert_frame(const std::byte* frame, ElementType type, Index count, std::uint16_t* out);
+// Returns false, leaving `out` undefined, unless every value is a whole number from 0 to 65535.
+// With `saturate`, larger ones become 65535.
+bool convert_frame(const std::byte* frame, ElementType type, Index count, bool saturate,
+                   std::uint16_t* out);
+void convert_frame(const std::byte* frame, ElementType type, Index count, float* out);
 
-// Returns how many values were not finite.
-Index convert_frame(const std::byte* frame, ElementType type, Index count, float* out);
+struct Tally {
+  double total = 0;
+  Index spikes = 0;
+};
 
-// Adds the frame to `sum` and returns its total.
-double tally_frame(const float* frame, Index count, double* sum);
+// Zeroes the spikes, which are the values beyond `ceiling`, and adds the frame to `sum`. A value
+// that is not finite is zeroed too, and adds one to its pixel in `missing`.
+Tally tally_frame(float* frame, Index count, float ceiling, double* sum, double* missing);
 
-// The same for counts, whose missing values it zeroes. Their low bytes, which are usually all there
-// is, go to `low_sum` instead; that holds kFramesPerLowSum frames.
+// The same for counts, where values below 256 are never spikes. Their low bytes, which are usually
+// all there is, go to `low_sum`; that holds kFramesPerLowSum frames.
 inline constexpr Index kFramesPerLowSum = 256;
-double tally_frame(std::uint16_t* frame, Index count, std::uint16_t* low_sum, double* sum);
+Tally tally_frame(std::uint16_t* frame, Index count, float ceiling, double* sum,
+                  std::uint16_t* low_sum);
 
 // Neighbouring pixels of one detector row, and the slot of the first.
 struct PixelRun {

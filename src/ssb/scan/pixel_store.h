@@ -24,10 +24,9 @@ struct PixelStore {
 
   // Calls use(values) with one scan row of slot 0. Slot s starts s * slot_stride further on.
   template <typename Use>
-  decltype(auto) visit_row(Index row, const Use& use) const {
-    return std::visit(
-        [&](const auto& block) { return use(block.data() + row % block_rows * scan.columns); },
-        blocks[row / block_rows]);
+  void visit_row(Index row, const Use& use) const {
+    std::visit([&](const auto& block) { use(block.data() + row % block_rows * scan.columns); },
+               blocks[row / block_rows]);
   }
 };
 

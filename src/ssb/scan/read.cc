@@ -41,19 +41,26 @@ struct Block {
   PixelStore::Values values;
   std::vector<double> sum;
   std::vector<double> frame_totals;
-  Index not_finite = 0;
+  std::vector<double> missing;  // empty for counts
+  Index spikes = 0;
 };
+
+void zero_dropped(const ReadPlan& plan, ElementType type, std::byte* frame) {
+  const Index size = size_of(type);
+  for (const Index pixel : plan.dropped) std::fill_n(frame + pixel * size, size, std::byte{0});
+}
 
 // Reads blocks of scan rows for one thread.
 class BlockReader {
  public:
-  BlockReader(const Frames& frames, const Sampling& sampling, const PixelStore& store,
+  BlockReader(const Frames& frames, const ReadPlan& plan, const PixelStore& store,
               const std::vector<PixelRun>& runs)
       : frames_(frames),
-        sampling_(sampling),
+        plan_(plan),
         runs_(runs),
         pixels_(frames.info().detector_shape.size()),
-        batch_(sampling.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes()) : 1),
+        batch_(plan.sampling.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes())
+                                              : 1),
         slots_(round_up(store.slots, PixelStore::kTile)),
         slot_stride_(store.slot_stride),
         raw_(batch_ * frames.info().frame_bytes()),
@@ -80,9 +87,10 @@ class BlockReader {
       std::fill_n(low_sum_.data(), pixels_, 0);
       for (Index i = 0; i < frames;) {
         const Index position = first + done + i;
-        const Index left_in_row = sampling_.shape.columns - position % sampling_.shape.columns;
+        const Index left_in_row =
+            plan_.sampling.shape.columns - position % plan_.sampling.shape.columns;
         const Index batch = std::min({batch_, frames - i, left_in_row});
-        frames_.read(sampling_.frame(position), batch, raw_.data());
+        frames_.read(plan_.sampling.frame(position), batch, raw_.data());
         for (Index j = 0; j < batch; ++j, ++i) {
           if (!take(raw_.data() + j * frames_.info().frame_bytes(), strip + i * slots_, block))
             return std::nullopt;
@@ -103,13 +111,18 @@ class BlockReader {
     const ElementType type = frames_.info().element_type;
     const bool ready = std::is_integral_v<Stored> && type == ElementType::uint16;
     auto* frame = reinterpret_cast<Value*>(ready ? raw : converted_.data());
+    zero_dropped(plan_, type, raw);
+    Tally tally;
     if constexpr (std::is_integral_v<Stored>) {
-      if (!ready && !convert_frame(raw, type, pixels_, frame)) return false;
-      block.frame_totals.push_back(tally_frame(frame, pixels_, low_sum_.data(), block.sum.data()));
+      if (!ready && !convert_frame(raw, type, pixels_, plan_.ceiling < 0xFFFF, frame)) return false;
+      tally = tally_frame(frame, pixels_, plan_.ceiling, block.sum.data(), low_sum_.data());
     } else {
-      block.not_finite += convert_frame(raw, type, pixels_, frame);
-      block.frame_totals.push_back(tally_frame(frame, pixels_, block.sum.data()));
+      block.missing.resize(pixels_);
+      convert_frame(raw, type, pixels_, frame);
+      tally = tally_frame(frame, pixels_, plan_.ceiling, block.sum.data(), block.missing.data());
     }
+    block.frame_totals.push_back(tally.total);
+    block.spikes += tally.spikes;
     if constexpr (sizeof(Stored) == 1) {
       return copy_as_bytes(frame, runs_, slots);
     } else {
@@ -119,7 +132,7 @@ class BlockReader {
   }
 
   const Frames& frames_;
-  const Sampling& sampling_;
+  const ReadPlan& plan_;
   const std::vector<PixelRun>& runs_;
   Index pixels_;
   Index batch_;
@@ -148,16 +161,14 @@ Sampling Sampling::survey(Shape scan, Shape detector) {
           column_step};
 }
 
-RawScan read_scan(Context& context, const Frames& frames, const Sampling& sampling,
-                  const Circle& region, Index bytes_per_value) {
+RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) {
   const Shape detector = frames.info().detector_shape;
-  RawScan scan{.store = {},
-               .slots = Image<Index>(detector, -1),
-               .sum = Image<double>(detector),
-               .frame_totals = {}};
-  const std::vector<PixelRun> runs = assign_slots(region, scan);
+  RawScan scan;
+  scan.slots = Image<Index>(detector, -1);
+  scan.sum = scan.missing = Image<double>(detector);
+  const std::vector<PixelRun> runs = assign_slots(plan.region, scan);
   PixelStore& store = scan.store;
-  store.scan = sampling.shape;
+  store.scan = plan.sampling.shape;
   const Index wanted = std::clamp(store.scan.size() / kFewestBlocks, kShortestBlock, kLongestBlock);
   store.block_rows = std::min(divide_up(wanted, store.scan.columns), store.scan.rows);
   const Index block_frames = store.block_rows * store.scan.columns;
@@ -169,16 +180,16 @@ RawScan read_scan(Context& context, const Frames& frames, const Sampling& sampli
   // Each thread stages a strip and sums the detector; each position has a few statistics.
   const Index working_bytes =
       context.threads() *
-          (4 * std::min(kStripFrames, store.slot_stride) * store.slots + 48 * detector.size()) +
+          (4 * std::min(kStripFrames, store.slot_stride) * store.slots + 64 * detector.size()) +
       64 * store.scan.size();
   const auto require_room = [&](Index store_bytes) {
     require_memory("holding the bright-field pixels of this scan",
                    static_cast<double>(store_bytes + working_bytes), context.memory_limit());
   };
-  require_room(block_count * block_values * bytes_per_value);
+  require_room(block_count * block_values * plan.bytes_per_value);
 
   tbb::enumerable_thread_specific<BlockReader> readers(
-      [&] { return BlockReader(frames, sampling, store, runs); });
+      [&] { return BlockReader(frames, plan, store, runs); });
   context.fold_in_order(
       block_count,
       [&](Index index) {
@@ -194,12 +205,13 @@ RawScan read_scan(Context& context, const Frames& frames, const Sampling& sampli
         add_to(scan.sum.values, block.sum);
         scan.frame_totals.insert(scan.frame_totals.end(), block.frame_totals.begin(),
                                  block.frame_totals.end());
-        scan.not_finite += block.not_finite;
+        add_to(scan.missing.values, block.missing);
+        scan.spikes += block.spikes;
       });
   return scan;
 }
 
-Image<double> sum_frames(Context& context, const Frames& frames, const Sampling& sampling,
+Image<double> sum_frames(Context& context, const Frames& frames, const ReadPlan& plan,
                          std::span<const Index> positions) {
   constexpr Index kFramesPerTask = 64;
   const FramesInfo& info = frames.info();
@@ -211,11 +223,13 @@ Image<double> sum_frames(Context& context, const Frames& frames, const Sampling&
         Buffer<std::byte> raw(info.frame_bytes());
         Buffer<float> frame(pixels);
         std::vector<double> part(pixels);
+        std::vector<double> missing(pixels);
         const Index end = std::min((task + 1) * kFramesPerTask, std::ssize(positions));
         for (Index i = task * kFramesPerTask; i < end; ++i) {
-          frames.read(sampling.frame(positions[i]), 1, raw.data());
+          frames.read(plan.sampling.frame(positions[i]), 1, raw.data());
+          zero_dropped(plan, info.element_type, raw.data());
           convert_frame(raw.data(), info.element_type, pixels, frame.data());
-          tally_frame(frame.data(), pixels, part.data());
+          tally_frame(frame.data(), pixels, plan.ceiling, part.data(), missing.data());
         }
         return part;
       },

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -26,22 +27,29 @@ struct Sampling {
   }
 };
 
+// What one pass reads and keeps.
+struct ReadPlan {
+  Sampling sampling;
+  Circle region;               // the pixels to store
+  std::vector<Index> dropped;  // pixels that are known to be bad, which read as zero
+  float ceiling = INFINITY;    // larger values are spikes, and read as zero
+  Index bytes_per_value = 1;   // the pass is refused at once if the store would not fit at this
+};
+
 struct RawScan {
   PixelStore store;
   Image<Index> slots;                // each detector pixel's place in the store, or -1
   Image<double> sum;                 // over all frames, on the whole detector
+  Image<double> missing;             // how many of each pixel's values were not finite
   std::vector<double> frame_totals;  // on the whole detector
-  Index not_finite = 0;
+  Index spikes = 0;
   Index bytes = 0;  // of the store
 };
 
-// One pass over the frames that keeps the pixels within `region`. It is refused at once if the
-// store would not fit at `bytes_per_value`.
-RawScan read_scan(Context& context, const Frames& frames, const Sampling& sampling,
-                  const Circle& region, Index bytes_per_value);
+RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan);
 
-// The sum of the frames at `positions`.
-Image<double> sum_frames(Context& context, const Frames& frames, const Sampling& sampling,
+// The sum of the frames at `positions`, as `read_scan` would see them.
+Image<double> sum_frames(Context& context, const Frames& frames, const ReadPlan& plan,
                          std::span<const Index> positions);
 
 }  // namespace assay::ssb

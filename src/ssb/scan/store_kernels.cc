@@ -106,10 +106,7 @@ void measure_block(const PixelStore& store, const Image<Index>& slots, Index blo
     add_moments(values, store.slot_stride, slots, static_cast<int>(count), &moments.totals[first],
                 by_row.data(), by_column.data());
   });
-  for (Index i = 0; i < count; ++i) {
-    const double total = moments.totals[first + i] > 0 ? moments.totals[first + i] : NAN;
-    moments.centers[first + i] = {by_row[i] / total, by_column[i] / total};
-  }
+  for (Index i = 0; i < count; ++i) moments.centers[first + i] = {by_row[i], by_column[i]};
 }
 
 void load_row(const CleanScan& scan, const DiskPixel& pixel, Index row,
@@ -153,12 +150,24 @@ std::vector<ScanImages::Segment> split_row(const Descan& descan, Index row, Inde
 
 }  // namespace
 
-FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots) {
-  FrameMoments moments{store.scan, std::vector<double>(store.scan.size()),
+FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots,
+                            double background) {
+  FrameMoments moments{store.scan, 0, std::vector<double>(store.scan.size()),
                        std::vector<Vector2>(store.scan.size())};
   context.for_each(std::ssize(store.blocks), [&](Index block) {
     HWY_DYNAMIC_DISPATCH(measure_block)(store, slots, block, moments);
   });
+  Vector2 background_moment(0, 0);
+  for (Index pixel = 0; pixel < slots.shape.size(); ++pixel) {
+    if (slots.values[pixel] < 0) continue;
+    moments.background += background;
+    background_moment +=
+        background * point(pixel / slots.shape.columns, pixel % slots.shape.columns);
+  }
+  for (Index i = 0; i < store.scan.size(); ++i) {
+    const double total = moments.totals[i] -= moments.background;
+    moments.centers[i] = (moments.centers[i] - background_moment) / (total > 0 ? total : NAN);
+  }
   return moments;
 }
 

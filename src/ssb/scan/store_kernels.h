@@ -8,7 +8,9 @@
 // Passes over the pixel store.
 namespace assay::ssb {
 
-FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots);
+// `background` is for one pixel. Left in, it would pull every centre towards the middle.
+FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots,
+                            double background);
 
 // Produces the scan images that CleanScan describes, a row at a time.
 class ScanImages {

@@ -1,0 +1,25 @@
+"""Type checks that name the argument, which the bindings' own errors do not."""
+
+from numbers import Integral, Real
+
+import numpy as np
+
+
+def number(name: str, value: object) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    return float(value)
+
+
+def whole(name: str, value: object) -> int:
+    if not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    return int(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
