@@ -157,7 +157,11 @@ TEST(Cleaning, AnAbortedScanIsMostlyEmptyFrames) {
 }
 
 TEST(Cleaning, SparseFramesAndHolesAreNotFaults) {
-  EXPECT_TRUE(clean(noisy_disk({64, 64}, {20, 20}, {9.5, 9.5, 6, 0.02})).bad_frames.empty());
+  auto sparse = noisy_disk({64, 64}, {20, 20}, {9.5, 9.5, 6, 0.005});
+  sparse.at(130, 1, 2) = sparse.at(131, 1, 2) = 1;
+  const CleanScan cleaned = clean(sparse);
+  EXPECT_TRUE(cleaned.bad_frames.empty());
+  EXPECT_EQ(cleaned.bad_pixels, 0);
   auto scan = noisy_disk({10, 20}, {20, 20}, {9.5, 9.5, 6});
   for (Index frame = 0; frame < 200; ++frame) scan.scale_frame(frame, frame % 20 < 5 ? 3 : 1);
   EXPECT_TRUE(clean(scan).bad_frames.empty());

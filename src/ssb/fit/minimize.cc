@@ -7,7 +7,6 @@
 #include <vector>
 
 // L-BFGS-B 3.0 is Fortran and ships no header. The last two arguments are the strings' lengths.
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" void setulb_(const int* n, const int* m, double* x, const double* lower,
                         const double* upper, const int* bound_kinds, double* f, double* g,
                         const double* factr, const double* pgtol, double* wa, int* iwa, char* task,

@@ -30,7 +30,7 @@ class Judge {
     const double variance = variance_per_unit(smooth, bright);
     for (Index i = 0; i < sum.shape.size(); ++i) {
       const double level = sum.values[i];
-      const double margin = kSigmas * std::sqrt(variance * std::max(level, 0.0)) + harmless_;
+      const double margin = kSigmas * std::sqrt(variance * std::max(level, variance)) + harmless_;
       highest_.values[i] = kHotRatio * std::abs(level) + margin;
       lowest_.values[i] =
           level > bright / 4 ? std::min(kDeadRatio * level, level - margin) : -INFINITY;
