@@ -9,7 +9,7 @@ PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEAS
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
-PACKAGES := g++ cmake ninja-build pkg-config patchelf python3-dev python3-venv \
+PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
 	libcli11-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev libgtest-dev libhdf5-dev \
 	libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev librapidcheck-dev libtbb-dev \
 	libtiff-dev nlohmann-json3-dev zlib1g-dev
@@ -76,9 +76,10 @@ $(PEERS)/ready:
 wheel: deps
 	rm -rf build/wheel-tools build/wheel-plain dist/assay-*.whl
 	$(PYTHON) -m venv build/wheel-tools
-	build/wheel-tools/bin/pip install --quiet auditwheel
+	build/wheel-tools/bin/pip install --quiet auditwheel patchelf
 	build/wheel-tools/bin/pip wheel --no-deps --wheel-dir build/wheel-plain .
-	build/wheel-tools/bin/auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
+	PATH="$(abspath build/wheel-tools/bin):$$PATH" \
+		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 
 bench: build peers
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \

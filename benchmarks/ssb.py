@@ -96,7 +96,7 @@ def against_quantem(command: Path, peers: Path, folder: Path, pairs: int) -> lis
             ask("image", factor)
             ours = partial(timed, partial(ssb.reconstruct, fit, factor))
             theirs = partial(ask, "image", factor)
-            compare(f"One image, 128 x 128, {factor}x", ours, "quantem", theirs, 3 * pairs)
+            compare(f"One image, 128 x 128, {factor}x", ours, "quantem", theirs, pairs)
         ours = partial(timed, ssb.find_aberrations)
         compare("Blind fit", ours, "quantem, 200 trials", partial(ask, "trials", 200), 1)
     error = wavefront_error(fit.aberrations, json.loads(truth.read_text())["aberrations"], 200, 25)

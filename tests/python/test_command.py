@@ -235,9 +235,9 @@ def test_a_failed_write_keeps_the_earlier_result(small, tmp_path):
 def test_a_scan_too_big_for_memory_is_refused_before_it_is_read(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("a", (4096, 4096, 512, 512), "u2", chunks=(1, 1, 512, 512), fillvalue=1)
-    disk = ("--center", "256,256", "--detector-step", 0.1)
-    done = run_assay("ssb", tmp_path / "a.h5", *CALIBRATION, *disk, "-o", tmp_path / "r.h5")
-    assert_refused(done, "Not enough memory")
+    for disk in [(), ("--center", "256,256", "--detector-step", 0.1)]:
+        done = run_assay("ssb", tmp_path / "a.h5", *CALIBRATION, *disk, "-o", tmp_path / "r.h5")
+        assert_refused(done, "Not enough memory")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -44,8 +44,11 @@ def assert_recovered(scan, limit, counts=None):
     ssb = SSB(scan.path if counts is None else counts, 200, 25, 0.25)
     fit = ssb.find_aberrations()
     result = ssb.reconstruct(fit, 2)
-    assert oracle.wavefront_error(fit.aberrations, scan.truth["aberrations"]) <= limit
-    assert oracle.angle_between(fit.rotation_deg, scan.truth["rotation_deg"]) <= 1
+    error = oracle.wavefront_error(fit.aberrations, scan.truth["aberrations"])
+    turn = oracle.angle_between(fit.rotation_deg, scan.truth["rotation_deg"])
+    print(f"wavefront error {error:.3f} rad, rotation error {turn:.2f} deg")
+    assert error <= limit
+    assert turn <= 1
     assert fit.transposed == scan.truth["transposed"]
     assert fit.trusted_order >= 1
     assert oracle.phase_at_atoms(result.phase, result.pixel_size_A, scan.atoms) > 0.1
@@ -94,6 +97,7 @@ def test_vacuum_has_no_signal(tmp_path, descan, seed):
     counts = draw_scan(tmp_path, 400 + seed, specimen="vacuum", descan=descan).counts
     for data in (counts, add_faults(counts, seed)):
         fit = SSB(data, 200, 25, 0.25).find_aberrations()
+        print(f"z = {fit.signal_z:.1f}")
         assert fit.trusted_order == 0
         assert "No signal" in fit.warnings[0]
 
@@ -134,7 +138,7 @@ def test_thick_crystal_is_trusted_to_first_order_at_most(tmp_path):
     fit = SSB(scan.path, 200, 25, 0.25).find_aberrations()
     assert fit.trusted_order <= 1
     assert fit.warnings
-    assert not any(value for name, value in fit.aberrations.items() if "1" not in name[:4])
+    assert not any(list(fit.aberrations.values())[3:])
 
 
 def test_duck(shared_data, tmp_path):

@@ -12,6 +12,11 @@
 namespace assay::ssb {
 namespace {
 
+// The first look at a scan, and a closer one if that shows no disk.
+constexpr Index kSurveyFrames = 1024;
+constexpr Index kSurveyValues = Index{1} << 26;
+constexpr Index kSecondLookValues = Index{1} << 32;
+
 constexpr double kInterpolationReach_px = 1.5;
 constexpr double kSurveyError_px = 1;
 constexpr double kSpikeRatio = 8;  // over all but the top thousandth of the disk's values
@@ -105,12 +110,12 @@ std::vector<double> sample_values(const Pass& survey) {
 
 // Keeping faults out as the frames are read also keeps the store's type narrow.
 void learn_from(const Pass& survey, bool repair, ReadPlan& plan) {
+  const std::vector<double> values = sample_values(survey);
+  if (values.empty()) return;
   plan.dropped.clear();
   for (Index pixel = 0; pixel < survey.mean.shape.size(); ++pixel) {
     if (std::isnan(survey.mean.values[pixel])) plan.dropped.push_back(pixel);
   }
-  const std::vector<double> values = sample_values(survey);
-  if (values.empty()) return;
   const double bright = quantile(values, 0.999);
   const bool counted =
       std::ranges::all_of(values, [](double value) { return value == std::round(value); });
@@ -146,30 +151,34 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     require_range("flagged pixel's index", static_cast<double>(pixel), 0,
                   static_cast<double>(info.detector_shape.size() - 1));
   }
-  ReadPlan plan{Sampling::survey(options.scan, info.detector_shape), kWholeDetector,
+  const Shape detector = info.detector_shape;
+  const Index survey_frames = std::clamp<Index>(kSurveyValues / detector.size(), 16, kSurveyFrames);
+  ReadPlan plan{Sampling::at_most(options.scan, survey_frames), kWholeDetector,
                 info.flagged_pixels};
   Pass pass = make_pass(context, frames, options, plan);
-  const bool seen_all = plan.sampling.shape == options.scan;
-  plan.sampling = Sampling::whole(options.scan);
-  const auto read_all = [&](const Circle& region) {
+  const auto read = [&](const Sampling& sampling, const Circle& region) {
     pass = {};
+    plan.sampling = sampling;
     plan.region = region;
     pass = make_pass(context, frames, options, plan);
     if (!pass.aperture) report_no_disk(pass);
   };
-  if (pass.aperture &&
-      std::ranges::any_of(pass.mean.values, [](double value) { return value > 0; })) {
+  if (pass.aperture) {
     learn_from(pass, options.repair, plan);
-  } else if (seen_all) {
+  } else if (plan.sampling.shape == options.scan) {
     report_no_disk(pass);
-  } else if (!pass.aperture) {
-    read_all(kNoPixels);
+  } else {
+    const double small_disk =
+        kPi * square(static_cast<double>(std::min(detector.rows, detector.columns)) / 8);
+    require_memory("a scan this large, even with a small disk,",
+                   small_disk * static_cast<double>(options.scan.size()), context.memory_limit());
+    read(Sampling::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
     ++extra_reads;
   }
   for (double slack = kSurveyError_px;; slack *= 4, ++extra_reads) {
     Circle region = needed_region(pass);
     region.radius += slack;
-    read_all(region);
+    read(Sampling::whole(options.scan), region);
     const Circle needed = needed_region(pass);
     if ((needed.center - region.center).norm() + needed.radius <= region.radius) return pass;
   }

@@ -19,8 +19,6 @@ constexpr Index kFewestBlocks = 64;
 
 constexpr Index kStripFrames = kFramesPerLowSum;  // transposed at once, while they are in cache
 constexpr Index kBatchBytes = Index{1} << 16;     // of frames asked for at once
-constexpr Index kSurveyFrames = 1024;
-constexpr Index kSurveyValues = Index{1} << 26;
 
 std::vector<PixelRun> assign_slots(const Circle& region, RawScan& scan) {
   std::vector<PixelRun> runs;
@@ -150,8 +148,8 @@ void add_to(std::vector<double>& sum, const std::vector<double>& part) {
 
 }  // namespace
 
-Sampling Sampling::survey(Shape scan, Shape detector) {
-  const Index frames = std::clamp<Index>(kSurveyValues / detector.size(), 16, kSurveyFrames);
+Sampling Sampling::at_most(Shape scan, Index frames) {
+  if (scan.size() <= frames) return whole(scan);
   const Index side = std::lround(std::sqrt(frames));
   const Index row_step = divide_up(scan.rows, side);
   const Index column_step = divide_up(scan.columns, side);

@@ -19,7 +19,7 @@ struct Sampling {
   Index column_step;
 
   static Sampling whole(Shape scan) { return {scan, 0, scan.columns, 1}; }
-  static Sampling survey(Shape scan, Shape detector);
+  static Sampling at_most(Shape scan, Index frames);
 
   [[nodiscard]] Index frame(Index position) const {
     return first_frame + position / shape.columns * row_step +
