@@ -33,13 +33,13 @@ def compare(work: str, ours: Timer, peer_name: str, peer: Timer, pairs: int) -> 
         theirs = peer()
         time.sleep(SETTLE_SECONDS)
         times.append((ours(), theirs))
-    ratios = sorted(theirs / mine for mine, theirs in times)
+    ratios = [theirs / mine for mine, theirs in times]
     mine, theirs = (statistics.median(side) for side in zip(*times, strict=True))
-    print(
-        f"| {work} | {mine:.3g} s | {peer_name}: {theirs:.3g} s | {statistics.median(ratios):.3g}x "
-        f"({ratios[0]:.3g} to {ratios[-1]:.3g}) |",
-        flush=True,
+    low, middle, high = (
+        f"{ratio:.{2 if ratio < 100 else 0}f}" for ratio in np.quantile(ratios, [0, 0.5, 1])
     )
+    cells = [work, f"{mine:.3g} s", f"{peer_name}: {theirs:.3g} s", f"{middle}x ({low} to {high})"]
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def read_with_h5py(master: Path) -> None:
