@@ -49,7 +49,9 @@ def check_installed(python, requirement, scan, folder):
     printed = run(programs / "assay", "ssb", scan, *CALIBRATION, "-o", "a.h5", "--json", cwd=folder)
     defocus = json.loads(printed)["aberrations"]["C10_nm"]
     assert defocus == pytest.approx(-5, abs=0.5)
-    assert float(run(programs / "python", "-c", RECONSTRUCT, scan, cwd=folder)) == defocus
+    # A conda Python lends the module its own BLAS, which rounds differently from the command's.
+    from_module = float(run(programs / "python", "-c", RECONSTRUCT, scan, cwd=folder))
+    assert from_module == pytest.approx(defocus, abs=1e-3)
     assert list(folder.glob("venv/lib/*/site-packages/assay/py.typed"))
     return programs / "python"
 
