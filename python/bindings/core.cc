@@ -41,6 +41,8 @@ void read_into(const Frames& frames, Index first,
 }  // namespace
 
 NB_MODULE(_core, module) {
+  // A tensor that is alive at exit never gives back its array, which would be reported as a leak.
+  nb::set_leak_warnings(false);
   module.def("version", &version);
 
   nb::class_<FramesInfo>(module, "FramesInfo")
