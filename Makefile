@@ -12,7 +12,7 @@ CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
 	libcli11-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev libgtest-dev libhdf5-dev \
 	libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev librapidcheck-dev libtbb-dev \
-	libtiff-dev nlohmann-json3-dev zlib1g-dev
+	libssl-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-sanitized lint peers wheel bench clean
 
@@ -82,6 +82,7 @@ wheel: deps
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 
 bench: build peers
+	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
 

@@ -1,8 +1,7 @@
-"""Times quantem on request. It runs in the peers' environment, and speaks JSON lines."""
+"""Runs quantem on request. It runs in the peers' environment, and speaks JSON lines."""
 
 import json
 import sys
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -63,9 +62,8 @@ def main() -> None:
         jobs = prepare(Path(sys.argv[1]), json.loads(Path(sys.argv[2]).read_text()))
         for line in sys.stdin:
             job, size = json.loads(line)
-            start = time.perf_counter()
             jobs[job](size)
-            print(time.perf_counter() - start, file=answers, flush=True)
+            print("done", file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
-"""Prints the table of docs/performance.md. Each ratio comes from alternating runs of both sides."""
+"""Prints SSB's table of peers for docs/performance.md, and keeps each comparison's record."""
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import time
 from collections.abc import Callable
@@ -13,33 +12,53 @@ from pathlib import Path
 
 import full_scan
 import numpy as np
+from assay import qualify
 from assay.ssb import SSB, wavefront_error
 
-Timer = Callable[[], float]
+Compare = Callable[[str, qualify.Side, qualify.Side], None]
 
 # An idle thread pool spins for a while, and would slow whatever ran next.
-SETTLE_SECONDS = 0.3
+SETTLE_SECONDS = 0.1
+MOST_WAVEFRONT_ERROR = 0.05
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def compare(work: str, ours: Timer, peer_name: str, peer: Timer, pairs: int) -> None:
-    times = []
-    for _ in range(pairs):
-        theirs = peer()
+def side(name: str, work: Callable[[], object], *files: Path) -> qualify.Side:
+    def run() -> None:
         time.sleep(SETTLE_SECONDS)
-        times.append((ours(), theirs))
-    ratios = [theirs / mine for mine, theirs in times]
-    mine, theirs = (statistics.median(side) for side in zip(*times, strict=True))
-    low, middle, high = (
-        f"{ratio:.{2 if ratio < 100 else 0}f}" for ratio in np.quantile(ratios, [0, 0.5, 1])
+        with qualify.stage("work"):
+            work()
+
+    return qualify.Side(run, name, files=files)
+
+
+def compare(options: argparse.Namespace, work: str, peer: qualify.Side, ours: qualify.Side) -> None:
+    """The peers' outputs are not ours, so only time is compared; fits are checked on the truth."""
+    plan = qualify.Plan(
+        peer, ours, name=work, gate=None, stage="work", pairs=options.pairs, timeout_s=3600
     )
-    cells = [work, f"{mine:.3g} s", f"{peer_name}: {theirs:.3g} s", f"{middle}x ({low} to {high})"]
+    record = qualify.compare(plan, record=options.data / "records")
+    if record.interval is None or record.verdict == "disqualified":
+        raise SystemExit(str(record))
+    estimate = record.cases[0]["estimate"]
+    middle, high, low = (
+        f"{1 / ratio:.{2 if ratio > 0.01 else 0}f}" for ratio in (record.ratio, *record.interval)
+    )
+    cells = [
+        work,
+        f"{estimate['candidate_s']:.3g} s",
+        f"{peer.name}: {estimate['baseline_s']:.3g} s",
+        f"{middle}x ({low} to {high})",
+        record.verdict,
+    ]
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def require_accuracy(error: float) -> float:
+    if not error <= MOST_WAVEFRONT_ERROR:
+        raise SystemExit(
+            f"The fit's wavefront error is {error:.3f} rad, so its time means nothing."
+        )
+    return error
 
 
 def read_with_h5py(master: Path) -> None:
@@ -52,7 +71,7 @@ def read_with_h5py(master: Path) -> None:
                 stack.read_direct(buffer[:count], np.s_[first : first + count])
 
 
-def whole_job(command: Path, folder: Path, pairs: int) -> list[str]:
+def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     master = full_scan.write_full_scan(command, folder)
     arguments = [str(command), "ssb", str(master), "-o", str(folder / "result.h5"), "--json"]
     arguments += [*full_scan.CALIBRATION, "--scan-shape", f"{full_scan.SIDE}x{full_scan.SIDE}"]
@@ -63,11 +82,10 @@ def whole_job(command: Path, folder: Path, pairs: int) -> list[str]:
             found = json.load(job.stdout)
             runs.append((os.wait4(job.pid, 0)[2].ru_maxrss * 1024, found))
 
-    read = partial(timed, partial(read_with_h5py, master))
-    read()  # fills the page cache
-    compare("Whole job, full size", partial(timed, run), "h5py reading the files", read, pairs)
+    read = side("h5py reading the files", partial(read_with_h5py, master))
+    compare("Whole job, full size", read, side("assay ssb", run, command))
     found = runs[-1][1]
-    error = wavefront_error(found["aberrations"], full_scan.ABERRATIONS, 300, 30)
+    error = require_accuracy(wavefront_error(found["aberrations"], full_scan.ABERRATIONS, 300, 30))
     stages = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in found["seconds"].items())
     return [
         f"Whole job: peak memory {max(peak for peak, _ in runs) / 1e9:.2f} GB, "
@@ -77,29 +95,37 @@ def whole_job(command: Path, folder: Path, pairs: int) -> list[str]:
     ]
 
 
-def against_quantem(command: Path, peers: Path, folder: Path, pairs: int) -> list[str]:
+def against_quantem(
+    command: Path, peers: Path, folder: Path, trials: int, compare: Compare
+) -> list[str]:
     scan, truth = folder / "small.npy", folder / "small_truth.json"
     aberrations = "C10_nm=-8,C12_nm=2,phi12_deg=30,C21_nm=60,phi21_deg=50,C30_nm=3000"
     simulate = [command, "simulate", "-o", scan, "--rotation", "133", "--aberration", aberrations]
     subprocess.run(simulate, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     ssb = SSB(scan, 200, 25, 0.25)
     fit = ssb.find_aberrations()
+    true_aberrations = json.loads(truth.read_text())["aberrations"]
+    error = require_accuracy(wavefront_error(fit.aberrations, true_aberrations, 200, 25))
 
     worker = [peers, Path(__file__).with_name("quantem_worker.py"), scan, truth]
     with subprocess.Popen(worker, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
-        def ask(job: str, size: int) -> float:
+        def ask(job: str, size: int) -> None:
             print(json.dumps([job, size]), file=peer.stdin, flush=True)
-            return float(peer.stdout.readline())
+            if not peer.stdout.readline():
+                raise RuntimeError("quantem has stopped")
 
         for factor in (1, 2):
-            ask("image", factor)
-            ours = partial(timed, partial(ssb.reconstruct, fit, factor))
-            theirs = partial(ask, "image", factor)
-            compare(f"One image, 128 x 128, {factor}x", ours, "quantem", theirs, pairs)
-        ours = partial(timed, ssb.find_aberrations)
-        compare("Blind fit", ours, "quantem, 200 trials", partial(ask, "trials", 200), 1)
-    error = wavefront_error(fit.aberrations, json.loads(truth.read_text())["aberrations"], 200, 25)
+            compare(
+                f"One image, 128 x 128, {factor}x",
+                side("quantem", partial(ask, "image", factor), worker[1]),
+                side("assay", partial(ssb.reconstruct, fit, factor), command),
+            )
+        compare(
+            "Blind fit, 128 x 128",
+            side(f"quantem, {trials} trials", partial(ask, "trials", trials), worker[1]),
+            side("assay", ssb.find_aberrations, command),
+        )
     return [
         f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad."
     ]
@@ -110,17 +136,23 @@ def main() -> None:
     parser.add_argument("--command", type=Path, required=True, help="the assay executable")
     parser.add_argument("--peers", type=Path, required=True, help="a Python that has quantem")
     parser.add_argument("--data", type=Path, required=True, help="a folder with 4 GB free")
-    parser.add_argument("--pairs", type=int, default=5)
+    parser.add_argument("--pairs", type=int, default=6)
+    parser.add_argument("--trials", type=int, default=3, help="of quantem's search")
     parser.add_argument("--only", choices=["full", "small"])
     options = parser.parse_args()
     options.data.mkdir(parents=True, exist_ok=True)
 
-    print("| Work | assay | Peer | Speed-up (range) |\n|---|---|---|---|", flush=True)
+    print(
+        "| Work | assay | Peer | Speed-up (95% interval) | Verdict |\n|---|---|---|---|---|",
+        flush=True,
+    )
     notes = []
     if options.only != "small":
-        notes += whole_job(options.command, options.data, options.pairs)
+        notes += whole_job(options.command, options.data, partial(compare, options))
     if options.only != "full":
-        notes += against_quantem(options.command, options.peers, options.data, options.pairs)
+        notes += against_quantem(
+            options.command, options.peers, options.data, options.trials, partial(compare, options)
+        )
     print("", *notes, sep="\n")
 
 

@@ -1,12 +1,14 @@
 assay_require(cli11 CLI11 libcli11-dev)
 
-add_executable(assay_command arguments.cc info.cc main.cc simulate.cc ssb.cc terminal.cc)
+add_executable(assay_command
+  arguments.cc compare.cc info.cc main.cc qualify.cc simulate.cc ssb.cc terminal.cc verify.cc)
 set_target_properties(assay_command PROPERTIES
   OUTPUT_NAME assay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 is most of the compile time and none of the run time.
 target_compile_options(assay_command PRIVATE -O1)
 target_link_libraries(assay_command PRIVATE
-  assay::io assay::simulate assay::ssb assay_dep::cli11 assay_dep::fmt assay_dep::json)
+  assay::io assay::qualify assay::report assay::simulate assay::ssb assay_cases
+  assay_dep::cli11 assay_dep::fmt assay_dep::json)
 
 if(SKBUILD)
   install(TARGETS assay_command DESTINATION ${SKBUILD_SCRIPTS_DIR})

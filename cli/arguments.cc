@@ -71,6 +71,26 @@ std::optional<int> Arguments::whole(const std::string& name) const {
   return value;
 }
 
+std::optional<double> Arguments::fraction(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  const std::string typed = text(name);
+  const bool percent = typed.ends_with('%');
+  const auto value = parse<double>(typed.substr(0, typed.size() - (percent ? 1 : 0)));
+  if (!value || (!percent && *value >= 1)) malformed(name, "a share such as 2% or 0.02", typed);
+  return percent ? *value / 100 : *value;
+}
+
+std::vector<Index> Arguments::wholes(const std::string& name) const {
+  std::vector<Index> values;
+  std::istringstream items(has(name) ? text(name) + "," : "");
+  for (std::string item; std::getline(items, item, ',');) {
+    const auto value = parse<Index>(item);
+    if (!value) malformed(name, "whole numbers joined by commas", text(name));
+    values.push_back(*value);
+  }
+  return values;
+}
+
 std::optional<bool> Arguments::yes_or_no(const std::string& name) const {
   const std::string answer = text(name, "auto");
   if (answer == "auto") return std::nullopt;

@@ -25,8 +25,15 @@ struct Command {
   std::function<void(const Arguments&)> run;
 };
 
+// Thrown once a failed gate has been reported, to exit with status 1.
+struct Failed {};
+
+Command bench_command();
+Command compare_command();
 Command info_command();
+Command qualify_command();
 Command simulate_command();
 Command ssb_command();
+Command verify_command();
 
 }  // namespace assay::cli

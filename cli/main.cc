@@ -7,6 +7,7 @@
 #include "assay/core/error.h"
 #include "assay/core/version.h"
 #include "commands.h"
+#include "report/text.h"
 #include "terminal.h"
 
 namespace assay::cli {
@@ -35,7 +36,7 @@ void add_command(CLI::App& app, const Command& command) {
 
 int fail(std::string_view message, int status) {
   clear_progress();
-  std::fputs(fmt::format("assay: {}\n", printable(message)).c_str(), stderr);
+  std::fputs(fmt::format("assay: {}\n", report::printable(message)).c_str(), stderr);
   return status;
 }
 
@@ -44,7 +45,9 @@ void run(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("assay {}", version()));
   app.get_formatter()->column_width(36);
   app.require_subcommand(0, 1);
-  for (const Command& command : {ssb_command(), info_command(), simulate_command()})
+  for (const Command& command :
+       {ssb_command(), info_command(), simulate_command(), qualify_command(), bench_command(),
+        compare_command(), verify_command()})
     add_command(app, command);
   try {
     app.parse(argc, argv);
@@ -55,7 +58,8 @@ void run(int argc, char** argv) {
     throw InputError(fmt::format("{} (see --help).", error.what()));
   }
   if (app.get_subcommands().empty())
-    throw InputError("Name a command: ssb, info or simulate (see --help).");
+    throw InputError(
+        "Name a command: ssb, info, simulate, qualify, bench, compare or verify (see --help).");
 }
 
 }  // namespace
@@ -69,7 +73,10 @@ int main(int argc, char** argv) {
     return std::fflush(stdout) == 0 ? 0 : fail("Cannot write to standard output.", kFailure);
   } catch (const Interrupted& stop) {
     fail("Interrupted.", kFailure);
+    std::signal(stop.signal, SIG_DFL);
     std::raise(stop.signal);  // so that a shell's loop stops too
+    return kFailure;
+  } catch (const Failed&) {
     return kFailure;
   } catch (const assay::InputError& error) {
     return fail(error.what(), kBadInput);

@@ -7,6 +7,9 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <stdexcept>
+
+#include "report/text.h"
 
 namespace assay::cli {
 namespace {
@@ -15,14 +18,27 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 std::atomic<int> pending_signal = 0;
+std::atomic<Clock::time_point> first_signal_time;
 bool line_is_open = false;
+
+// A later signal stops the process at once. One on the heels of the first is the same request,
+// passed on by a parent such as make or timeout, and must not cut the cleaning up short.
+void note_signal(int signal) {
+  if (pending_signal == 0) {
+    first_signal_time = Clock::now();
+    pending_signal = signal;
+  } else if (Clock::now() - first_signal_time.load() > milliseconds(1000)) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  }
+}
 
 }  // namespace
 
 void catch_stop_signals() {
   struct sigaction action {};
-  action.sa_handler = [](int signal) { pending_signal = signal; };
-  action.sa_flags = SA_RESTART | SA_RESETHAND;  // a second signal stops the process at once
+  action.sa_handler = note_signal;
+  action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction before {};
     sigaction(signal, nullptr, &before);
@@ -51,23 +67,32 @@ void clear_progress() {
   line_is_open = false;
 }
 
-std::string printable(std::string_view text) {
-  std::string safe;
-  for (const char letter : text) {
-    const auto code = static_cast<unsigned char>(letter);
-    safe += code < 0x20 || code == 0x7F ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
-  }
-  return safe;
-}
-
 void print_row(std::string_view label, std::string_view value) {
   clear_progress();
-  fmt::print("{:<16}{}\n", label, printable(value));
+  fmt::print("{:<16}{}\n", label, report::printable(value));
 }
 
-void print_warning(std::string_view warning) {
+void print_note(std::string_view note) {
   clear_progress();
-  fmt::print(stderr, "warning: {}\n", printable(warning));
+  std::fputs((report::printable(note) + "\n").c_str(), stderr);
+}
+
+void print_warning(std::string_view warning) { print_note(fmt::format("warning: {}", warning)); }
+
+void print_result(std::string_view text) {
+  clear_progress();
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw std::runtime_error("Cannot write to standard output.");
+}
+
+void show_after_saving(const std::function<void()>& save, const std::function<void()>& show) {
+  try {
+    save();
+  } catch (const std::exception&) {
+    show();
+    throw;
+  }
+  show();
 }
 
 }  // namespace assay::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <functional>
 #include <string_view>
 
 namespace assay::cli {
@@ -18,10 +18,13 @@ void stop_if_asked();
 void show_progress(std::string_view stage, double fraction);
 void clear_progress();
 
-// Names come from files and from users, so control characters are spelled out.
-std::string printable(std::string_view text);
-
 void print_row(std::string_view label, std::string_view value);
+void print_note(std::string_view note);
 void print_warning(std::string_view warning);
+void print_result(std::string_view text);
+
+// Printing can end the process, if its pipe has closed, and saving can fail. Neither loses the
+// other.
+void show_after_saving(const std::function<void()>& save, const std::function<void()>& show);
 
 }  // namespace assay::cli

@@ -18,7 +18,7 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
-foreach(part core io ssb)
+foreach(part core io qualify ssb)
   nanobind_add_module(_${part} NB_DOMAIN assay NB_SUPPRESS_WARNINGS bindings/${part}.cc)
   target_link_libraries(_${part} PRIVATE assay::${part})
   set_target_properties(_${part} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

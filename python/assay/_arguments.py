@@ -5,12 +5,20 @@ from numbers import Integral, Real
 import numpy as np
 
 
-def number(name: str, value: object) -> float | None:
-    if value is None:
-        return None
+def real(name: str, value: object) -> float:
     if not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     return float(value)
+
+
+def number(name: str, value: object) -> float | None:
+    return None if value is None else real(name, value)
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {value!r}.")
+    return value
 
 
 def whole(name: str, value: object) -> int:

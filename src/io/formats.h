@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "assay/core/array.h"
 #include "assay/core/frames.h"
 
 namespace assay::io {
@@ -17,5 +18,9 @@ std::optional<std::filesystem::path> find_arina_master(const std::filesystem::pa
 std::shared_ptr<Frames> open_arina(const std::filesystem::path& master);
 
 std::shared_ptr<Frames> open_hdf5(const std::filesystem::path& path, const std::string& dataset);
+
+// Nothing unless the file holds numbers.
+std::optional<Array> read_npy_array(const std::filesystem::path& path);
+Arrays read_hdf5_arrays(const std::filesystem::path& path);
 
 }  // namespace assay::io

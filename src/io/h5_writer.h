@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "io/atomic_file.h"
+#include "core/atomic_file.h"
 #include "io/h5.h"
 
 namespace assay::io::h5 {

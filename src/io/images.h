@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "assay/core/image.h"
-#include "io/atomic_file.h"
+#include "core/atomic_file.h"
 
 namespace assay::io {
 

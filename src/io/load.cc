@@ -31,4 +31,14 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
   return open_hdf5(path, dataset);
 }
 
+std::optional<Arrays> load_arrays(const std::filesystem::path& path) {
+  if (!is_npy(path))
+    return h5::is_hdf5(path) ? std::optional(read_hdf5_arrays(path)) : std::nullopt;
+  auto array = read_npy_array(path);
+  if (!array) return std::nullopt;
+  Arrays arrays;
+  arrays[""] = std::move(*array);
+  return arrays;
+}
+
 }  // namespace assay::io

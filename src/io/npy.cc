@@ -5,75 +5,25 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
-#include <fstream>
-#include <regex>
 #include <utility>
 
 #include "assay/io/save.h"
+#include "core/atomic_file.h"
 #include "core/byte_order.h"
 #include "core/context.h"
 #include "core/numbers.h"
 #include "core/reject.h"
-#include "io/atomic_file.h"
 #include "io/formats.h"
+#include "io/npy_header.h"
 
 namespace assay::io {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr Index kMaxHeaderBytes = 10000;  // NumPy's own default limit
-
-struct Header {
-  std::string type;
-  bool fortran_order = false;
-  std::vector<Index> shape;
-  Index data_offset = 0;
-};
-
-std::string find_value(const std::string& text, std::string_view key, std::string_view pattern) {
-  const std::regex entry(fmt::format(R"(['"]{}['"] {{0,9}}: {{0,9}}{})", key, pattern));
-  std::smatch match;
-  return std::regex_search(text, match, entry) ? match.str(1) : std::string();
-}
-
-Header read_header(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(kMagic.size());
-  const int major_version = file.get();
-  file.get();
-  Index length = 0;
-  for (int byte = 0; byte < (major_version == 1 ? 2 : 4); ++byte) {
-    length |= Index{file.get() & 0xFF} << (8 * byte);
-  }
-  if (file && (major_version < 1 || major_version > 3 || length > kMaxHeaderBytes)) {
-    reject("The header of {} is damaged.", path.string());
-  }
-  std::string text(file ? length : 0, '\0');
-  if (!file.read(text.data(), length)) reject("The file {} is cut off.", path.string());
-
-  Header header;
-  header.data_offset = file.tellg();
-  header.type = find_value(text, "descr", R"(['"]([^'"]{1,32})['"])");
-  const std::string order = find_value(text, "fortran_order", "(True|False)");
-  const std::string shape = find_value(text, "shape", R"((\([0-9L, ]{0,200}\)))");
-  if (order.empty() || shape.empty()) reject("The header of {} is damaged.", path.string());
-  if (header.type.empty()) reject("{} holds records, not plain numbers.", path.string());
-  header.fortran_order = order == "True";
-  for (const char* next = shape.data(); next < shape.data() + shape.size(); ++next) {
-    if (*next < '0' || *next > '9') continue;
-    Index size = std::numeric_limits<Index>::max();  // kept if the number overflows
-    next = std::from_chars(next, shape.data() + shape.size(), size).ptr;
-    header.shape.push_back(size);
-  }
-  return header;
-}
-
 class NpyFrames final : public Frames {
  public:
-  NpyFrames(const fs::path& path, const Header& header)
+  NpyFrames(const fs::path& path, const NpyHeader& header)
       : stored_(StoredType::parse(header.type)), data_offset_(header.data_offset) {
     info_.format = "npy";
     info_.files = {path};
@@ -91,7 +41,7 @@ class NpyFrames final : public Frames {
 
  private:
   // In Fortran order one frame is spread over the whole file.
-  void map_scattered(const Header& header, Index bytes) {
+  void map_scattered(const NpyHeader& header, Index bytes) {
     void* address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file_.get()), 0);
     if (address == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
     std::shared_ptr<void> mapping(address, [bytes](void* start) { munmap(start, bytes); });
@@ -135,19 +85,15 @@ std::string make_header(const FramesInfo& info) {
                                  size_of(info.element_type), fmt::join(shape, ", "));
   constexpr char kLength = 118;  // so that the data start at byte 128
   text.resize(kLength - 1, ' ');
-  return std::string(kMagic) + std::string{1, 0, kLength, 0} + text + '\n';
+  return std::string(kNpyMagic) + std::string{1, 0, kLength, 0} + text + '\n';
 }
 
 }  // namespace
 
-bool is_npy(const fs::path& path) {
-  std::string start(kMagic.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == kMagic;
-}
-
 std::shared_ptr<Frames> open_npy(const fs::path& path) {
-  return std::make_shared<NpyFrames>(path, read_header(path));
+  const NpyHeader header = read_npy_header(path);
+  if (header.type.empty()) reject("{} holds records, not plain numbers.", path.string());
+  return std::make_shared<NpyFrames>(path, header);
 }
 
 void save_npy(const fs::path& path, const Frames& frames, const Execution& execution) {

@@ -22,6 +22,23 @@ result = assay.ssb.SSB(counts.transpose(2, 3), 200, 25, 0.25).reconstruct()
 print(type(result.phase).__name__, result.phase.dtype, result.fit.transposed)
 """
 
+QUALIFY_TENSORS = """
+import torch
+from assay import qualify
+
+def step(scale):
+    def run(x):
+        (x * x * scale).sum().backward()
+        return x.detach().bfloat16()
+    return run
+
+x = torch.ones(3, requires_grad=True)
+for scale in (1, 1.05):
+    plan = qualify.Plan(step(1), step(scale), inputs=x, gate="ulp=1")
+    record = qualify.check(plan)
+    print(record.verdict, [check["output"] for check in record.cases[0]["checks"]])
+"""
+
 
 def run(*command, cwd):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
@@ -31,11 +48,25 @@ def run(*command, cwd):
     return done.stdout
 
 
+def build_example(part, folder):
+    prefix = folder / "prefix"
+    run("cmake", "--install", BUILD, "--prefix", prefix, cwd=folder)
+    source = ROOT / "examples" / part
+    run("cmake", "-S", source, "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=folder)
+    run("cmake", "--build", "b", cwd=folder)
+    return prefix
+
+
+def test_the_harness_can_be_used_alone(tmp_path):
+    build_example("qualify", tmp_path)
+    program = tmp_path / "b/reciprocal"
+    assert "Verdict: disqualified" in run(program, cwd=tmp_path)
+    assert "times the baseline's time" in run(program, "ulp=1", cwd=tmp_path)
+    assert not any(name in (tmp_path / "b/CMakeCache.txt").read_text() for name in ("hdf5", "fftw"))
+
+
 def test_another_cmake_project_can_use_the_package(small, tmp_path):
-    prefix = tmp_path / "prefix"
-    run("cmake", "--install", BUILD, "--prefix", prefix, cwd=tmp_path)
-    run("cmake", "-S", ROOT / "examples", "-B", "b", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
-    run("cmake", "--build", "b", cwd=tmp_path)
+    prefix = build_example("ssb", tmp_path)
     printed = run(tmp_path / "b/reconstruct", small.path, 200, 25, 0.25, "r.h5", cwd=tmp_path)
     assert float(printed.split()[1]) == pytest.approx(-5, abs=0.5)
     assert (tmp_path / "r.png").exists()
@@ -73,3 +104,6 @@ def test_git_url_among_the_peers_with_pytorch(small, peer_python, tmp_path):
     python = check_installed(peer_python, f"git+file://{ROOT}", small.path, tmp_path)
     printed = run(python, "-c", WITH_TORCH, small.path, cwd=tmp_path)
     assert printed == "Tensor torch.float32 False\n"
+    assert run(python, "-c", QUALIFY_TENSORS, cwd=tmp_path).splitlines() == [
+        f"{verdict} ['inputs.0.grad', 'result']" for verdict in ("passed", "disqualified")
+    ]

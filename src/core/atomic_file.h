@@ -3,8 +3,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <span>
+#include <string_view>
 
-namespace assay::io {
+namespace assay {
 
 // A hidden file beside `destination` that takes its place on commit, and is removed otherwise.
 class AtomicFile {
@@ -29,4 +30,6 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
-}  // namespace assay::io
+void write_text(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace assay

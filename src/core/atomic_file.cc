@@ -1,4 +1,4 @@
-#include "io/atomic_file.h"
+#include "core/atomic_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,10 +7,9 @@
 #include <random>
 #include <system_error>
 
-#include "assay/io/save.h"
 #include "core/reject.h"
 
-namespace assay::io {
+namespace assay {
 
 AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::move(destination)) {
   std::error_code error;
@@ -52,21 +51,10 @@ void AtomicFile::fail() const {
   reject("Cannot write {}: {}.", destination_.string(), cause);
 }
 
-void check_output(const std::filesystem::path& output,
-                  std::span<const std::filesystem::path> inputs) {
-  for (const auto& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(input, output, absent)) {
-      reject("Writing {} would overwrite an input file.", output.string());
-    }
-  }
-  const AtomicFile trial(output);
-}
-
-void save_text(const std::filesystem::path& path, std::string_view text) {
+void write_text(const std::filesystem::path& path, std::string_view text) {
   AtomicFile file(path);
   file.write(std::as_bytes(std::span(text)));
   file.commit();
 }
 
-}  // namespace assay::io
+}  // namespace assay

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "assay/qualify/limits.h"
+#include "assay/qualify/plan.h"
+
+// What an engine gives `assay qualify` and `assay bench`. To add one, write its file beside this
+// one and list it in suite.cc.
+namespace assay::cases {
+
+struct Benchmark {
+  qualify::Plan plan;
+  // For the size that was last set up. A whole job has none.
+  std::function<qualify::Demand()> demand = {};
+};
+
+struct Part {
+  std::string_view name;
+  std::vector<qualify::Plan> (*parity)(const Execution&);  // run on every SIMD target
+  std::vector<Benchmark> (*benchmarks)(const Execution&);
+};
+
+Part ssb_part();
+
+// Holds one size's inputs. A Fixture is built from the size and the Execution, and has `inputs()`,
+// the arrays to hash.
+template <typename Fixture>
+class Bench {
+ public:
+  using Kernel = std::function<void(Fixture&, bool tuned, qualify::Run&)>;
+
+  explicit Bench(Execution execution) : execution_(std::move(execution)) {}
+
+  [[nodiscard]] qualify::Plan plan(std::string name, std::vector<Index> sizes,
+                                   std::string_view gate, const Kernel& kernel) const {
+    const auto side = [&](const char* backend, bool tuned) {
+      return qualify::Side{backend, [slot = slot_, kernel, tuned](qualify::Run& run) {
+                             kernel(**slot, tuned, run);
+                           }};
+    };
+    return {.name = std::move(name),
+            .baseline = side("reference", false),
+            .candidate = side("cpu", true),
+            .sizes = std::move(sizes),
+            .set_up = [slot = slot_, execution = execution_](
+                          Index size) { return slot->emplace(size, execution).inputs(); },
+            .gate = qualify::parse_gate(gate)};
+  }
+
+  [[nodiscard]] Benchmark benchmark(qualify::Plan plan,
+                                    qualify::Demand (*demand)(const Fixture&)) const {
+    return {std::move(plan), [slot = slot_, demand] { return demand(**slot); }};
+  }
+
+ private:
+  Execution execution_;
+  std::shared_ptr<std::optional<Fixture>> slot_ = std::make_shared<std::optional<Fixture>>();
+};
+
+}  // namespace assay::cases

@@ -1,0 +1,211 @@
+#include <fmt/core.h>
+
+#include "assay/simulate/simulate.h"
+#include "cases/cases.h"
+#include "cases/ssb_scene.h"
+#include "core/numbers.h"
+#include "ssb/image.h"
+
+namespace assay::cases {
+namespace {
+
+using qualify::Demand;
+using qualify::Run;
+
+constexpr ssb::TableGrid kGrid{0.45, 11, 5};
+constexpr Index kMostTables = 48;
+
+template <typename Matrix>
+auto values_of(const Matrix& matrix) {
+  return std::span(matrix.data(), matrix.size());
+}
+
+void spectrum(SsbScene& scene, bool tuned, Run& run) {
+  const auto make = tuned ? ssb::cpu::make_backend : ssb::reference::make_backend;
+  const auto backend = make(scene.context, scene.scan, scene.geometry);
+  if (!run.gated()) return;
+  const auto bins = std::span(scene.bins).last(std::min<std::size_t>(scene.bins.size(), 512));
+  run.output("G", values_of(backend->gather(bins)));
+}
+
+void power(SsbScene& scene, bool tuned, Run& run) {
+  const std::vector<Index> pixels = scene.geometry.all_pixels();
+  Image<double> left = scene.backends.at(tuned)->residual_power(
+      pixels, Eigen::VectorXd::Ones(std::ssize(pixels)).normalized());
+  left(0, 0) = 0;
+  run.output("power", left.values);
+}
+
+// Scaled to unit length, so that l2=0.5477 asks for a cosine above 0.85. Binning loses nothing at
+// the middle cell, which is given as a share of the reference's peak.
+void report_tables(SsbScene& scene, bool tuned, const ssb::Model& base, Run& run) {
+  const Index count = std::min(kMostTables, std::ssize(scene.samples.list));
+  const auto tables = scene.kernels.at(tuned)->tables(0, count, base, kGrid);
+  if (!run.gated()) return;
+  const auto exact = scene.kernels[0]->tables(0, count, base, kGrid);
+  for (Index i = 1; i < 8; ++i) {
+    const std::string name = fmt::format("{} at rotation {}", i, base.rotation);
+    const Eigen::Map<const Eigen::VectorXf> table(tables[i].values.data(), kGrid.shape().size());
+    run.output("table " + name, values_of(table.normalized().eval()));
+    run.output("middle " + name,
+               std::array{table[table.size() / 2] / std::ranges::max(exact[i].values)});
+  }
+}
+
+void tables(SsbScene& scene, bool tuned, Run& run) {
+  report_tables(scene, tuned, SsbScene::aberrated(), run);
+  report_tables(scene, tuned, SsbScene::turned(), run);
+}
+
+void agreement(SsbScene& scene, bool tuned, Run& run) {
+  for (const ssb::Model& model : {SsbScene::aberrated(), ssb::Model{}}) {
+    const ssb::Agreement found = scene.kernels.at(tuned)->agreement(model);
+    run.output(fmt::format("agreement at rotation {}", model.rotation), found.by_sample);
+    run.output(fmt::format("gradient at rotation {}", model.rotation), values_of(found.gradient));
+  }
+}
+
+void report_image(SsbScene& scene, bool tuned, const ssb::Model& model, int factor, Run& run) {
+  const Image<float> phase =
+      phase_of_mean(scene.context, *scene.backends.at(tuned), scene.geometry, model, factor);
+  if (run.gated() && std::ranges::max(phase.values) < 4e-3)
+    throw std::logic_error("The image is too faint for its gate to mean anything.");
+  run.output(fmt::format("phase at {}x, C10 {:.0f} rad", factor, model.coefficients[0]),
+             phase.values);
+}
+
+void images(SsbScene& scene, bool tuned, Run& run) {
+  for (const ssb::Model& model : {SsbScene::aberrated(), ssb::Model{}, SsbScene::cancelling()}) {
+    for (const int factor : {1, 2, 3, 4, 8}) report_image(scene, tuned, model, factor, run);
+  }
+}
+
+void image(SsbScene& scene, bool tuned, Run& run) {
+  report_image(scene, tuned, SsbScene::aberrated(), 1, run);
+}
+
+std::vector<qualify::Plan> kernel_plans(const Bench<SsbScene>& bench, bool typical) {
+  const auto sizes = [&](const auto& awkward) {
+    return typical ? std::vector{SsbScene::kTypical} : std::vector(awkward.begin(), awkward.end());
+  };
+  const std::array few{SsbScene::kFewSamples};
+  std::vector plans{
+      bench.plan("spectrum", sizes(SsbScene::kFaulty), "l2=3e-6", spectrum),
+      bench.plan("power", sizes(SsbScene::kFaulty), "of_largest=1e-5", power),
+      bench.plan("tables", sizes(few), "l2=0.5477", tables),
+      bench.plan("agreement", sizes(few), "of_largest=2e-5", agreement),
+      bench.plan("image", sizes(SsbScene::kCoarse), "atol=2e-5", typical ? image : images)};
+  plans[2].gates["middle *"] = qualify::parse_gate("atol=1e-4");
+  plans[3].gates["gradient *"] = qualify::parse_gate("l2=5e-5");
+  return plans;
+}
+
+std::vector<qualify::Plan> parity(const Execution& execution) {
+  return kernel_plans(Bench<SsbScene>(execution), false);
+}
+
+// The flops below are counted from the cpu kernels' inner loops, with 5 n log2 n for an FFT.
+
+double spectrum_values(const SsbScene& scene) {
+  return static_cast<double>(scene.bins.size() * scene.scan.pixels.size());
+}
+
+// How many of the pixels have none, one and both of their sidebands open at q.
+std::array<double, 3> count_open(const SsbScene& scene, const ssb::Vector2& q) {
+  std::array<double, 3> counts{};
+  for (const ssb::Vector2& k : scene.geometry.pixels.positions)
+    ++counts.at(int{(k - q).squaredNorm() < 1} + int{(k + q).squaredNorm() < 1});
+  return counts;
+}
+
+Demand sample_demand(const SsbScene& scene, Index count, double per_pixel, double per_sideband) {
+  Demand demand;
+  for (const ssb::Sample& sample : std::span(scene.samples.list).first(count)) {
+    const auto [none, one, both] = count_open(scene, sample.frequency);
+    demand.float32_flops += 2 * (per_pixel * (none + one + both) + per_sideband * (one + 2 * both));
+  }
+  return demand;
+}
+
+Demand spectrum_demand(const SsbScene& scene) {
+  return {10 * spectrum_values(scene), 5 * std::log2(SsbScene::kTypical) * spectrum_values(scene)};
+}
+
+Demand power_demand(const SsbScene& scene) {
+  return {8 * spectrum_values(scene), 8 * spectrum_values(scene)};
+}
+
+Demand tables_demand(const SsbScene& scene) {
+  const auto cells = static_cast<double>(4 * kGrid.shape().size());
+  Demand demand = sample_demand(scene, kMostTables, 28, 72);
+  demand.float32_flops += 2 * kMostTables * 5 * cells * std::log2(cells) / 2;
+  return demand;
+}
+
+Demand agreement_demand(const SsbScene& scene) {
+  return sample_demand(scene, std::ssize(scene.samples.list), 34, 150);
+}
+
+Demand image_demand(const SsbScene& scene) {
+  Demand demand{8 * spectrum_values(scene)};
+  for (const auto [row, column] : scene.bins) {
+    const auto [none, one, both] =
+        count_open(scene, scene.geometry.frequency_step.cwiseProduct(
+                              ssb::point(signed_frequency(row, scene.counts.shape.rows), column)));
+    demand.float32_flops += 53 * one + 112 * both;
+  }
+  return demand;
+}
+
+// A simulated crystal, small enough for the reference's search.
+struct Crystal {
+  Crystal(Index positions, Execution given) : execution(std::move(given)) {
+    const auto side = static_cast<Index>(std::sqrt(positions));
+    simulate::Options options;
+    options.aberrations = {{"C10_nm", -5}, {"C12_nm", 1}};
+    options.electrons = 20000;
+    options.scan_shape = {side, side};
+    options.rotation_deg = 133;
+    options.detector_shape = {24, 24};
+    counts = read_all<std::uint16_t>(simulate::Simulation(options, execution), options.scan_shape);
+  }
+  [[nodiscard]] Arrays inputs() const { return {{"counts", Array::of(counts.values)}}; }
+
+  Execution execution;
+  Scan<std::uint16_t> counts;
+};
+
+void whole_job(Crystal& crystal, bool tuned, Run& run) {
+  ssb::Settings settings{200, 25, 0.25, {}, {}, {}, true, crystal.execution};
+  settings.execution.device = tuned ? Device::cpu : Device::reference;
+  std::optional<ssb::SSB> engine;
+  ssb::Fit fit;
+  ssb::Result result;
+  run.time("preparation", [&] { engine.emplace(*crystal.counts.frames(), settings); });
+  run.time("fit", [&] { fit = engine->find_aberrations(); });
+  run.time("image", [&] { result = engine->reconstruct(fit); });
+  run.ran_on(result.backend);
+  if (result.fallbacks > 0) run.fell_back("it read the scan twice");
+  run.output("phase", result.phase.values);
+}
+
+std::vector<Benchmark> benchmarks(const Execution& execution) {
+  const Bench<SsbScene> bench(execution);
+  const std::array demands{spectrum_demand, power_demand, tables_demand, agreement_demand,
+                           image_demand};
+  std::vector<Benchmark> all;
+  for (qualify::Plan& plan : kernel_plans(bench, true))
+    all.push_back(bench.benchmark(std::move(plan), demands.at(all.size())));
+  qualify::Plan job = Bench<Crystal>(execution).plan("whole job", {48 * 48}, "l2=0.01", whole_job);
+  job.candidate.backend = "cpu";
+  all.push_back({std::move(job)});
+  // The reference is slow, and far too slow to be mistaken for the tuned path.
+  for (Benchmark& benchmark : all) benchmark.plan.pairs = qualify::kMinPairs;
+  return all;
+}
+
+}  // namespace
+
+Part ssb_part() { return {"ssb", parity, benchmarks}; }
+
+}  // namespace assay::cases

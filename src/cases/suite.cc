@@ -1,0 +1,103 @@
+#include "cases/suite.h"
+
+#include <fmt/format.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+
+#include "assay/qualify/compare.h"
+#include "cases/cases.h"
+#include "core/reject.h"
+
+namespace assay::cases {
+namespace {
+
+std::vector<Part> choose(const std::string& name) {
+  std::vector<Part> parts{ssb_part()};
+  std::vector<std::string_view> names;
+  std::ranges::transform(parts, std::back_inserter(names), &Part::name);
+  std::erase_if(parts, [&](const Part& part) { return !name.empty() && part.name != name; });
+  if (parts.empty()) reject("There is no part '{}'; choose from {}.", name, fmt::join(names, ", "));
+  return parts;
+}
+
+class OnTarget {
+ public:
+  explicit OnTarget(std::int64_t target) { hwy::SetSupportedTargetsForTest(target); }
+  ~OnTarget() { hwy::SetSupportedTargetsForTest(0); }
+  OnTarget(const OnTarget&) = delete;
+  OnTarget& operator=(const OnTarget&) = delete;
+};
+
+// The engines get no progress callback: cancelling from within one would read as its crash.
+Execution for_engines(Execution execution) {
+  execution.progress = {};
+  return execution;
+}
+
+bool select(const Selection& selection, const Part& part, qualify::Plan& plan) {
+  plan.name = fmt::format("{} {}", part.name, plan.name);
+  plan.pairs = selection.pairs.value_or(plan.pairs);
+  return plan.name.find(selection.only) != std::string::npos;
+}
+
+void finish(const Selection& selection, Suite& suite) {
+  if (suite.entries.empty()) reject("No case's name contains '{}'.", selection.only);
+  suite.finished = true;
+}
+
+qualify::Options prepare(qualify::Plan& plan, const Execution& execution, Suite& suite) {
+  plan.candidate.files = {std::filesystem::read_symlink("/proc/self/exe")};
+  if (execution.threads > 0) plan.candidate.flags = fmt::format("{} threads", execution.threads);
+  return {
+      .progress =
+          [&](std::string_view step, double fraction) {
+            if (execution.progress)
+              execution.progress(fmt::format("{}, {}", plan.name, step), fraction);
+          },
+      .on_interrupt = [&](const qualify::Record& record) { suite.entries.push_back({record}); }};
+}
+
+}  // namespace
+
+void check_parity(const Selection& selection, const Execution& execution, Suite& suite) {
+  for (const Part& chosen : choose(selection.part)) {
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      const OnTarget restriction(target);
+      for (qualify::Plan& plan : chosen.parity(for_engines(execution))) {
+        if (!select(selection, chosen, plan)) continue;
+        plan.candidate.name += fmt::format(" {}", hwy::TargetName(target));
+        suite.entries.push_back({qualify::check(plan, prepare(plan, execution, suite))});
+      }
+    }
+  }
+  finish(selection, suite);
+}
+
+void run_benchmarks(const Selection& selection, const Execution& execution, Suite& suite) {
+  for (const Part& chosen : choose(selection.part)) {
+    for (Benchmark& benchmark : chosen.benchmarks(for_engines(execution))) {
+      qualify::Plan& plan = benchmark.plan;
+      if (!select(selection, chosen, plan)) continue;
+      if (!suite.limits) suite.limits = qualify::measure_limits(execution);
+      std::map<Index, qualify::Demand> demands;
+      plan.set_up = [&, set_up = plan.set_up](Index size) {
+        Arrays inputs = set_up(size);
+        if (benchmark.demand) demands[size] = benchmark.demand();
+        return inputs;
+      };
+      Entry entry{qualify::compare(plan, prepare(plan, execution, suite))};
+      for (const qualify::Case& result : entry.record.cases) {
+        auto& share = entry.utilisations.emplace_back();
+        if (benchmark.demand && result.estimate) {
+          share = qualify::utilisation(*suite.limits, demands.at(result.size.value_or(0)),
+                                       result.estimate->candidate_s);
+        }
+      }
+      suite.entries.push_back(std::move(entry));
+    }
+  }
+  finish(selection, suite);
+}
+
+}  // namespace assay::cases

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "assay/qualify/record.h"
+
+namespace assay::qualify {
+
+// The candidate's time over the baseline's, for each pair in which both have a positive one.
+std::vector<double> ratios(std::span<const Pair> pairs, std::string_view stage);
+
+// Nothing unless every pair gives a ratio and there are at least kMinPairs.
+std::optional<Estimate> estimate(std::span<const Pair> pairs, std::string_view stage);
+
+// The smallest effect that can be told from the baseline's disagreement with itself.
+double calibrated_effect(double planned, const Estimate& calibration);
+
+Verdict decide(const Estimate& estimate, double min_effect);
+
+}  // namespace assay::qualify

@@ -1,0 +1,77 @@
+#include <fmt/core.h>
+
+#include "report/page.h"
+#include "report/text.h"
+
+namespace assay::report {
+namespace {
+
+constexpr std::string_view kHead = R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --ink: #1c2128; --faint: #59636e; --rule: #d8dee4; --paper: #fff;
+  --good: #0a66b7; --bad: #c2410c; --band: #8c959f; }
+@media (prefers-color-scheme: dark) {
+  :root { --ink: #e6edf3; --faint: #9aa4af; --rule: #30363d; --paper: #0d1117; --good: #58a6ff;
+    --bad: #fb923c; } }
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
+  max-width: 58rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
+h1 { font-size: 1.6rem; } h2 { font-size: 1.15rem; margin-top: 2rem; }
+dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .2rem 1.2rem; }
+dt, th, figcaption { color: var(--faint); font-weight: normal; }
+dd { margin: 0; font: 13.5px/1.65 ui-monospace, monospace; white-space: pre-wrap; }
+figure, .wide { margin: 1rem 0; overflow-x: auto; }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
+th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid var(--rule); }
+svg { display: block; font-size: 12px; } svg text { fill: var(--faint); }
+.grid { stroke: var(--rule); } .unity { stroke: var(--faint); } .band { fill: var(--band); opacity: .25; }
+.good { color: var(--good); } .bad { color: var(--bad); } .plain { color: var(--ink); }
+.mark { fill: currentColor; stroke: currentColor; stroke-width: 2; }
+.sample { fill: currentColor; opacity: .3; } svg text.note { fill: currentColor; }
+</style>
+)";
+
+std::string element(std::string_view tag, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", tag, escape_html(text));
+}
+
+std::string row(std::string_view tag, const std::vector<std::string>& cells) {
+  std::string html = "<tr>";
+  for (const std::string& cell : cells) html += element(tag, cell);
+  return html + "</tr>\n";
+}
+
+std::string show(const Heading& heading) { return element("h2", heading.text); }
+std::string show(const Paragraph& paragraph) { return element("p", paragraph.text); }
+
+std::string show(const Facts& facts) {
+  std::string html = "<dl>\n";
+  for (const auto& [label, value] : facts.items)
+    html += element("dt", label) + element("dd", value) + "\n";
+  return html + "</dl>";
+}
+
+std::string show(const Table& table) {
+  std::string html = "<div class=\"wide\"><table>\n" + row("th", table.header);
+  for (const auto& cells : table.rows) html += row("td", cells);
+  return html + "</table></div>";
+}
+
+std::string show(const RatioPlot& plot) {
+  return "<figure>" + to_svg(plot) + element("figcaption", plot.caption) + "</figure>";
+}
+
+}  // namespace
+
+std::string to_html(const Page& page) {
+  std::string html =
+      fmt::format("{}{}\n{}\n", kHead, element("title", page.title), element("h1", page.title));
+  for (const Block& block : page.blocks)
+    html += std::visit([](const auto& content) { return show(content); }, block) + "\n";
+  return html + "</html>\n";
+}
+
+}  // namespace assay::report
