@@ -33,7 +33,7 @@ class Comparison {
       : plan_(plan), options_(std::move(options)), timed_(timed), random_(plan.seed) {
     validate(plan);
     if (!options_.clock) options_.clock = steady_seconds;
-    record_.name = plan.name.empty() ? "comparison" : plan.name;
+    record_.name = plan.name.empty() ? "Comparison" : plan.name;
     record_.started = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     record_.assay_version = version();
     record_.manifest = frozen;

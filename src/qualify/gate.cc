@@ -102,7 +102,9 @@ void compare_elements(const Gate& gate, const Array& expected, const Array& actu
     check.failures += used > 1 ? 1 : 0;
     if (used > check.used) std::tie(check.used, worst) = std::pair(used, i);
   }
-  if (check.failures > 0) {
+  if (check.failures > 0 && check.elements == 1) {
+    check.detail = fmt::format("it is {}, not {}", got.text(0), want.text(0));
+  } else if (check.failures > 0) {
     check.detail =
         fmt::format("{} of {} elements fail; {} is {}, not {}", check.failures, check.elements,
                     position(worst, expected.shape), got.text(worst), want.text(worst));

@@ -69,10 +69,13 @@ report::Facts sides(const Record& record) {
   for (const auto& [label, key] : {std::pair{"Baseline", "baseline"},
                                    {"Baseline is", "baseline_flags"},
                                    {"Candidate", "candidate"},
-                                   {"Candidate is", "candidate_flags"},
-                                   {"Gate", "gate"}}) {
+                                   {"Candidate is", "candidate_flags"}}) {
     if (!setting(record, key).empty()) facts.items.emplace_back(label, setting(record, key));
   }
+  const bool gated =
+      setting(record, "needs_output") == "true" ||
+      std::ranges::any_of(record.cases, [](const Case& result) { return !result.checks.empty(); });
+  facts.items.emplace_back("Gate", gated ? setting(record, "gate") : "nothing was gated");
   return facts;
 }
 
