@@ -37,17 +37,17 @@ class Bench {
 
   explicit Bench(Execution execution) : execution_(std::move(execution)) {}
 
-  [[nodiscard]] qualify::Plan plan(std::string name, std::vector<Index> sizes,
+  [[nodiscard]] qualify::Plan plan(const std::string& name, const std::vector<Index>& sizes,
                                    std::string_view gate, const Kernel& kernel) const {
     const auto side = [&](const char* backend, bool tuned) {
       return qualify::Side{backend, [slot = slot_, kernel, tuned](qualify::Run& run) {
                              kernel(**slot, tuned, run);
                            }};
     };
-    return {.name = std::move(name),
+    return {.name = name,
             .baseline = side("reference", false),
             .candidate = side("cpu", true),
-            .sizes = std::move(sizes),
+            .sizes = sizes,
             .set_up = [slot = slot_, execution = execution_](
                           Index size) { return slot->emplace(size, execution).inputs(); },
             .gate = qualify::parse_gate(gate)};

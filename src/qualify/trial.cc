@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "qualify/hash.h"
 #include "qualify/statistics.h"
@@ -79,7 +78,8 @@ void Trial::gate() {
   expected_ = std::move(baseline.outputs);
   if (plan_.needs_output && holds_nothing(expected_))
     throw baseline_.failure(Cause::no_output, "wrote nothing for the gate");
-  for (const std::string& glob : std::views::keys(plan_.gates)) {
+  for (const auto& entry : plan_.gates) {
+    const std::string& glob = entry.first;
     if (std::ranges::none_of(expected_,
                              [&](const auto& output) { return matches(glob, output.first); }))
       throw baseline_.failure(Cause::no_output, fmt::format("wrote no '{}' for its gate", glob));
