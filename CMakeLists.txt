@@ -33,6 +33,7 @@ assay_require(json nlohmann_json nlohmann-json3-dev)
 
 add_subdirectory(src/core)
 add_subdirectory(src/io)
+add_subdirectory(src/msrm)
 add_subdirectory(src/report)
 add_subdirectory(src/qualify)
 add_subdirectory(src/simulate)

@@ -10,9 +10,9 @@ PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEAS
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
-	libcli11-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev libgtest-dev libhdf5-dev \
-	libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev librapidcheck-dev libtbb-dev \
-	libssl-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
+	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
+	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
+	librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-sanitized lint peers wheel bench clean
 
@@ -65,7 +65,10 @@ lint: build
 	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
-peers: $(PEERS)/ready
+peers: $(PEERS)/ready-msrm
+$(PEERS)/ready-msrm: $(PEERS)/ready
+	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'multimodalsrm[bayesian]==0.2.0' arviz==1.3.0
+	touch $@
 $(PEERS)/ready:
 	@command -v micromamba >/dev/null || { echo "make peers needs micromamba on the path." >&2; exit 1; }
 	micromamba create --yes --quiet --prefix $(PEERS) --channel conda-forge \

@@ -23,6 +23,7 @@ struct Command {
   std::string help;
   std::vector<Option> options;
   std::function<void(const Arguments&)> run;
+  std::vector<Command> commands = {};  // with these, it has no options and no `run`
 };
 
 // Thrown once a failed gate has been reported, to exit with status 1.
@@ -31,6 +32,8 @@ struct Failed {};
 Command bench_command();
 Command compare_command();
 Command info_command();
+Command msrm_fit_command();
+Command msrm_predict_command();
 Command qualify_command();
 Command simulate_command();
 Command ssb_command();

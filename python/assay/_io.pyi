@@ -1,6 +1,10 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from assay._core import Frames, PhaseRecord
 
@@ -8,3 +12,13 @@ def load(path: str | PathLike[str], dataset: str, /) -> Frames: ...
 def save_result(
     path: str | PathLike[str], record: PhaseRecord, inputs: Sequence[Path], /
 ) -> list[Path]: ...
+def load_table(
+    path: Path,
+    columns: Sequence[str] | None,
+    separator: str | None,
+    decimal: str | None,
+    header: bool | None,
+    /,
+) -> tuple[list[str], NDArray[np.float64]]: ...
+def save_archive(path: Path, packed: tuple[str, dict[str, NDArray[Any]]], /) -> None: ...
+def load_archive(path: Path, /) -> tuple[str, dict[str, NDArray[Any]]]: ...

@@ -1,13 +1,17 @@
-"""Reading 4D-STEM scans."""
+"""Reading 4D-STEM scans, and tables of numbers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from assay import _io
 from assay._counts import Counts
 
-__all__ = ["Counts", "Scan", "load"]
+__all__ = ["Counts", "Scan", "Table", "load", "load_table"]
 
 
 @dataclass(frozen=True)
@@ -50,3 +54,28 @@ def load(
         flagged_pixels=tuple(divmod(i, info.detector_shape[1]) for i in info.flagged_pixels),
         warnings=tuple(info.warnings),
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Row by column, with NaN for missing cells. Without a header, the names are empty."""
+
+    names: tuple[str, ...]
+    values: NDArray[np.float64]
+
+
+def load_table(
+    path: str | PathLike[str],
+    columns: Sequence[str] | None = None,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+) -> Table:
+    """Reads CSV, TSV and the like, or a .npy file: the named columns, or all that hold numbers.
+
+    The separator, decimal mark and header are worked out unless given. A file that could be read in
+    two ways raises `ValueError`.
+    """
+    names, values = _io.load_table(Path(path), columns, separator, decimal, header)
+    return Table(tuple(names), values)

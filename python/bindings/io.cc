@@ -1,13 +1,35 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "archive.h"
+#include "assay/io/archive.h"
 #include "assay/io/load.h"
 #include "assay/io/save.h"
-#include "shared.h"
+#include "assay/io/table.h"
 
 namespace assay::python {
+namespace {
+
+auto load_table(const std::filesystem::path& path,
+                const std::optional<std::vector<std::string>>& columns,
+                std::optional<char> separator, std::optional<char> decimal,
+                std::optional<bool> header) {
+  std::vector<std::string> names;
+  Image<double> values = released([&] {
+    const io::Table table = io::load_table(path, {separator, decimal, header});
+    std::vector<Index> chosen = columns ? std::vector<Index>() : table.data_columns();
+    for (const std::string& name : columns.value_or(std::vector<std::string>()))
+      chosen.push_back(table.require(name));
+    for (const Index column : chosen) names.push_back(table.columns[column].name);
+    return table.select(chosen);
+  });
+  return std::pair(names, to_numpy(std::move(values)));
+}
+
+}  // namespace
 
 NB_MODULE(_io, module) {
   nb::module_::import_("assay._core");
@@ -20,6 +42,16 @@ NB_MODULE(_io, module) {
         return std::vector{paths.hdf5, paths.tiff, paths.png};
       },
       ReleaseGil());
+  module.def("load_table", load_table);
+  module.def(
+      "save_archive",
+      [](const std::filesystem::path& path, const Packed& packed) {
+        io::save_archive(path, from_python(packed));
+      },
+      ReleaseGil());
+  module.def("load_archive", [](const std::filesystem::path& path) {
+    return to_python(released([&] { return io::load_archive(path); }));
+  });
 }
 
 }  // namespace assay::python

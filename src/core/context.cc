@@ -10,12 +10,6 @@
 namespace assay {
 namespace {
 
-int choose_threads(int requested) {
-  if (requested < 0) reject("The thread count cannot be {}.", requested);
-  const int cores = tbb::info::default_concurrency();
-  return requested == 0 ? cores : std::min(requested, cores);
-}
-
 Index choose_memory(Index requested) {
   if (requested < 0) reject("The memory limit cannot be {} bytes.", requested);
   const Index available = available_memory();
@@ -24,8 +18,14 @@ Index choose_memory(Index requested) {
 
 }  // namespace
 
+int count_threads(const Execution& execution) {
+  if (execution.threads < 0) reject("The thread count cannot be {}.", execution.threads);
+  const int cores = tbb::info::default_concurrency();
+  return execution.threads == 0 ? cores : std::min(execution.threads, cores);
+}
+
 Context::Context(const Execution& execution)
-    : threads_(choose_threads(execution.threads)),
+    : threads_(count_threads(execution)),
       memory_limit_(choose_memory(execution.memory_bytes)),
       progress_(execution.progress),
       arena_(threads_) {}

@@ -31,6 +31,9 @@ svg { display: block; font-size: 12px; } svg text { fill: var(--faint); }
 .good { color: var(--good); } .bad { color: var(--bad); } .plain { color: var(--ink); }
 .mark { fill: currentColor; stroke: currentColor; stroke-width: 2; }
 .sample { fill: currentColor; opacity: .3; } svg text.note { fill: currentColor; }
+.curve { fill: none; stroke: currentColor; stroke-width: 1.4; stroke-linejoin: round; }
+.c0 { color: var(--good); } .c1 { color: var(--bad); } .c2 { color: #2f9e6e; } .c3 { color: #a259c4; }
+.c4 { color: #b8860b; } .c5 { color: var(--faint); }
 </style>
 )";
 
@@ -60,7 +63,8 @@ std::string show(const Table& table) {
   return html + "</table></div>";
 }
 
-std::string show(const RatioPlot& plot) {
+template <typename Plot>
+std::string show(const Plot& plot) {
   return "<figure>" + to_svg(plot) + element("figcaption", plot.caption) + "</figure>";
 }
 

@@ -28,7 +28,7 @@ struct Table {
   std::vector<std::vector<std::string>> rows = {};
 };
 
-using Block = std::variant<Heading, Paragraph, Facts, Table, RatioPlot>;
+using Block = std::variant<Heading, Paragraph, Facts, Table, RatioPlot, LinePlot>;
 
 struct Page {
   std::string title;

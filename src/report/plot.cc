@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/text.h"
+#include "report/svg.h"
 
 namespace assay::report {
 namespace {
@@ -42,11 +42,7 @@ class LogAxis {
   [[nodiscard]] std::vector<double> ticks() const {
     std::vector<double> values;
     if (high_ / low_ < 6) {
-      const double rough = (high_ - low_) / 9;
-      const double decade = std::pow(10, std::floor(std::log10(rough)));
-      const double step = decade * (rough > 5 * decade ? 10 : rough > 2 * decade ? 5 : 2);
-      for (int i = static_cast<int>(low_ / step); i * step <= high_; ++i)
-        values.push_back(i * step);
+      values = even_ticks(low_, high_);
     } else {
       for (int power = static_cast<int>(std::log10(low_)) - 1; power <= std::log10(high_);
            ++power) {
@@ -72,19 +68,8 @@ class LogAxis {
   double high_ = 1.03;
 };
 
-std::string line(std::string_view style, double x1, double y1, double x2, double y2) {
-  return fmt::format(R"(<line class="{}" x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}"/>)", style,
-                     x1, y1, x2, y2);
-}
-
 std::string dot(std::string_view style, double x, double y, double radius) {
   return fmt::format(R"(<circle class="{}" cx="{:.1f}" cy="{:.1f}" r="{}"/>)", style, x, y, radius);
-}
-
-std::string label(double x, double y, std::string_view text,
-                  std::string_view attributes = R"(text-anchor="middle")") {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>)", x, y, attributes,
-                     escape_html(text));
 }
 
 std::string draw(const RatioPlot::Column& column, const LogAxis& axis, double left, double width) {
@@ -118,16 +103,14 @@ std::string to_svg(const RatioPlot& plot) {
   const auto count = static_cast<double>(std::max<std::size_t>(plot.columns.size(), 1));
   const double width = std::max(kLeastWidth / count, kLeastColumn);
   const double right = kLeft + count * width;
-  std::string svg = fmt::format(R"(<svg role="img" aria-label="{}" width="{:.0f}" height="{}">)",
-                                escape_html(plot.y_label), right, kHeight);
+  std::string svg = open_svg(plot.y_label, right, kHeight);
   for (const double tick : axis.ticks()) {
     svg += line("grid", kLeft, axis.y(tick), right, axis.y(tick));
     svg += label(kLeft - 8, axis.y(tick) + 4, fmt::format("{:.4g}", tick), R"(text-anchor="end")");
   }
   svg += line("unity", kLeft, axis.y(1), right, axis.y(1));
   svg += label((kLeft + right) / 2, kHeight - 6, plot.x_label);
-  svg += label(-(kTop + kBottom) / 2, 14, plot.y_label,
-               R"svg(text-anchor="middle" transform="rotate(-90)")svg");
+  svg += upright_label((kTop + kBottom) / 2, plot.y_label);
   for (std::size_t i = 0; i < plot.columns.size(); ++i)
     svg += draw(plot.columns[i], axis, kLeft + static_cast<double>(i) * width, width);
   return svg + "</svg>";

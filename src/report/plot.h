@@ -29,7 +29,21 @@ struct RatioPlot {
   std::vector<Column> columns = {};
 };
 
-// Its colours come from the page's style sheet.
+struct LinePlot {
+  struct Line {
+    std::string name;
+    std::vector<double> x;
+    std::vector<double> y;  // a NaN breaks the line
+  };
+
+  std::string x_label;
+  std::string y_label;
+  std::string caption;
+  std::vector<Line> lines = {};
+};
+
+// Their colours come from the page's style sheet.
 std::string to_svg(const RatioPlot& plot);
+std::string to_svg(const LinePlot& plot);
 
 }  // namespace assay::report

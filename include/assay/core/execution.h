@@ -20,7 +20,10 @@ struct Execution {
   Device device = Device::automatic;
   int threads = 0;                // at most this many; 0 means one for each core
   std::int64_t memory_bytes = 0;  // a job that needs more is refused; 0 means what is free
-  Progress progress;
+  Progress progress = {};
 };
+
+// How many threads a job would get.
+int count_threads(const Execution& execution);
 
 }  // namespace assay

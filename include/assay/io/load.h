@@ -18,4 +18,7 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
 // each member of a compound apart. Nothing for any other file.
 std::optional<Arrays> load_arrays(const std::filesystem::path& path);
 
+// UTF-8, without any byte-order mark.
+std::string load_text(const std::filesystem::path& path);
+
 }  // namespace assay::io

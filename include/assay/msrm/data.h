@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "assay/core/image.h"
+
+namespace assay::msrm {
+
+using Matrix = Image<double>;
+using Interval = std::array<double, 2>;
+using Flags = std::vector<std::uint8_t>;
+
+inline constexpr Index kMaxFactors = 256;
+
+// One participant's recording of one modality in one run. Copies share the values.
+struct Stream {
+  std::string participant;
+  std::string run;
+  std::string modality;
+  Index features = 0;
+  std::span<const double> times = {};       // seconds
+  std::span<const double> values = {};      // time by feature
+  std::span<const std::uint8_t> mask = {};  // 1 where observed, else 0; empty means all observed
+  std::shared_ptr<const void> owner = {};   // keeps the three alive
+
+  [[nodiscard]] bool observed(Index row, Index feature) const {
+    return mask.empty() || mask[row * features + feature] != 0;
+  }
+};
+
+using Data = std::vector<Stream>;
+
+Stream make_stream(std::string participant, std::string run, std::string modality,
+                   std::vector<double> times, Matrix values, Flags mask = {});
+
+// Throws InputError, naming the participant, run and modality at fault.
+void validate(const Data& data);
+
+// From the first to the last time at which anything was observed, for each run.
+std::map<std::string, Interval> run_domains(const Data& data);
+
+// Each feature's mean and population standard deviation over all runs.
+struct Scaling {
+  std::string participant;
+  std::string modality;
+  std::vector<double> mean = {};
+  std::vector<double> scale = {};
+  Flags constant = {};  // such a feature has a scale of 1
+};
+
+// Refuses a feature that is constant or observed only once.
+std::vector<Scaling> fit_standardizer(const Data& data);
+Data standardize(const Data& data, const std::vector<Scaling>& scalings);
+// Returns a prediction and its standard deviation, both time by feature, to the original units.
+void unstandardize(const Scaling& scaling, Matrix& mean, Matrix& sd);
+
+}  // namespace assay::msrm

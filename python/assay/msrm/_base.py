@@ -1,0 +1,69 @@
+"""What the two estimators have in common."""
+
+import secrets
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from assay import _io
+from assay.msrm._wire import Names, Tree, pack, unpack
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+def to_seed(random_state: Seed) -> int:
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4), "little")
+    if random_state is None:
+        return secrets.randbits(32)
+    if not isinstance(random_state, Integral) or not 0 <= random_state < 2**32:
+        raise ValueError(f"The random_state must be from 0 to 2**32 - 1, not {random_state!r}.")
+    return int(random_state)
+
+
+def warn_unless(converged: bool, message: str) -> None:
+    if not converged:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def save_file(
+    path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree
+) -> None:
+    """`extras` is what only Python needs of a model."""
+    python = extras | {"literal_names": names.to_literals()}
+    _io.save_archive(Path(path), pack({"kind": kind, "model": model, "python": python}))
+
+
+@contextmanager
+def load_file(path: str | PathLike[str]) -> Iterator[tuple[str, Tree, Names, Tree]]:
+    """Gives what `save_file` took. A part that proves to be missing is put down to the file."""
+    try:
+        tree = unpack(_io.load_archive(Path(path)))
+        extras = tree.get("python", {})
+        yield (
+            tree["kind"],
+            tree["model"],
+            Names.from_literals(extras.get("literal_names", ())),
+            extras,
+        )
+    except (LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}.") from error
+
+
+class Estimator(BaseEstimator):
+    _names: Names
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _require_fit(self) -> None:
+        check_is_fitted(self, "configuration_")

@@ -1,0 +1,68 @@
+#include "assay/io/archive.h"
+
+#include "assay/io/save.h"
+#include "core/reject.h"
+#include "io/formats.h"
+#include "io/h5_writer.h"
+
+namespace assay::io {
+namespace {
+
+constexpr const char* kDescription = "/description";
+constexpr std::string_view kArrays = "/arrays/";
+
+// Nothing unless the file is a model.
+std::optional<double> version_of(const std::filesystem::path& path) {
+  if (!h5::is_hdf5(path)) return std::nullopt;
+  const h5::Lock lock;
+  const h5::Handle file = h5::open_file(path);
+  return h5::open_dataset(file, kDescription) ? h5::read_attribute(file, "format_version")
+                                              : std::nullopt;
+}
+
+}  // namespace
+
+void check_archive_output(const std::filesystem::path& path,
+                          std::span<const std::filesystem::path> inputs) {
+  check_output(path, inputs);
+  if (std::filesystem::exists(path) && !std::filesystem::is_empty(path) && !version_of(path))
+    reject("{} is not an earlier model, so it will not be replaced.", path.string());
+}
+
+void save_archive(const std::filesystem::path& path, const Archive& archive) {
+  check_archive_output(path);
+  AtomicFile file(path);
+  h5::Writer writer;
+  writer.set("/", "format", std::string("assay model"));
+  writer.set("/", "format_version", Index{kModelFormatVersion});
+  writer.add_dataset(kDescription, ElementType::uint8, {std::ssize(archive.json)},
+                     archive.json.data());
+  for (const auto& [name, array] : archive.arrays) {
+    const bool flags = array.type == type_name<std::uint8_t>();
+    if (!flags && array.type != type_name<double>()) reject("A model cannot hold {}.", array.type);
+    writer.add_dataset(std::string(kArrays) + name,
+                       flags ? ElementType::uint8 : ElementType::float64, array.shape,
+                       array.bytes.data());
+  }
+  writer.write_to(file);
+  file.commit();
+}
+
+Archive load_archive(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(path)) reject("There is no file {}.", path.string());
+  const std::optional<double> version = version_of(path);
+  if (!version) reject("{} is not an assay model.", path.string());
+  if (*version != kModelFormatVersion) {
+    reject("{} has format version {:g}, and this assay reads {}; upgrade it.", path.string(),
+           *version, kModelFormatVersion);
+  }
+  Archive archive;
+  for (auto& [name, array] : read_hdf5_arrays(path)) {
+    if (name == kDescription)
+      archive.json.assign(reinterpret_cast<const char*>(array.bytes.data()), array.bytes.size());
+    if (name.starts_with(kArrays)) archive.arrays[name.substr(kArrays.size())] = std::move(array);
+  }
+  return archive;
+}
+
+}  // namespace assay::io

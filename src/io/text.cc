@@ -1,0 +1,27 @@
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+
+#include "assay/io/load.h"
+#include "core/memory.h"
+#include "core/reject.h"
+
+namespace assay::io {
+
+std::string load_text(const std::filesystem::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr double kBytesWhenParsed = 16;
+  std::error_code error;
+  const auto size = static_cast<double>(std::filesystem::file_size(path, error));
+  if (error) reject("Cannot read {}: {}.", path.string(), error.message());
+  require_memory(path.string(), kBytesWhenParsed * size, available_memory());
+  std::ifstream file(path, std::ios::binary);
+  if (!file) reject("Cannot read {}: {}.", path.string(), std::strerror(errno));
+  std::string text = (std::ostringstream() << file.rdbuf()).str();
+  if (text.find('\0') != std::string::npos)
+    reject("{} is not UTF-8 text; save it as that.", path.string());
+  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+}
+
+}  // namespace assay::io

@@ -1,0 +1,187 @@
+#include "msrm/gp/passes.h"
+
+#include "core/numbers.h"
+#include "msrm/cpu/products.h"
+
+namespace assay::msrm::bayesian {
+namespace {
+
+// With the offsets measured from the features' means, as the values are.
+MatrixXd centered_panel(const Design& design, const Panels::Panel& panel, const VectorXd& x) {
+  MatrixXd columns = read_panel(design.layout, panel, x);
+  for (Index j = 0; j < columns.cols(); ++j)
+    columns(design.layout.factors, j) -= design.means[panel.features[j]];
+  return columns;
+}
+
+double noise_of(const Design& design, Index pair, const VectorXd& x) {
+  return x[design.layout.first_noise() + pair];
+}
+
+}  // namespace
+
+MatrixXd read_panel(const Layout& layout, const Panels::Panel& panel, const VectorXd& x) {
+  const Index k = layout.factors;
+  MatrixXd columns(k + 1, panel.features.size());
+  double* to = columns.data();
+  for (const Index f : panel.features) {
+    for (Index a = 0; a < k; ++a) *to++ = x[f * k + a];
+    *to++ = x[layout.first_offset() + f];
+  }
+  return columns;
+}
+
+void write_panel(const Layout& layout, const Panels::Panel& panel, const MatrixXd& columns,
+                 VectorXd& x) {
+  const Index k = layout.factors;
+  const double* from = columns.data();
+  for (const Index f : panel.features) {
+    for (Index a = 0; a < k; ++a) x[f * k + a] = *from++;
+    x[layout.first_offset() + f] = *from++;
+  }
+}
+
+VectorXd prior_precision(const Design& design) {
+  const Priors& priors = design.settings.priors;
+  VectorXd precision = VectorXd::Constant(design.layout.factors + 1, 1 / square(priors.loading_sd));
+  precision[design.layout.factors] = 1 / square(priors.offset_sd);
+  return precision;
+}
+
+std::vector<Evidence> gather_evidence(const Design& design, const VectorXd& x, Context& context,
+                                      std::optional<Index> only) {
+  struct Share {
+    MatrixXd gram;
+    Matrices pulls;  // by segment
+  };
+  const Index k = design.layout.factors;
+  const auto wanted = [&](Index stretch) {
+    return !only || design.stretches[stretch].run == *only;
+  };
+  Matrices grams(design.stretches.size(), MatrixXd::Zero(k, k + 1));
+  Matrices pulls;
+  for (const Stretch& stretch : design.stretches)
+    pulls.emplace_back(MatrixXd::Zero(stretch.ones.size(), k));
+  context.fold_in_order(
+      std::ssize(design.panels),
+      [&](Index i) {
+        const MatrixXd columns = centered_panel(design, design.panels[i], x).transpose();
+        Share share{cpu::inner_products(columns.leftCols(k), columns), {}};
+        for (const auto& [stretch, values] : design.panels[i].segments)
+          share.pulls.push_back(wanted(stretch) ? cpu::product(values, columns.leftCols(k))
+                                                : MatrixXd());
+        return share;
+      },
+      [&](Index i, const Share& share) {
+        for (std::size_t s = 0; s < share.pulls.size(); ++s) {
+          const Index stretch = design.panels[i].segments[s].pattern;
+          if (!wanted(stretch)) continue;
+          grams[stretch] += share.gram;
+          pulls[stretch] += share.pulls[s];
+        }
+      });
+
+  std::vector<Evidence> all(design.runs.size());
+  for (Index s = 0; s < std::ssize(design.stretches); ++s) {
+    if (!wanted(s)) continue;
+    const Stretch& stretch = design.stretches[s];
+    Evidence& evidence = all[stretch.run];
+    if (evidence.pull.size() == 0) {
+      const Index nodes = std::ssize(design.runs[stretch.run].planner->nodes());
+      evidence = {MatrixXd::Zero(k * k, nodes), MatrixXd::Zero(k, nodes)};
+    }
+    const double noise = noise_of(design, stretch.pair, x);
+    const MatrixXd precision = grams[s].leftCols(k) / noise;
+    MatrixXd& pull = pulls[s];
+    cpu::add_outer(-1, stretch.ones, grams[s].col(k), pull);
+    if (const double shrinkage = stretch.shrinkage(noise); shrinkage > 0) {
+      cpu::add_product(-shrinkage, stretch.ones, cpu::inner_products(stretch.ones, pull), pull);
+      evidence.baselines.push_back({&stretch, shrinkage * precision});
+    }
+    pull /= noise;
+    for (Index n = 0; n < pull.rows(); ++n) {
+      const Index node = stretch.nodes[n];
+      for (Index a = 0; a < k * k; ++a) evidence.precision(a, node) += precision(a);
+      for (Index a = 0; a < k; ++a) evidence.pull(a, node) += pull(n, a);
+    }
+  }
+  return all;
+}
+
+Regression regress(const Design& design, const VectorXd& x, const Matrices& paths,
+                   const std::vector<Spread>& spreads, Context& context) {
+  const Index k = design.layout.factors;
+  const Index count = std::ssize(design.stretches);
+  Matrices regressors(count);
+  Matrices grams(count);
+  for (Index s = 0; s < count; ++s) {
+    const Stretch& stretch = design.stretches[s];
+    regressors[s].resize(stretch.ones.size(), k + 1);
+    for (Index n = 0; n < stretch.ones.size(); ++n) {
+      for (Index a = 0; a < k; ++a) regressors[s](n, a) = paths[stretch.run](a, stretch.nodes[n]);
+    }
+    regressors[s].col(k) = stretch.ones;
+    grams[s] = cpu::inner_products(regressors[s], regressors[s]);
+  }
+
+  using Errors = std::vector<std::array<Regression::Errors, 2>>;
+  Regression result{std::vector<Regression::Panel>(design.panels.size()),
+                    std::vector<Regression::Errors>(count), std::vector<Regression::Errors>(count)};
+  context.fold_in_order(
+      std::ssize(design.panels),
+      [&](Index i) {
+        const MatrixXd columns = centered_panel(design, design.panels[i], x);
+        const double noise = noise_of(design, design.panels[i].pair, x);
+        auto& [information, score] = result.panels[i];
+        information.setZero(k + 1, k + 1);
+        score.setZero(k + 1, columns.cols());
+        MatrixXd moments(k + 1, columns.cols());
+        const MatrixXd loadings = columns.topRows(k).transpose();
+        const MatrixXd products = cpu::inner_products(loadings, loadings);
+        Errors errors;
+        for (const auto& [s, values] : design.panels[i].segments) {
+          const double shrinkage = design.stretches[s].shrinkage(noise);
+          const double length = grams[s](k, k);
+          Regression::Errors plain{cpu::residual_moments(values, regressors[s], columns, moments)};
+          information += grams[s];
+          score += moments;
+          if (shrinkage > 0) {
+            plain.along = moments.row(k).squaredNorm() / length;
+            information -= shrinkage * grams[s].col(k).lazyProduct(grams[s].row(k));
+            score -= shrinkage * grams[s].col(k).lazyProduct(moments.row(k));
+          }
+          errors.push_back({plain, plain});
+          if (spreads.empty()) continue;
+          const MatrixXd spread = spreads[s].summed - shrinkage * spreads[s].of_sum;
+          information.topLeftCorner(k, k) += spread;
+          score.topRows(k) -= cpu::product(loadings, spread).transpose();
+          errors.back()[1].total += spreads[s].summed.cwiseProduct(products).sum();
+          errors.back()[1].along += spreads[s].of_sum.cwiseProduct(products).sum() / length;
+        }
+        return errors;
+      },
+      [&](Index i, const Errors& errors) {
+        for (std::size_t s = 0; s < errors.size(); ++s) {
+          const Index stretch = design.panels[i].segments[s].pattern;
+          result.errors[stretch].total += errors[s][0].total;
+          result.errors[stretch].along += errors[s][0].along;
+          result.expected[stretch].total += errors[s][1].total;
+          result.expected[stretch].along += errors[s][1].along;
+        }
+      });
+  return result;
+}
+
+Cost noise_cost(const Stretch& stretch, Regression::Errors errors, double noise) {
+  Cost cost;
+  const auto add = [&](double squares, Index dimensions, double variance) {
+    const auto count = static_cast<double>(dimensions * stretch.features);
+    cost.value += (squares / variance + count * std::log(variance)) / 2;
+    cost.slope += (count - squares / variance) / (2 * variance);
+  };
+  add(errors.total - errors.along, stretch.ones.size() - 1, noise);
+  add(errors.along, 1, noise + stretch.baseline_variance * stretch.squared_length);
+  return cost;
+}
+
+}  // namespace assay::msrm::bayesian

@@ -1,0 +1,139 @@
+#include <mutex>
+
+#include "msrm/lag_scan.h"
+#include "msrm/r/alternation.h"
+#include "msrm/random.h"
+
+namespace assay::msrm {
+namespace {
+
+void require_weight(const Data& all, const Data& weighted) {
+  for (const Stream& stream : all) {
+    if (std::ranges::none_of(weighted, [&](const Stream& other) {
+          return other.participant == stream.participant && other.run == stream.run;
+        })) {
+      reject("Participant '{}' has only modalities of weight zero in run '{}'.", stream.participant,
+             stream.run);
+    }
+  }
+}
+
+void start(const r::Problem& problem, r::Alternation& state, Restart& record) {
+  const Settings& settings = problem.settings;
+  const bool spectral =
+      settings.init == Init::spectral || (settings.init == Init::hybrid && record.restart == 0);
+  record.initialization = "spectral";
+  if (!spectral || !state.start_spectrally()) {
+    record.initialization = "random";
+    Random random(record.seed);
+    Matrices loadings = state.loadings;
+    for (std::size_t p = 0; p < loadings.size(); ++p) {
+      if (!problem.design.scored[p]) continue;
+      loadings[p] = random.normals(settings.features, loadings[p].cols()) /
+                    std::sqrt(static_cast<double>(settings.features));
+    }
+    state.set_loadings(std::move(loadings));
+  }
+  state.update_paths();
+}
+
+// A lower objective comes first, then a lower index.
+std::pair<double, Index> rank(const Restart& restart) {
+  return {restart.failure.empty() ? restart.objective_components.total : INFINITY, restart.restart};
+}
+
+void choose_best(Model& model) {
+  std::ranges::sort(model.restarts, {}, &Restart::restart);
+  model.best_restart = std::ranges::min_element(model.restarts, {}, rank) - model.restarts.begin();
+}
+
+void require_fit(const Model& model) {
+  if (!model.mappings.empty()) return;
+  throw std::runtime_error(fmt::format("No restart gave a fit: {}.", model.restarts[0].failure));
+}
+
+}  // namespace
+
+Model fit(const Settings& settings, const Data& data, const Execution& execution,
+          std::span<const Index> only) {
+  Call call(execution, "prepare");
+  Model model{r::complete(settings, data)};
+  const std::vector<Index> chosen = choose_jobs("restart", settings.n_init, only);
+  const Data weighted = r::weighted_streams(model.settings, data);
+  if (weighted.size() < data.size()) require_weight(data, weighted);
+  const Catalog catalog(weighted, call.context);
+  std::vector<std::string> warnings;
+  if (settings.scan_lags) {
+    const LagScan scan = scan_lags(weighted);
+    if (scan.doubt.empty()) {
+      shift_lags(scan, *model.settings.responses);
+    } else {
+      warnings.push_back(fmt::format("The lag scan was not used, because {}.", scan.doubt));
+    }
+  }
+  model.participants = catalog.participants;
+  std::vector<Grid> grids;
+  for (std::size_t run = 0; run < catalog.runs.size(); ++run) {
+    require_duration(catalog.runs[run], catalog.domains[run]);
+    grids.push_back(r::make_grid(model.settings, catalog.domains[run]));
+  }
+  const std::vector<Scaling> scalings = catalog.scalings(call.context);
+  const r::Design design(model.settings, catalog, scalings, grids, call.context);
+  for (std::size_t p = 0; p < scalings.size(); ++p) {
+    if (design.scored[p]) continue;
+    warnings.push_back(
+        fmt::format("Nothing was fitted for {}: its response is longer than its runs.",
+                    describe(scalings[p].participant, scalings[p].modality)));
+  }
+  const r::Problem problem{
+      model.settings, design, model.groups(), {model.settings, model.groups(), std::ssize(grids)}};
+  const r::Coordinates coordinates(model.settings, design);
+  std::vector<std::uint32_t> seeds;
+  for (Random random(settings.random_state); std::ssize(seeds) < settings.n_init;)
+    seeds.push_back(random.seed());
+
+  call.begin("fit");
+  std::mutex mutex;
+  run_jobs(execution, "fit", std::ssize(chosen), [&](Index i, Job& job) {
+    Restart record{chosen[i], seeds[chosen[i]]};
+    r::Alternation state(problem, coordinates.kernels(coordinates.start).value(), job.context);
+    try {
+      start(problem, state, record);
+      state.converge(coordinates, settings.balance_scale, job, record);
+    } catch (const r::Failure& failure) {
+      record.failure = failure.what();
+    }
+    const std::lock_guard lock(mutex);
+    model.restarts.push_back(record);
+    choose_best(model);
+    if (!record.failure.empty() || model.restarts[model.best_restart].restart != record.restart)
+      return;
+    model.mappings.clear();
+    for (std::size_t p = 0; p < scalings.size(); ++p) {
+      if (!design.scored[p]) continue;
+      model.mappings.push_back(
+          {scalings[p], state.kernels[p], to_matrix(state.loadings[p].transpose())});
+    }
+    model.group_kernels = coordinates.group_kernels(state.kernels);
+    model.training = state.report();
+  });
+  model.record = call.finish();
+  model.record.warnings = std::move(warnings);
+  if (only.empty()) require_fit(model);
+  return model;
+}
+
+Model best_of(std::vector<Model> fits) {
+  if (fits.empty()) reject("There are no fits to choose from.");
+  std::vector<Restart> restarts;
+  for (const Model& part : fits)
+    restarts.insert(restarts.end(), part.restarts.begin(), part.restarts.end());
+  Model best = std::move(*std::ranges::min_element(
+      fits, {}, [](const Model& part) { return rank(part.restarts.at(part.best_restart)); }));
+  best.restarts = std::move(restarts);
+  choose_best(best);
+  require_fit(best);
+  return best;
+}
+
+}  // namespace assay::msrm
