@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import subprocess
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -14,43 +13,11 @@ import full_scan
 import numpy as np
 from assay import qualify
 from assay.ssb import SSB, wavefront_error
+from paired import HEADER, compare, side
 
 Compare = Callable[[str, qualify.Side, qualify.Side], None]
 
-# An idle thread pool spins for a while, and would slow whatever ran next.
-SETTLE_SECONDS = 0.1
 MOST_WAVEFRONT_ERROR = 0.05
-
-
-def side(name: str, work: Callable[[], object], *files: Path) -> qualify.Side:
-    def run() -> None:
-        time.sleep(SETTLE_SECONDS)
-        with qualify.stage("work"):
-            work()
-
-    return qualify.Side(run, name, files=files)
-
-
-def compare(options: argparse.Namespace, work: str, peer: qualify.Side, ours: qualify.Side) -> None:
-    """The peers' outputs are not ours, so only time is compared; fits are checked on the truth."""
-    plan = qualify.Plan(
-        peer, ours, name=work, gate=None, stage="work", pairs=options.pairs, timeout_s=3600
-    )
-    record = qualify.compare(plan, record=options.data / "records")
-    if record.interval is None or record.verdict == "disqualified":
-        raise SystemExit(str(record))
-    estimate = record.cases[0]["estimate"]
-    middle, high, low = (
-        f"{1 / ratio:.{2 if ratio > 0.01 else 0}f}" for ratio in (record.ratio, *record.interval)
-    )
-    cells = [
-        work,
-        f"{estimate['candidate_s']:.3g} s",
-        f"{peer.name}: {estimate['baseline_s']:.3g} s",
-        f"{middle}x ({low} to {high})",
-        record.verdict,
-    ]
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def require_accuracy(error: float) -> float:
@@ -142,10 +109,7 @@ def main() -> None:
     options = parser.parse_args()
     options.data.mkdir(parents=True, exist_ok=True)
 
-    print(
-        "| Work | assay | Peer | Speed-up (95% interval) | Verdict |\n|---|---|---|---|---|",
-        flush=True,
-    )
+    print(HEADER, flush=True)
     notes = []
     if options.only != "small":
         notes += whole_job(options.command, options.data, partial(compare, options))

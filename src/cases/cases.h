@@ -26,6 +26,7 @@ struct Part {
   std::vector<Benchmark> (*benchmarks)(const Execution&);
 };
 
+Part msrm_part();
 Part ssb_part();
 
 // Holds one size's inputs. A Fixture is built from the size and the Execution, and has `inputs()`,

@@ -35,6 +35,7 @@ ASSAY_ENUMERATORS(LatentPooling, shared, components, population, neighborhood);
 ASSAY_ENUMERATORS(LoadingScaling, pair, feature);
 ASSAY_ENUMERATORS(ResponseScaling, objective, likelihood);
 ASSAY_ENUMERATORS(Init, random, spectral, hybrid);
+ASSAY_ENUMERATORS(LagInit, none, check, scan);
 ASSAY_ENUMERATORS(bayesian::Prior::Family, normal, lognormal, uniform);
 
 ASSAY_FIELDS(Scaling, participant, modality, mean, scale, constant);
@@ -45,7 +46,7 @@ ASSAY_FIELDS(Settings, features, latent_dt, responses, latent_pooling, latent_st
              modality_weights, loading_ridge, loading_penalty_scaling, latent_ridge,
              temporal_strength, max_iter, tol, n_init, init, random_state, gap_threshold,
              kernel_max_iter, balance_scale, kernel_tol, kernel_extrapolation, latent_timescale,
-             scan_lags, edge_observations, response_penalty_scaling, affinity);
+             lag_init, edge_observations, response_penalty_scaling, affinity);
 ASSAY_FIELDS(Mapping, scaling, kernel, loadings);
 ASSAY_FIELDS(Source, participant, modality, observed, scored_times);
 ASSAY_FIELDS(Grid, start, step, count, padding, domain);

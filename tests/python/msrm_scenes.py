@@ -40,7 +40,9 @@ def recording(api, modalities, *, duration, factors=2, runs=1, noise=0.3, censor
             loadings = rng.normal(size=(factors, features)) / np.sqrt(factors)
             offsets = 0.3 * rng.normal(size=features)
             for run, signal in enumerate(signals):
-                values = signal @ loadings + offsets + noise * rng.normal(size=(len(times), features))
+                values = (
+                    signal @ loadings + offsets + noise * rng.normal(size=(len(times), features))
+                )
                 kept = np.repeat(rng.random((len(times), 1)) >= censored, features, axis=1)
                 runs_of = data.setdefault(f"p{participant}", {})
                 runs_of.setdefault(f"r{run}", {})[name] = api.TimeSeries(values, times, kept)
@@ -70,7 +72,9 @@ def film_responses(api):
 
 
 def film_r(api, **options):
-    return api.MultimodalSRM(3, latent_dt=0.9, responses=film_responses(api), random_state=0, **options)
+    return api.MultimodalSRM(
+        3, latent_dt=0.9, responses=film_responses(api), random_state=0, **options
+    )
 
 
 def gp(api, responses, *, starts=1, noise=0.3, **options):
@@ -125,5 +129,7 @@ def with_holes(api, data, share=0.1, seed=0):
         for modalities in runs.values():
             for name, series in modalities.items():
                 mask = series.mask & (rng.random(series.mask.shape) >= share)
-                modalities[name] = api.TimeSeries(np.where(mask, series.values, np.nan), series.times, mask)
+                modalities[name] = api.TimeSeries(
+                    np.where(mask, series.values, np.nan), series.times, mask
+                )
     return data

@@ -15,6 +15,15 @@ result.save("module.h5")
 print(result.fit.aberrations["C10_nm"])
 """
 
+FIT_RESPONSE = """
+import numpy
+from assay.msrm import MultimodalSRM, TimeSeries, load
+times = numpy.arange(40.0)
+data = {"a": {"rating": TimeSeries(numpy.sin(times / 3)[:, None], times)}}
+MultimodalSRM(1, latent_dt=1).fit(data).save("model.h5")
+print(load("model.h5").converged_)
+"""
+
 WITH_TORCH = """
 import sys, numpy, torch, assay
 counts = torch.from_numpy(numpy.load(sys.argv[1]).astype("f4")).requires_grad_()
@@ -84,6 +93,7 @@ def check_installed(python, requirement, scan, folder):
     from_module = float(run(programs / "python", "-c", RECONSTRUCT, scan, cwd=folder))
     assert from_module == pytest.approx(defocus, abs=1e-3)
     assert list(folder.glob("venv/lib/*/site-packages/assay/py.typed"))
+    assert run(programs / "python", "-c", FIT_RESPONSE, cwd=folder) == "True\n"
     return programs / "python"
 
 

@@ -17,6 +17,10 @@ enum class LoadingScaling { pair, feature };
 enum class ResponseScaling { objective, likelihood };
 enum class Init { random, spectral, hybrid };
 
+// `scan` starts the lags where `scan_lags` puts them. `check` starts them as given, but tries the
+// scan's too if a restart ends far from those, and keeps the lower objective.
+enum class LagInit { none, check, scan };
+
 using Weights = std::map<std::string, double>;
 using Affinity = std::map<std::string, Weights>;
 
@@ -42,7 +46,7 @@ struct Settings {
   std::optional<double> kernel_tol = {};
   bool kernel_extrapolation = false;
   std::optional<double> latent_timescale = {};  // sets temporal_strength from latent_ridge
-  bool scan_lags = false;
+  LagInit lag_init = LagInit::check;
   Edges edge_observations = Edges::exclude;
   ResponseScaling response_penalty_scaling = ResponseScaling::objective;
   Affinity affinity = {};

@@ -17,7 +17,7 @@ def _prepare(series: Series) -> tuple[list[Stream], Tree]:
     if not isinstance(series, Mapping) or len(series) < 2:
         raise ValueError("This needs one run's series from two participants or more.")
     data = {}
-    origins = set()
+    origins: set[tuple[object, ...]] = set()
     for participant, own in series.items():
         if isinstance(own, TimeSeries):
             origins.add(("raw",))

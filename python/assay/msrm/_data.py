@@ -48,7 +48,7 @@ class TimeSeries:
         if mask is not None and np.asarray(mask).dtype != bool:
             raise ValueError("The mask must be Boolean.")
         if mask is None:
-            mask = ~np.ma.getmaskarray(values)
+            mask = ~np.ma.getmaskarray(np.ma.asarray(values))
         assign(self, values=frozen(values), times=frozen(times), mask=frozen(mask, bool))
 
 
@@ -166,7 +166,7 @@ def blanked(values: ArrayLike, valid: Flags, axis: int = 0) -> Floats:
     array = np.array(values, dtype=float, order="C")
     if valid.dtype != bool or array.shape[axis : axis + valid.ndim] != valid.shape:
         raise ValueError("`valid` must be Boolean, with one entry for each time.")
-    array[(*[slice(None)] * axis, ~valid)] = np.nan
+    np.moveaxis(array, axis, 0)[~valid] = np.nan
     array.setflags(write=False)
     return array
 

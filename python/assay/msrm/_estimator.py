@@ -87,7 +87,7 @@ class MultimodalSRM(Estimator):
         kernel_tol: float | None = None,
         kernel_extrapolation: bool = False,
         latent_timescale: float | None = None,
-        lag_init: str | None = None,
+        lag_init: str | None = "check",
         edge_observations: str = "exclude",
         response_penalty_scaling: str = "objective",
         threads: int = 0,
@@ -122,13 +122,11 @@ class MultimodalSRM(Estimator):
     def _settings(self, affinity: Affinity | None) -> str:
         settings = self.get_params(deep=False)
         del settings["n_jobs"], settings["threads"]
-        if settings.pop("lag_init") not in (None, "none", "scan"):
-            raise ValueError(f"The lag_init must be None or 'scan', not {self.lag_init!r}.")
         graph = self.latent_pooling in ("components", "neighborhood")
         settings.update(
             responses=None if self.responses is None else responses_tree(self.responses),
             random_state=to_seed(self.random_state),
-            scan_lags=self.lag_init == "scan",
+            lag_init=self.lag_init or "none",
             affinity=affinity if graph and affinity else {},
         )
         return to_json(settings)
@@ -162,7 +160,6 @@ class MultimodalSRM(Estimator):
     def _restore(cls, model: Tree, names: Names, extras: Tree) -> Self:
         given = dict(model["settings"])
         del given["affinity"]
-        given["lag_init"] = "scan" if given.pop("scan_lags") else None
         given["responses"] = responses_from(given["responses"], names)
         given["modality_weights"] = {names[m]: x for m, x in given["modality_weights"].items()}
         estimator = cls(**given, **extras.get("arguments", {}))

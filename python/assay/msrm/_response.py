@@ -133,7 +133,7 @@ def responses_tree(responses: Mapping[Name, Response]) -> dict[Name, Tree]:
 def responses_from(trees: Tree, names: Names) -> dict[Name, Response]:
     responses = {}
     for modality, tree in trees.items():
-        given = dict(tree, kernel=kernel_from(tree["kernel"]))
+        given: Tree = dict(tree, kernel=kernel_from(tree["kernel"]))
         prior = KernelPrior(given.pop("prior_reference"), given.pop("prior_strength"))
         given["lag_prior"] = tree["lag_prior"] and Normal(**tree["lag_prior"])
         responses[names[modality]] = Response(**given, prior=prior if prior.reference else None)

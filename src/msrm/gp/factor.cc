@@ -19,6 +19,11 @@ class TwoFronts {
   MatrixXd storage_;
 };
 
+// The backward recurrence is stable only for symmetric errors, and amplifies any other rounding.
+void mirror_lower(Eigen::Ref<MatrixXd> matrix) {
+  for (Index c = 1; c < matrix.cols(); ++c) matrix.col(c).head(c) = matrix.row(c).head(c);
+}
+
 }  // namespace
 
 // Adds what eliminating the earlier nodes left on those carried over and on the state, the
@@ -243,6 +248,7 @@ MatrixXd Factor::complement(VectorXd* slopes) const {
     cpu::add_product(1, inverse.bottomRightCorner(rest, rest), divided.bottomRows(rest),
                      weighted.bottomRows(rest));
     cpu::inner_products(divided, weighted, inverse.topLeftCorner(pivots, pivots));
+    mirror_lower(inverse.topLeftCorner(pivots, pivots));
     inverse.bottomLeftCorner(rest, pivots) = -weighted.bottomRows(rest);
     inverse.topRightCorner(pivots, rest) = -weighted.bottomRows(rest).transpose();
     for (Index c = 0; c < pivots; ++c) {
@@ -272,6 +278,7 @@ MatrixXd Factor::complement(VectorXd* slopes) const {
     }
     cpu::inner_products(links.leftCols(state), by_link.leftCols(state),
                         kept.bottomRightCorner(state, state));
+    mirror_lower(kept.bottomRightCorner(state, state));
   }
   return blocks;
 }

@@ -211,8 +211,6 @@ void Alternation::converge(const Coordinates& coordinates, bool balance, Job& jo
     record.converged = settled && previous - history.back() <= settings.tol * scale &&
                        ((x - before).array().abs() <= settings.kernel_tol.value_or(INFINITY)).all();
   }
-  // The loadings are what later calls keep, so they are left exactly right for the paths.
-  update_loadings();
   assess(coordinates, x, record);
 }
 

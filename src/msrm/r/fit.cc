@@ -18,23 +18,59 @@ void require_weight(const Data& all, const Data& weighted) {
   }
 }
 
-void start(const r::Problem& problem, r::Alternation& state, Restart& record) {
+struct Outcome {
+  Restart record;
+  r::Alternation state;
+};
+
+Outcome run_restart(const r::Problem& problem, const r::Coordinates& coordinates, Restart record,
+                    bool spectral, Job& job) {
   const Settings& settings = problem.settings;
-  const bool spectral =
-      settings.init == Init::spectral || (settings.init == Init::hybrid && record.restart == 0);
-  record.initialization = "spectral";
-  if (!spectral || !state.start_spectrally()) {
-    record.initialization = "random";
-    Random random(record.seed);
-    Matrices loadings = state.loadings;
-    for (std::size_t p = 0; p < loadings.size(); ++p) {
-      if (!problem.design.scored[p]) continue;
-      loadings[p] = random.normals(settings.features, loadings[p].cols()) /
-                    std::sqrt(static_cast<double>(settings.features));
+  r::Alternation state(problem, coordinates.kernels(coordinates.start).value(), job.context);
+  try {
+    record.initialization = "spectral";
+    if (!spectral || !state.start_spectrally()) {
+      record.initialization = "random";
+      Random random(record.seed);
+      Matrices loadings = state.loadings;
+      for (std::size_t p = 0; p < loadings.size(); ++p) {
+        if (!problem.design.scored[p]) continue;
+        loadings[p] = random.normals(settings.features, loadings[p].cols()) /
+                      std::sqrt(static_cast<double>(settings.features));
+      }
+      state.set_loadings(std::move(loadings));
     }
-    state.set_loadings(std::move(loadings));
+    state.update_paths();
+    state.converge(coordinates, settings.balance_scale, job, record);
+  } catch (const r::Failure& failure) {
+    record.failure = failure.what();
   }
-  state.update_paths();
+  return {std::move(record), std::move(state)};
+}
+
+// Within the same bounds, but starting from the scan's lags if it finds clear ones.
+std::optional<r::Coordinates> scanned_start(Settings settings, const r::Design& design,
+                                            const Data& data) {
+  const LagScan scan = scan_lags(data);
+  if (!scan.doubt.empty()) return std::nullopt;
+  for (auto& [modality, response] : *settings.responses) {
+    if (!response.kernel.parameters.empty())
+      response.bounds["lag"] = response.parameter_bounds().back();
+  }
+  shift_lags(scan, *settings.responses);
+  return r::Coordinates(settings, design);
+}
+
+bool ended_far_from(const r::Coordinates& scanned, const Outcome& outcome) {
+  constexpr double kFarSeconds = 1.5;
+  const std::vector<Kernel> kernels = scanned.kernels(scanned.start).value();
+  for (Index p = 0; p < std::ssize(kernels); ++p) {
+    const Kernel& fitted = outcome.state.kernels[p];
+    if (fitted.lag() != kernels[p].lag() &&
+        std::abs(fitted.peak_delay() - kernels[p].peak_delay()) > kFarSeconds)
+      return true;
+  }
+  return false;
 }
 
 // A lower objective comes first, then a lower index.
@@ -63,7 +99,7 @@ Model fit(const Settings& settings, const Data& data, const Execution& execution
   if (weighted.size() < data.size()) require_weight(data, weighted);
   const Catalog catalog(weighted, call.context);
   std::vector<std::string> warnings;
-  if (settings.scan_lags) {
+  if (settings.lag_init == LagInit::scan) {
     const LagScan scan = scan_lags(weighted);
     if (scan.doubt.empty()) {
       shift_lags(scan, *model.settings.responses);
@@ -88,6 +124,8 @@ Model fit(const Settings& settings, const Data& data, const Execution& execution
   const r::Problem problem{
       model.settings, design, model.groups(), {model.settings, model.groups(), std::ssize(grids)}};
   const r::Coordinates coordinates(model.settings, design);
+  const bool check = settings.lag_init == LagInit::check && coordinates.start.size() > 0;
+  const auto scanned = check ? scanned_start(model.settings, design, weighted) : std::nullopt;
   std::vector<std::uint32_t> seeds;
   for (Random random(settings.random_state); std::ssize(seeds) < settings.n_init;)
     seeds.push_back(random.seed());
@@ -95,14 +133,16 @@ Model fit(const Settings& settings, const Data& data, const Execution& execution
   call.begin("fit");
   std::mutex mutex;
   run_jobs(execution, "fit", std::ssize(chosen), [&](Index i, Job& job) {
-    Restart record{chosen[i], seeds[chosen[i]]};
-    r::Alternation state(problem, coordinates.kernels(coordinates.start).value(), job.context);
-    try {
-      start(problem, state, record);
-      state.converge(coordinates, settings.balance_scale, job, record);
-    } catch (const r::Failure& failure) {
-      record.failure = failure.what();
+    const Restart blank{chosen[i], seeds[chosen[i]]};
+    const bool spectral =
+        settings.init == Init::spectral || (settings.init == Init::hybrid && chosen[i] == 0);
+    Outcome outcome = run_restart(problem, coordinates, blank, spectral, job);
+    if (scanned && ended_far_from(*scanned, outcome)) {
+      Outcome second = run_restart(problem, *scanned, blank, true, job);
+      second.record.initialization = "lag scan";
+      if (rank(second.record) < rank(outcome.record)) outcome = std::move(second);
     }
+    const auto& [record, state] = outcome;
     const std::lock_guard lock(mutex);
     model.restarts.push_back(record);
     choose_best(model);

@@ -120,8 +120,9 @@ class BayesianMultimodalSRM(Fitted):
         if warmup_checkpoint is not None:
             warnings.warn("No checkpoint is written or read; the warm-up runs anew.", stacklevel=2)
         self._fit_problem(self.problem(data), client, progress)
-        for record in self.restart_diagnostics_ if search_progress else ():
-            search_progress({"phase": "finished", "record": record})
+        if search_progress:
+            for record in self.restart_diagnostics_:
+                search_progress({"phase": "finished", "record": record})
         return self
 
     def _fit_problem(

@@ -147,9 +147,8 @@ class BayesianProblem:
         return {name: values[..., i] for i, name in enumerate(self.timing, -len(self.timing))}
 
     def gp_length_scale(self, x: ArrayLike) -> float:
-        return float(
-            self.timing_values(x).get(("gp", "length_scale"), self.settings["length_scale"])
-        )
+        learned = self.timing_values(x).get(("gp", "length_scale"))
+        return float(self.settings["length_scale"] if learned is None else learned)
 
     def kernels(self, x: ArrayLike) -> dict[Name, Kernel]:
         values = self.timing_values(x)
