@@ -18,8 +18,15 @@ constexpr int kBadInput = 2;
 
 void add_command(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.help);
-  for (const Command& inner : command.commands) add_command(*parser->require_subcommand(1), inner);
-  if (!command.run) return;
+  for (const Command& inner : command.commands) add_command(*parser, inner);
+  if (!command.run) {
+    parser->callback([parser] {
+      if (parser->get_subcommands().empty())
+        throw InputError(
+            fmt::format("Name one of its commands (see `assay {} --help`).", parser->get_name()));
+    });
+    return;
+  }
   std::vector<const CLI::Option*> added;
   for (const Option& option : command.options) {
     CLI::Option* entry =
@@ -47,7 +54,11 @@ void run(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("assay {}", version()));
   app.get_formatter()->column_width(36);
   app.require_subcommand(0, 1);
-  const Command msrm{"msrm", "Fit a shared response model to recordings on different clocks.", {}, {}, {msrm_fit_command(), msrm_predict_command()}};
+  const Command msrm{"msrm",
+                     "Fit a shared response model to recordings on different clocks.",
+                     {},
+                     {},
+                     {msrm_fit_command(), msrm_predict_command()}};
   for (const Command& command :
        {ssb_command(), info_command(), simulate_command(), msrm, qualify_command(), bench_command(),
         compare_command(), verify_command()})
@@ -62,7 +73,8 @@ void run(int argc, char** argv) {
   }
   if (app.get_subcommands().empty())
     throw InputError(
-        "Name a command: ssb, info, simulate, msrm, qualify, bench, compare or verify (see --help).");
+        "Name a command: ssb, info, simulate, msrm, qualify, bench, compare or verify (see "
+        "--help).");
 }
 
 }  // namespace

@@ -18,11 +18,14 @@ constexpr Index kPoints = 800;
 // Adds the responses' table and plot.
 class Responses {
  public:
-  explicit Responses(Summary& summary) : summary_(summary) { summary.json["responses"] = Json::array(); }
+  explicit Responses(Summary& summary) : summary_(summary) {
+    summary.json["responses"] = Json::array();
+  }
 
   void add(const std::string& modality, const std::optional<std::string>& participant,
            const msrm::Response& response, const msrm::Kernel& kernel) {
-    const std::string name = participant ? fmt::format("{} of {}", modality, *participant) : modality;
+    const std::string name =
+        participant ? fmt::format("{} of {}", modality, *participant) : modality;
     const auto names = msrm::parameter_names(kernel.family);
     Json entry{{"modality", modality},
                {"participant", participant ? Json(*participant) : Json()},
@@ -34,15 +37,18 @@ class Responses {
       entry["parameters"][std::string(names[i])] = kernel.parameters[i];
       values.push_back(fmt::format("{} {:.3g}", names[i], kernel.parameters[i]));
     }
+    const std::vector<msrm::Interval> box = response.parameter_bounds();
     for (const Index i : response.free_parameters()) {
-      for (const double bound : response.parameter_bounds()[i]) {
+      for (const double bound : box[i]) {
         if (std::abs(kernel.parameters[i] - bound) <= 1e-7 * std::max(1.0, std::abs(bound)))
-          summary_.warnings.push_back(fmt::format("The {} of {} ended at its bound, {:g}.", names[i], name, bound));
+          summary_.warnings.push_back(
+              fmt::format("The {} of {} ended at its bound, {:g}.", names[i], name, bound));
       }
     }
     summary_.json["responses"].push_back(entry);
     table_.rows.push_back({name, std::string(msrm::name_of(kernel.family)),
-                           fmt::format("{:.2f} s", kernel.peak_delay()), fmt::format("{}", fmt::join(values, ", "))});
+                           fmt::format("{:.2f} s", kernel.peak_delay()),
+                           fmt::format("{}", fmt::join(values, ", "))});
     if (kernel.family == msrm::Family::identity) return;
     const std::vector<double> lags = evenly(kernel.support(), kPoints);
     plot_.lines.push_back({name, lags, kernel.evaluate(lags)});
@@ -57,14 +63,20 @@ class Responses {
  private:
   Summary& summary_;
   report::Table table_{{"Modality", "Family", "Peak", "Parameters"}};
-  report::LinePlot plot_{"Lag (s)", "Response", "Each response has unit energy. Only differences between delays are identified."};
+  report::LinePlot plot_{
+      "Lag (s)", "Response",
+      "Each response has unit energy. Only differences between delays are identified."};
 };
 
 Summary begin(std::string_view model, const msrm::RunRecord& record, report::Facts facts) {
   double seconds = 0;
   for (const auto& [stage, own] : record.seconds) seconds += own;
-  facts.items.emplace_back("Time", fmt::format("{:.2f} s on {}, threads: {}", seconds, record.backend, record.threads));
-  return {{{"model", model}, {"backend", record.backend}, {"threads", record.threads}, {"seconds", record.seconds}},
+  facts.items.emplace_back(
+      "Time", fmt::format("{:.2f} s on {}, threads: {}", seconds, record.backend, record.threads));
+  return {{{"model", model},
+           {"backend", record.backend},
+           {"threads", record.threads},
+           {"seconds", record.seconds}},
           {"Shared response model", {std::move(facts)}},
           record.warnings};
 }
@@ -77,7 +89,8 @@ void add_posterior(const gp::Model& model, const gp::Layout& layout, Summary& su
                               {"min_tail_ess", verdict.overall.ess_tail},
                               {"timing", Json::array()}};
   if (!verdict.passes)
-    summary.warnings.emplace_back("The chains do not pass the limits on R-hat and ESS; take more draws.");
+    summary.warnings.emplace_back(
+        "The chains do not pass the limits on R-hat and ESS; take more draws.");
   report::Table intervals{{"Parameter", "Median", "95% interval"}};
   for (Index i = layout.first_timing(); const auto& [modality, name, prior] : layout.timing) {
     std::vector<double> draws;
@@ -86,20 +99,26 @@ void add_posterior(const gp::Model& model, const gp::Layout& layout, Summary& su
     }
     std::ranges::sort(draws);
     const double median = draws[draws.size() / 2];
-    const std::array interval{draws[draws.size() / 40], draws[draws.size() - 1 - draws.size() / 40]};
-    summary.json["sampling"]["timing"].push_back(
-        {{"modality", modality ? Json(*modality) : Json()}, {"parameter", name}, {"median", median}, {"interval", interval}});
-    intervals.rows.push_back({modality ? fmt::format("{} of {}", name, *modality) : name, fmt::format("{:.3g}", median),
+    const std::array interval{draws[draws.size() / 40],
+                              draws[draws.size() - 1 - draws.size() / 40]};
+    summary.json["sampling"]["timing"].push_back({{"modality", modality ? Json(*modality) : Json()},
+                                                  {"parameter", name},
+                                                  {"median", median},
+                                                  {"interval", interval}});
+    intervals.rows.push_back({modality ? fmt::format("{} of {}", name, *modality) : name,
+                              fmt::format("{:.3g}", median),
                               fmt::format("{:.3g} to {:.3g}", interval[0], interval[1])});
     ++i;
   }
   report::Table checks{{"Quantity", "Largest R-hat", "Least bulk ESS", "Least tail ESS"}};
   for (const auto& [kind, worst] : verdict.worst) {
-    checks.rows.push_back({kind, fmt::format("{:.4f}", worst.r_hat), fmt::format("{:.0f}", worst.ess_bulk),
+    checks.rows.push_back({kind, fmt::format("{:.4f}", worst.r_hat),
+                           fmt::format("{:.0f}", worst.ess_bulk),
                            fmt::format("{:.0f}", worst.ess_tail)});
   }
   std::vector<report::Block>& blocks = summary.page.blocks;
-  blocks.emplace_back(report::Heading{verdict.passes ? "Posterior: passes" : "Posterior: does not pass"});
+  blocks.emplace_back(
+      report::Heading{verdict.passes ? "Posterior: passes" : "Posterior: does not pass"});
   if (!intervals.rows.empty()) blocks.emplace_back(intervals);
   blocks.emplace_back(checks);
 }
@@ -109,7 +128,8 @@ void add_posterior(const gp::Model& model, const gp::Layout& layout, Summary& su
 std::vector<double> evenly(msrm::Interval range, Index count) {
   std::vector<double> points(count);
   for (Index i = 0; i < count; ++i)
-    points[i] = std::lerp(range[0], range[1], static_cast<double>(i) / static_cast<double>(count - 1));
+    points[i] =
+        std::lerp(range[0], range[1], static_cast<double>(i) / static_cast<double>(count - 1));
   points.erase(std::unique(points.begin(), points.end()), points.end());
   return points;
 }
@@ -119,7 +139,8 @@ report::LinePlot plot_columns(const std::vector<double>& times, const msrm::Matr
   report::LinePlot plot{"Time (s)", "Value", std::move(caption)};
   for (Index column = 0; column < std::min(kMostLines, values.shape.columns); ++column) {
     plot.lines.push_back({fmt::format("{} {}", prefix, column), times, {}});
-    for (Index row = 0; row < values.shape.rows; ++row) plot.lines.back().y.push_back(values(row, column));
+    for (Index row = 0; row < values.shape.rows; ++row)
+      plot.lines.back().y.push_back(values(row, column));
   }
   return plot;
 }
@@ -128,27 +149,35 @@ Summary summarize(const msrm::Model& model) {
   const msrm::Restart& best = model.restarts[model.best_restart];
   const double objective = best.objective_components.total;
   const auto iterations = best.objective_history.size() - 1;
-  Summary summary = begin("r", model.record,
-                          {{{"Model", fmt::format("R-MSRM, factors: {}", model.settings.features)},
-                            {"Data", fmt::format("participants: {}, runs: {}", model.participants.size(), model.training.size())},
-                            {"Objective", fmt::format("{:.8g}", objective)},
-                            {"Converged", fmt::format("{}, after {} iterations", best.converged ? "yes" : "no", iterations)}}});
-  summary.json.update({{"objective", objective}, {"converged", best.converged}, {"iterations", iterations}});
-  if (!best.converged) summary.warnings.emplace_back("The fit reached max_iter before it converged.");
+  Summary summary = begin(
+      "r", model.record,
+      {{{"Model", fmt::format("R-MSRM, factors: {}", model.settings.features)},
+        {"Data", fmt::format("participants: {}, runs: {}", model.participants.size(),
+                             model.training.size())},
+        {"Objective", fmt::format("{:.8g}", objective)},
+        {"Converged",
+         fmt::format("{}, after {} iterations", best.converged ? "yes" : "no", iterations)}}});
+  summary.json.update(
+      {{"objective", objective}, {"converged", best.converged}, {"iterations", iterations}});
+  if (!best.converged)
+    summary.warnings.emplace_back("The fit reached max_iter before it converged.");
   Responses responses(summary);
   for (const auto& [modality, response] : *model.settings.responses) {
-    if (model.group_kernels.contains(modality)) responses.add(modality, {}, response, model.group_kernels.at(modality));
+    if (model.group_kernels.contains(modality))
+      responses.add(modality, {}, response, model.group_kernels.at(modality));
     for (const auto& [scaling, kernel, loadings] : model.mappings) {
       if (scaling.modality == modality && response.pooling == msrm::Pooling::none)
         responses.add(modality, scaling.participant, response, kernel);
     }
   }
   responses.finish();
-  for (const msrm::RunPaths& run : std::span(model.training).first(std::min(kMostRuns, model.training.size()))) {
+  for (const msrm::RunPaths& run :
+       std::span(model.training).first(std::min(kMostRuns, model.training.size()))) {
     const std::string& participant = run.sources.front().participant;
     const std::vector<double> times = run.grid.times();
-    summary.page.blocks.emplace_back(plot_columns(times, latent(model, run, participant, times).values, "factor",
-                                                  fmt::format("The path of {} in {}.", participant, run.run)));
+    summary.page.blocks.emplace_back(
+        plot_columns(times, latent(model, run, participant, times).values, "factor",
+                     fmt::format("The path of {} in {}.", participant, run.run)));
   }
   return summary;
 }
@@ -156,20 +185,26 @@ Summary summarize(const msrm::Model& model) {
 Summary summarize(const gp::Model& model, const gp::Problem& problem, const Execution& execution) {
   const gp::Start& best = gp::best_of(model.starts);
   const gp::Layout& layout = problem.layout();
-  Summary summary = begin(model.verdict ? "posterior" : "map", model.record,
+  Summary summary = begin(
+      model.verdict ? "posterior" : "map", model.record,
       {{{"Model", fmt::format("GP-MSRM in banded form, factors: {}", layout.factors)},
         {"Data", fmt::format("features: {}, runs: {}", layout.features, model.domains.size())},
         {"Objective", fmt::format("{:.10g}", best.objective)},
-        {"Qualified", fmt::format("{}: the projected gradient is {:.2g}", best.qualified() ? "yes" : "no", best.physical_projected_gradient)},
+        {"Qualified",
+         fmt::format("{}: the projected gradient is {:.2g}", best.qualified() ? "yes" : "no",
+                     best.physical_projected_gradient)},
         {"Fallbacks", std::to_string(best.fallbacks)}}});
-  summary.json.update({{"objective", best.objective},
-                       {"qualified", best.qualified()},
-                       {"projected_gradient", best.physical_projected_gradient},
-                       {"iterations", best.iterations},
-                       {"form", "banded"},
-                       {"fallbacks", best.fallbacks},
-                       {"length_scale_s", model.settings.length_scale_prior ? best.parameters.back() : model.settings.length_scale}});
-  if (!best.qualified()) summary.warnings.push_back(fmt::format("The fit is not qualified: {}.", best.message));
+  summary.json.update(
+      {{"objective", best.objective},
+       {"qualified", best.qualified()},
+       {"projected_gradient", best.physical_projected_gradient},
+       {"iterations", best.iterations},
+       {"form", "banded"},
+       {"fallbacks", best.fallbacks},
+       {"length_scale_s",
+        model.settings.length_scale_prior ? best.parameters.back() : model.settings.length_scale}});
+  if (!best.qualified())
+    summary.warnings.push_back(fmt::format("The fit is not qualified: {}.", best.message));
   Responses responses(summary);
   const std::vector<msrm::Kernel> kernels = layout.kernels(best.parameters);
   for (std::size_t m = 0; m < kernels.size(); ++m)
@@ -180,8 +215,9 @@ Summary summarize(const gp::Model& model, const gp::Problem& problem, const Exec
   for (std::size_t shown = 0; const auto& [run, domain] : model.domains) {
     if (++shown > kMostRuns) break;
     const std::vector<double> times = evenly(domain, 2 * kPoints);
-    summary.page.blocks.emplace_back(plot_columns(times, problem.latent(optimum, run, times, execution).mean(), "factor",
-                                                  fmt::format("The shared path in {}, at the MAP.", run)));
+    summary.page.blocks.emplace_back(
+        plot_columns(times, problem.latent(optimum, run, times, execution).mean(), "factor",
+                     fmt::format("The shared path in {}, at the MAP.", run)));
   }
   if (model.verdict) add_posterior(model, layout, summary);
   return summary;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/reject.h"
@@ -105,6 +106,12 @@ bool counts_columns(const Row& row, const Row* next, const std::string& source) 
       row.line, source);
 }
 
+bool is_unit(const std::string& cell) {
+  constexpr std::array<std::string_view, 12> kUnits{"",  "-",  "s",  "ms", "sec", "Hz",
+                                                    "%", "mV", "uS", "µS", "bpm", "a.u."};
+  return cell.starts_with('(') || cell.starts_with('[') || std::ranges::count(kUnits, cell) > 0;
+}
+
 class HeaderSearch {
  public:
   HeaderSearch(const Rows& rows, std::size_t width) : rows_(rows), numeric_(width) {
@@ -181,6 +188,9 @@ Layout find_layout(std::string_view text, const TableOptions& options, const std
     header = first++;
   if (first >= rows.size()) reject("{} has no rows of numbers below its header.", source);
 
+  if (header && *header > 0 && rows[*header - 1].cells.size() == width &&
+      std::ranges::all_of(rows[*header].cells, is_unit))
+    --*header;
   std::vector<std::string> names = header ? rows[*header].cells : std::vector<std::string>(width);
   if (names.size() == width + 1 && names[0] == "#") names.erase(names.begin());  // from NumPy
   if (names[0].starts_with("# ")) names[0].erase(0, 2);

@@ -138,3 +138,4 @@ def test_the_example_runs_on_the_public_data(tmp_path):
     fitted = run_json("msrm", "fit", manifest, "-o", tmp_path / "bold.h5")
     assert fitted["qualified"]
     assert 4 <= fitted["responses"][0]["peak_delay_s"] <= 8
+    assert fitted["warnings"] == ["The width of bold ended at its bound, 3."]

@@ -31,6 +31,7 @@ def read(tmp_path, text, *columns, **options):
         "Ratings, second viewing\n\n" + CLEAN,
         "Film 2;;\nParticipant;12;\n;;\n" + GERMAN,
         "2024,,\n" + CLEAN,
+        "time,a,b\ns,-,[mm]\n" + ROWS,
         "sep=;\n" + GERMAN,
         "# time a b\n" + ROWS.replace(",", " "),
         '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],

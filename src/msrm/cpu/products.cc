@@ -15,11 +15,17 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::msrm::cpu::HWY_NAMESPACE {
 namespace {
 
-// Data comes from memory, and the prefetcher follows only so many columns at once.
 constexpr Index kDepth = 32;
 
 void add_products(double scale, Columns<const double> a, Strided b, Columns<double> c, Index rows,
                   Index columns, Index depth, bool lower) {
+  // Each entry of a wide `a` is then used once, so reading it is all the work.
+  if (!lower && columns <= kTileColumns && depth > kDepth) {
+    for (Index l = 0; l < depth && columns > 0; l += kAhead)
+      add_strip<true>(scale, a.at(0, l), b.at(l, 0), c, c, rows, columns,
+                      std::min(kAhead, depth - l));
+    return;
+  }
   for (Index l = 0; l < depth; l += kDepth) {
     for (Index j = 0; j < columns; j += kTileColumns) {
       const Index top = lower ? j : 0;

@@ -8,6 +8,7 @@
 #define ASSAY_MSRM_TILES_INL_H
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "msrm/cpu/columns.h"
@@ -20,8 +21,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Wide = hn::ScalableTag<double>;
 using Narrow = hn::CappedTag<double, 1>;
 
+// The data comes from memory in columns too short for the hardware to get ahead of.
+inline constexpr Index kAhead = 8;
+
 // to = from + scale a b, on the first `kept` lanes of each vector.
-template <int kVectors, int kColumns, typename Tag>
+template <int kVectors, int kColumns, bool kStreaming = false, typename Tag>
 HWY_INLINE void add_tile(Tag d, double scale, Columns<const double> a, Strided b,
                          Columns<const double> from, Columns<double> to, Index depth, Index kept) {
   const auto lanes = static_cast<Index>(hn::Lanes(d));
@@ -31,7 +35,10 @@ HWY_INLINE void add_tile(Tag d, double scale, Columns<const double> a, Strided b
   }
   for (Index l = 0; l < depth; ++l) {
     hn::Vec<Tag> left[kVectors];
-    for (int v = 0; v < kVectors; ++v) left[v] = hn::LoadU(d, a.at(v * lanes, l).data);
+    for (int v = 0; v < kVectors; ++v) {
+      left[v] = hn::LoadU(d, a.at(v * lanes, l).data);
+      if constexpr (kStreaming) hwy::Prefetch(a.at(v * lanes, l + kAhead).data);
+    }
     for (int j = 0; j < kColumns; ++j) {
       const auto right = hn::Set(d, *b.at(l, j).data);
       for (int v = 0; v < kVectors; ++v) sums[v][j] = hn::MulAdd(left[v], right, sums[v][j]);
@@ -39,6 +46,7 @@ HWY_INLINE void add_tile(Tag d, double scale, Columns<const double> a, Strided b
   }
   for (int j = 0; j < kColumns; ++j) {
     for (int v = 0; v < kVectors; ++v) {
+      hwy::Prefetch(from.at(v * lanes, j + kAhead).data);
       const auto sum =
           kept < lanes ? hn::IfThenElseZero(hn::FirstN(d, kept), sums[v][j]) : sums[v][j];
       hn::StoreU(hn::MulAdd(hn::Set(d, scale), sum, hn::LoadU(d, from.at(v * lanes, j).data)), d,
@@ -47,32 +55,34 @@ HWY_INLINE void add_tile(Tag d, double scale, Columns<const double> a, Strided b
   }
 }
 
-template <int kColumns, typename Tag>
+template <int kColumns, bool kStreaming = false, typename Tag>
 void add_columns(Tag d, double scale, Columns<const double> a, Strided b,
                  Columns<const double> from, Columns<double> to, Index rows, Index depth) {
   const auto lanes = static_cast<Index>(hn::Lanes(d));
   Index i = rows % lanes;
-  if (i > 0) add_tile<1, kColumns>(d, scale, a, b, from, to, depth, i);
+  if (i > 0) add_tile<1, kColumns, kStreaming>(d, scale, a, b, from, to, depth, i);
   for (; i + kTileVectors * lanes <= rows; i += kTileVectors * lanes) {
-    add_tile<kTileVectors, kColumns>(d, scale, a.at(i, 0), b, from.at(i, 0), to.at(i, 0), depth,
-                                     lanes);
+    add_tile<kTileVectors, kColumns, kStreaming>(d, scale, a.at(i, 0), b, from.at(i, 0),
+                                                 to.at(i, 0), depth, lanes);
   }
   if (rows - i == 2 * lanes)
-    add_tile<2, kColumns>(d, scale, a.at(i, 0), b, from.at(i, 0), to.at(i, 0), depth, lanes);
+    add_tile<2, kColumns, kStreaming>(d, scale, a.at(i, 0), b, from.at(i, 0), to.at(i, 0), depth,
+                                      lanes);
   if (rows - i == lanes)
-    add_tile<1, kColumns>(d, scale, a.at(i, 0), b, from.at(i, 0), to.at(i, 0), depth, lanes);
+    add_tile<1, kColumns, kStreaming>(d, scale, a.at(i, 0), b, from.at(i, 0), to.at(i, 0), depth,
+                                      lanes);
 }
 
-template <int kColumns = kTileColumns>
+template <bool kStreaming = false, int kColumns = kTileColumns>
 void add_strip(double scale, Columns<const double> a, Strided b, Columns<const double> from,
                Columns<double> to, Index rows, Index columns, Index depth) {
   if constexpr (kColumns > 1) {
     if (columns < kColumns)
-      return add_strip<kColumns - 1>(scale, a, b, from, to, rows, columns, depth);
+      return add_strip<kStreaming, kColumns - 1>(scale, a, b, from, to, rows, columns, depth);
   }
   if (rows < static_cast<Index>(hn::Lanes(Wide())))
     return add_columns<kColumns>(Narrow(), scale, a, b, from, to, rows, depth);
-  add_columns<kColumns>(Wide(), scale, a, b, from, to, rows, depth);
+  add_columns<kColumns, kStreaming>(Wide(), scale, a, b, from, to, rows, depth);
 }
 
 template <int kRows, int kColumns, typename Tag>
@@ -91,7 +101,10 @@ void dot_columns(Tag d, Columns<const double> a, Columns<const double> b, Column
   }
   for (Index t = ragged; t < length; t += lanes) {
     hn::Vec<Tag> left[kRows];
-    for (int i = 0; i < kRows; ++i) left[i] = hn::LoadU(d, a.at(t, i).data);
+    for (int i = 0; i < kRows; ++i) {
+      left[i] = hn::LoadU(d, a.at(t, i).data);
+      hwy::Prefetch(a.at(t, i + kAhead).data);
+    }
     for (int j = 0; j < kColumns; ++j) {
       const auto right = hn::LoadU(d, b.at(t, j).data);
       for (int i = 0; i < kRows; ++i) sums[i][j] = hn::MulAdd(left[i], right, sums[i][j]);
