@@ -2,8 +2,7 @@
 
 #include "msrm/algebra.h"
 
-// The dense kernels under both models. Their operands are a few to a few hundred wide, where a BLAS
-// call costs as much as the arithmetic.
+// The dense kernels under both models, for operands that are a few to a few hundred wide.
 namespace assay::msrm::cpu {
 
 using In = const Eigen::Ref<const MatrixXd>&;

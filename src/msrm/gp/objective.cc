@@ -6,7 +6,7 @@ namespace {
 // In length scales. Differencing rows this close would lose half the digits.
 constexpr double kTie = 1e-6;
 
-void add_spreads(const Design& design, Index run, const Path::Uncertainty& uncertainty,
+void sum_spreads(const Design& design, Index run, const Path::Uncertainty& uncertainty,
                  const VectorXd& x, std::vector<Spread>& spreads) {
   const Index k = design.layout.factors;
   auto of_sum = uncertainty.of_sums.begin();
@@ -76,16 +76,24 @@ Evaluation Objective::evaluate(const VectorXd& x, Context& context, Form form, b
                             evidence[run], limit))
       return;
     means[run] = paths[run].mean();
-    if (!gradient) return;
+  });
+  if (std::ranges::any_of(means, [](const MatrixXd& mean) { return mean.size() == 0; })) return {};
+
+  // The backward sweep is serial and needs no data, so the second pass runs beside it.
+  Regression regression;
+  const Index sweeps = gradient ? runs : 0;
+  context.for_each(sweeps + 1, [&](Index run) {
+    if (run == sweeps) {
+      regression = regress(design, x, means, context);
+      return;
+    }
     Covariance::Slopes sum(covariance);
     const auto uncertainty = paths[run].uncertainty(layout.timing.empty() ? nullptr : &sum);
     slopes[run] = sum.total();
     determined[run] = uncertainty.determined;
-    add_spreads(design, run, uncertainty, x, spreads);
+    sum_spreads(design, run, uncertainty, x, spreads);
   });
-  if (std::ranges::any_of(means, [](const MatrixXd& mean) { return mean.size() == 0; })) return {};
 
-  const Regression regression = regress(design, x, means, spreads, context);
   Evaluation result{0, design.constant, VectorXd::Zero(gradient ? x.size() : 0)};
   for (Index run = 0; run < runs; ++run) {
     result.negative_log_likelihood += paths[run].cost();
@@ -93,11 +101,14 @@ Evaluation Objective::evaluate(const VectorXd& x, Context& context, Form form, b
                                         length_scale(design.settings, x));
     if (gradient) add_timing_slopes(design, x, slopes[run], result.gradient);
   }
-  for (std::size_t s = 0; s < design.stretches.size(); ++s) {
-    const Stretch& stretch = design.stretches[s];
-    const Index i = layout.first_noise() + stretch.pair;
-    result.negative_log_likelihood += noise_cost(stretch, regression.errors[s], x[i]).value;
-    if (gradient) result.gradient[i] += noise_cost(stretch, regression.expected[s], x[i]).slope;
+  for (std::size_t s = 0; const Stretch& stretch : design.stretches) {
+    result.negative_log_likelihood +=
+        noise_cost(stretch, regression.errors[s++], x[layout.first_noise() + stretch.pair]).value;
+  }
+  if (gradient) add_spreads(design, x, spreads, regression);
+  for (std::size_t s = 0; s < design.stretches.size() && gradient; ++s) {
+    const Index i = layout.first_noise() + design.stretches[s].pair;
+    result.gradient[i] += noise_cost(design.stretches[s], regression.errors[s], x[i]).slope;
   }
   for (std::size_t i = 0; i < design.panels.size() && gradient; ++i) {
     const double noise = x[layout.first_noise() + design.panels[i].pair];

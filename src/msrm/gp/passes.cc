@@ -109,7 +109,7 @@ std::vector<Evidence> gather_evidence(const Design& design, const VectorXd& x, C
 }
 
 Regression regress(const Design& design, const VectorXd& x, const Matrices& paths,
-                   const std::vector<Spread>& spreads, Context& context) {
+                   Context& context) {
   const Index k = design.layout.factors;
   const Index count = std::ssize(design.stretches);
   Matrices regressors(count);
@@ -124,52 +124,60 @@ Regression regress(const Design& design, const VectorXd& x, const Matrices& path
     grams[s] = cpu::inner_products(regressors[s], regressors[s]);
   }
 
-  using Errors = std::vector<std::array<Regression::Errors, 2>>;
-  Regression result{std::vector<Regression::Panel>(design.panels.size()),
-                    std::vector<Regression::Errors>(count), std::vector<Regression::Errors>(count)};
+  using Errors = std::vector<Regression::Errors>;
+  const Index last = std::ssize(design.panels) - 1;
+  Regression result{std::vector<Regression::Panel>(design.panels.size()), Errors(count)};
+  // Backwards, to start on what the first pass left in the cache.
   context.fold_in_order(
-      std::ssize(design.panels),
+      last + 1,
       [&](Index i) {
-        const MatrixXd columns = centered_panel(design, design.panels[i], x);
-        const double noise = noise_of(design, design.panels[i].pair, x);
-        auto& [information, score] = result.panels[i];
+        const Panels::Panel& panel = design.panels[last - i];
+        const MatrixXd columns = centered_panel(design, panel, x);
+        auto& [information, score] = result.panels[last - i];
         information.setZero(k + 1, k + 1);
         score.setZero(k + 1, columns.cols());
         MatrixXd moments(k + 1, columns.cols());
-        const MatrixXd loadings = columns.topRows(k).transpose();
-        const MatrixXd products = cpu::inner_products(loadings, loadings);
         Errors errors;
-        for (const auto& [s, values] : design.panels[i].segments) {
-          const double shrinkage = design.stretches[s].shrinkage(noise);
-          const double length = grams[s](k, k);
-          Regression::Errors plain{cpu::residual_moments(values, regressors[s], columns, moments)};
+        for (const auto& [s, values] : panel.segments) {
+          errors.push_back({cpu::residual_moments(values, regressors[s], columns, moments)});
           information += grams[s];
           score += moments;
-          if (shrinkage > 0) {
-            plain.along = moments.row(k).squaredNorm() / length;
-            information -= shrinkage * grams[s].col(k).lazyProduct(grams[s].row(k));
-            score -= shrinkage * grams[s].col(k).lazyProduct(moments.row(k));
-          }
-          errors.push_back({plain, plain});
-          if (spreads.empty()) continue;
-          const MatrixXd spread = spreads[s].summed - shrinkage * spreads[s].of_sum;
-          information.topLeftCorner(k, k) += spread;
-          score.topRows(k) -= cpu::product(loadings, spread).transpose();
-          errors.back()[1].total += spreads[s].summed.cwiseProduct(products).sum();
-          errors.back()[1].along += spreads[s].of_sum.cwiseProduct(products).sum() / length;
+          const double shrinkage = design.stretches[s].shrinkage(noise_of(design, panel.pair, x));
+          if (shrinkage == 0) continue;
+          errors.back().along = moments.row(k).squaredNorm() / grams[s](k, k);
+          information -= shrinkage * grams[s].col(k).lazyProduct(grams[s].row(k));
+          score -= shrinkage * grams[s].col(k).lazyProduct(moments.row(k));
         }
         return errors;
       },
       [&](Index i, const Errors& errors) {
         for (std::size_t s = 0; s < errors.size(); ++s) {
-          const Index stretch = design.panels[i].segments[s].pattern;
-          result.errors[stretch].total += errors[s][0].total;
-          result.errors[stretch].along += errors[s][0].along;
-          result.expected[stretch].total += errors[s][1].total;
-          result.expected[stretch].along += errors[s][1].along;
+          Regression::Errors& sum = result.errors[design.panels[last - i].segments[s].pattern];
+          sum = {sum.total + errors[s].total, sum.along + errors[s].along};
         }
       });
   return result;
+}
+
+void add_spreads(const Design& design, const VectorXd& x, const std::vector<Spread>& spreads,
+                 Regression& regression) {
+  const Index k = design.layout.factors;
+  for (std::size_t i = 0; i < design.panels.size(); ++i) {
+    const Panels::Panel& panel = design.panels[i];
+    const MatrixXd loadings = read_panel(design.layout, panel, x).topRows(k).transpose();
+    const MatrixXd products = cpu::inner_products(loadings, loadings);
+    MatrixXd sum = MatrixXd::Zero(k, k);
+    for (const auto& [s, values] : panel.segments) {
+      const Stretch& stretch = design.stretches[s];
+      sum += spreads[s].summed -
+             stretch.shrinkage(noise_of(design, panel.pair, x)) * spreads[s].of_sum;
+      regression.errors[s].total += spreads[s].summed.cwiseProduct(products).sum();
+      regression.errors[s].along +=
+          spreads[s].of_sum.cwiseProduct(products).sum() / stretch.squared_length;
+    }
+    regression.panels[i].information.topLeftCorner(k, k) += sum;
+    regression.panels[i].score.topRows(k) -= cpu::product(loadings, sum).transpose();
+  }
 }
 
 Cost noise_cost(const Stretch& stretch, Regression::Errors errors, double noise) {

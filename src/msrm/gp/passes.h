@@ -46,13 +46,16 @@ struct Regression {
   };
 
   std::vector<Panel> panels;
-  std::vector<Errors> errors;    // about the path
-  std::vector<Errors> expected;  // with its spread
+  std::vector<Errors> errors;
 };
 
-// `paths` goes by run, and any `spreads` by stretch.
+// With the path known. `paths` goes by run.
 Regression regress(const Design& design, const VectorXd& x, const Matrices& paths,
-                   const std::vector<Spread>& spreads, Context& context);
+                   Context& context);
+
+// Allows for the path being uncertain. `spreads` goes by stretch.
+void add_spreads(const Design& design, const VectorXd& x, const std::vector<Spread>& spreads,
+                 Regression& regression);
 
 Cost noise_cost(const Stretch& stretch, Regression::Errors errors, double noise);
 

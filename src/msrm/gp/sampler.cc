@@ -81,12 +81,12 @@ class Sampler {
     VectorXd& x = state_.x;
     Matrices drawn;
     for (Path& path : state_.objective.paths) drawn.push_back(path.draw(random_));
-    Regression regression = regress(design_, x, drawn, {}, job_.context);
+    Regression regression = regress(design_, x, drawn, job_.context);
     if (samples(config_, "noise")) {
       for (Index p = 0; p < std::ssize(layout_.pairs); ++p) update_noise(p, regression);
       // A baseline's share of the errors depends on the noise.
       if (!design_.settings.run_baseline_sd.empty())
-        regression = regress(design_, x, drawn, {}, job_.context);
+        regression = regress(design_, x, drawn, job_.context);
     }
     if (rows_.empty()) return;
     for (std::size_t i = 0; i < design_.panels.size(); ++i)
