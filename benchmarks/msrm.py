@@ -58,7 +58,7 @@ def in_gradients(work: str, job: str, peer: Job, inference: str, data: dict) -> 
         work,
         f"{seconds:.3g} s",
         f"one gradient: {unit:.3g} s",
-        f"{seconds / unit:.2g} gradients",
+        f"{seconds / unit:.3g} gradients",
         f"{'passes' if passed else 'FAILS'}: {detail}",
     )
 
