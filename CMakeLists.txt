@@ -32,6 +32,7 @@ assay_require(eigen eigen3 libeigen3-dev)
 assay_require(json nlohmann_json nlohmann-json3-dev)
 
 add_subdirectory(src/core)
+add_subdirectory(src/density)
 add_subdirectory(src/io)
 add_subdirectory(src/msrm)
 add_subdirectory(src/report)

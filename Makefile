@@ -4,9 +4,11 @@ PYTHON ?= python3
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay/peers
 VENV := build/venv
 RELEASE := build/release
+TORCH := build/torch
 CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
+WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
@@ -14,7 +16,7 @@ PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
 	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
 	librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
-.PHONY: command build deps demo test test-long test-sanitized lint peers wheel bench clean
+.PHONY: command build deps demo test test-long test-torch build-torch test-sanitized lint peers wheel bench clean
 
 command: deps
 	test -f $(RELEASE)/build.ninja || $(CONFIGURE) -B $(RELEASE)
@@ -47,6 +49,14 @@ test: build
 test-long: build
 	$(PYTEST) -m long
 
+# PyTorch lives among the peers, whose Python needs extensions of its own.
+build-torch: deps peers
+	$(CONFIGURE) -B $(TORCH) -DASSAY_PYTHON=ON -DPython_EXECUTABLE=$(PEERS)/bin/python
+	cmake --build $(TORCH) --target _core _density _qualify
+
+test-torch: build-torch
+	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
+
 test-sanitized: deps
 	$(CONFIGURE) -B build/sanitized -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
 		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
@@ -65,7 +75,10 @@ lint: build
 	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
-peers: $(PEERS)/ready-msrm
+peers: $(PEERS)/ready-torch
+$(PEERS)/ready-torch: $(PEERS)/ready-msrm
+	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'nanobind>=2.9,<4' pytest transformers==5.17.0
+	touch $@
 $(PEERS)/ready-msrm: $(PEERS)/ready
 	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'multimodalsrm[bayesian]==0.2.0' arviz==1.3.0
 	touch $@
@@ -84,12 +97,13 @@ wheel: deps
 	PATH="$(abspath build/wheel-tools/bin):$$PATH" \
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 
-bench: build peers
+bench: build build-torch
 	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm.py \
 		--peers $(PEERS)/bin/python --data build/bench
+	$(WITH_TORCH) benchmarks/density.py --data build/bench
 
 clean:
 	rm -rf build dist

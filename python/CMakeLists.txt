@@ -19,7 +19,7 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/assay/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
-foreach(part core io msrm qualify ssb)
+foreach(part core density io msrm qualify ssb)
   nanobind_add_module(_${part} NB_DOMAIN assay NB_SUPPRESS_WARNINGS bindings/${part}.cc)
   target_link_libraries(_${part} PRIVATE assay::${part})
   set_target_properties(_${part} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -26,17 +26,22 @@ struct Part {
   std::vector<Benchmark> (*benchmarks)(const Execution&);
 };
 
+Part density_part();
 Part msrm_part();
 Part ssb_part();
 
-// Holds one size's inputs. A Fixture is built from the size and the Execution, and has `inputs()`,
-// the arrays to hash.
+// Holds one size's inputs. A Fixture is built from the size, the Execution and any `settings`, and
+// has `inputs()`, the arrays to hash.
 template <typename Fixture>
 class Bench {
  public:
   using Kernel = std::function<void(Fixture&, bool tuned, qualify::Run&)>;
 
-  explicit Bench(Execution execution) : execution_(std::move(execution)) {}
+  template <typename... Settings>
+  explicit Bench(const Execution& execution, const Settings&... settings)
+      : set_up_([slot = slot_, execution, settings...](Index size) {
+          return slot->emplace(size, execution, settings...).inputs();
+        }) {}
 
   [[nodiscard]] qualify::Plan plan(const std::string& name, const std::vector<Index>& sizes,
                                    std::string_view gate, const Kernel& kernel) const {
@@ -49,8 +54,7 @@ class Bench {
             .baseline = side("reference", false),
             .candidate = side("cpu", true),
             .sizes = sizes,
-            .set_up = [slot = slot_, execution = execution_](
-                          Index size) { return slot->emplace(size, execution).inputs(); },
+            .set_up = set_up_,
             .gate = qualify::parse_gate(gate)};
   }
 
@@ -60,8 +64,8 @@ class Bench {
   }
 
  private:
-  Execution execution_;
   std::shared_ptr<std::optional<Fixture>> slot_ = std::make_shared<std::optional<Fixture>>();
+  std::function<Arrays(Index)> set_up_;
 };
 
 }  // namespace assay::cases

@@ -13,7 +13,7 @@ namespace assay::cases {
 namespace {
 
 std::vector<Part> choose(const std::string& name) {
-  std::vector<Part> parts{ssb_part(), msrm_part()};
+  std::vector<Part> parts{ssb_part(), msrm_part(), density_part()};
   std::vector<std::string_view> names;
   std::ranges::transform(parts, std::back_inserter(names), &Part::name);
   std::erase_if(parts, [&](const Part& part) { return !name.empty() && part.name != name; });
@@ -95,6 +95,7 @@ void run_benchmarks(const Selection& selection, const Execution& execution, Suit
         }
       }
       suite.entries.push_back(std::move(entry));
+      benchmark = {};  // frees its inputs
     }
   }
   finish(selection, suite);

@@ -1,0 +1,62 @@
+"""What the kernels need of NumPy and PyTorch alike. PyTorch is never imported here."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from assay._arguments import whole
+
+# A NumPy array or a PyTorch tensor. Results are of the kind that the arguments are.
+Array = Any
+
+_CACHE_LINE = 64
+_TYPES = ("float32", "bfloat16", "float16", "float64", "int32", "int64", "uint8")
+
+
+def is_torch(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def type_name(array: Array) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+def check_arrays(required: dict[str, Array], optional: dict[str, Array] | None = None) -> bool:
+    """Returns whether they are PyTorch's. They must all be of one kind, and on the CPU."""
+    given = {**required, **{k: v for k, v in (optional or {}).items() if v is not None}}
+    first = next(iter(given))
+    torch = is_torch(given[first])
+    for name, value in given.items():
+        if not (is_torch(value) if torch else isinstance(value, np.ndarray)):
+            kind = "a PyTorch tensor" if torch else "a NumPy array"
+            kind += " or a PyTorch tensor" if name == first else f", as {first} is"
+            raise TypeError(f"{name} must be {kind}, not {type(value).__name__}.")
+        if torch and value.device.type != "cpu":
+            raise ValueError(f"{name} must be on the CPU, not on {value.device}.")
+        if torch and value.layout != sys.modules["torch"].strided:
+            raise ValueError(f"{name} must be a dense tensor, not {value.layout}.")
+        if (kind := type_name(value)) not in _TYPES:
+            hint = "; view it as pairs of real numbers" if kind.startswith("complex") else ""
+            raise TypeError(f"{name} cannot be of type {kind}{hint}.")
+    return torch
+
+
+def check_rank(name: str, array: Array, axes: str) -> None:
+    if array.ndim != len(axes.split(",")):
+        raise ValueError(f"{name} must have the shape [{axes}], not {list(array.shape)}.")
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is not None and abs(whole("threads", threads)) > 2**16:
+        raise ValueError(f"threads must be between 0 and 65536, not {threads}.")
+    return int(threads or 0)
+
+
+def empty(shape: Sequence[int], dtype: Any) -> Array:
+    """Starts on a cache line, so that a kernel can write past the cache."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)

@@ -1,0 +1,44 @@
+"""Runs a kernel on NumPy's arrays, or as a PyTorch operator."""
+
+from typing import Any
+
+from assay import _density, _tensors
+from assay._arguments import text
+from assay._tensors import Array
+from assay.density._outputs import OUTPUTS
+
+_OPTIONAL = ("carry", "bias", "grad_states", "grad_carry_out")
+_AXES = {
+    "a": "B, T, G, N, N, 2",
+    "controls": "B, T, G, P",
+    "features": "B, T, F",
+    "weight": "G P, F",
+}
+
+
+def check(arrays: dict[str, Array]) -> bool:
+    """Enough to size the outputs; the kernel checks the rest. Returns whether they are tensors."""
+    torch = _tensors.check_arrays(
+        {name: value for name, value in arrays.items() if name not in _OPTIONAL},
+        {name: value for name, value in arrays.items() if name in _OPTIONAL},
+    )
+    for name, value in arrays.items():
+        if name in _AXES:
+            _tensors.check_rank(name, value, _AXES[name])
+    return torch
+
+
+def call(
+    kernel: str, device: str, threads: int | None, arrays: dict[str, Array], **options: Any
+) -> tuple[Array, ...]:
+    """`arrays` and `options` come in the operator's order."""
+    where = text("device", device), _tensors.thread_count(threads)
+    if check(arrays):
+        from assay.density._operators import OPERATORS
+
+        result = OPERATORS[kernel](*arrays.values(), *options.values(), *where)
+        return tuple(result) if isinstance(result, tuple | list) else (result,)
+    kinds = OUTPUTS[kernel](**arrays, **options)
+    outputs = {name: _tensors.empty(*kind) for name, kind in kinds.items()}
+    getattr(_density, kernel)(*where, **arrays, **options, **outputs)
+    return tuple(outputs.values())

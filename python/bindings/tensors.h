@@ -1,0 +1,73 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "assay/core/tensor.h"
+
+namespace assay::python {
+
+namespace nb = nanobind;
+
+// Views the arrays of one call without copying them, and keeps them alive. Each is a NumPy array, a
+// DLPack capsule or None.
+class Tensors {
+ public:
+  Tensor in(const char* name, nb::handle value) { return view<nb::ndarray<nb::ro>>(name, value); }
+
+  MutableTensor out(const char* name, nb::handle value) {
+    const Tensor tensor = view<nb::ndarray<>>(name, value);
+    return {const_cast<void*>(tensor.data), tensor.type, tensor.shape, tensor.strides};
+  }
+
+ private:
+  static std::optional<Scalar> find_type(nb::dlpack::dtype type) {
+    constexpr auto kFloat = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float);
+    constexpr auto kBfloat = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat);
+    if (type == nb::dtype<float>()) return Scalar::float32;
+    if (type == nb::dlpack::dtype{kBfloat, 16, 1}) return Scalar::bfloat16;
+    if (type == nb::dlpack::dtype{kFloat, 16, 1}) return Scalar::float16;
+    if (type == nb::dtype<double>()) return Scalar::float64;
+    if (type == nb::dtype<std::int32_t>()) return Scalar::int32;
+    if (type == nb::dtype<std::int64_t>()) return Scalar::int64;
+    if (type == nb::dtype<std::uint8_t>()) return Scalar::uint8;
+    return std::nullopt;
+  }
+
+  template <typename Imported>
+  Tensor view(const char* name, nb::handle value) {
+    if (value.is_none()) return {};
+    Imported array;
+    std::optional<Scalar> type;
+    if (nb::try_cast(value, array, false)) {
+      type = find_type(array.dtype());
+    } else if (nb::str(value.attr("dtype")).equal(nb::str("bfloat16")) &&
+               nb::try_cast(value.attr("view")("uint16"), array, false)) {
+      type = Scalar::bfloat16;  // ml_dtypes's, which neither DLPack nor a buffer carries
+    }
+    if (!type) {
+      throw InputError(std::string(name) + " has a type, byte order or strides that assay cannot " +
+                       (Imported::ReadOnly ? "read." : "write, or is read-only."));
+    }
+    if (array.ndim() == 0 || array.ndim() > Extents::kMaxRank) {
+      throw InputError(std::string(name) + " cannot have " + std::to_string(array.ndim()) +
+                       " axes.");
+    }
+    Tensor tensor(array.data(), *type, {}, {});
+    for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
+      tensor.shape.push_back(static_cast<Index>(array.shape(axis)));
+      tensor.strides.push_back(array.stride(axis));
+    }
+    held_.at(count_++) = nb::ndarray<nb::ro>(array);
+    return tensor;
+  }
+
+  std::array<nb::ndarray<nb::ro>, 24> held_;
+  std::size_t count_ = 0;
+};
+
+}  // namespace assay::python

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <tbb/parallel_for.h>
+#include <tbb/partitioner.h>
+
+#include <algorithm>
+#include <atomic>
+#include <string_view>
+#include <thread>
+
+#include "assay/core/execution.h"
+#include "assay/core/image.h"
+
+namespace assay {
+
+// The threads of a kernel that may last only microseconds, for which a Context costs too much.
+class Workers {
+ public:
+  Workers(const Execution& execution, std::string_view stage)
+      : progress_(execution.progress), stage_(stage), count_(count_threads(execution)) {}
+
+  [[nodiscard]] int count() const { return count_; }
+
+  // For work too small to repay waking a thread.
+  [[nodiscard]] Workers at_most(Index count) const {
+    Workers fewer = *this;
+    fewer.count_ = static_cast<int>(std::clamp<Index>(count, 1, count_));
+    return fewer;
+  }
+
+  // Lets the caller cancel. Does nothing on another thread.
+  void poll(Index done, Index total) const {
+    if (progress_ && std::this_thread::get_id() == caller_) {
+      progress_(stage_, static_cast<double>(done) / static_cast<double>(total));
+    }
+  }
+
+  // Runs body(i, worker) for i in 0..tasks-1, in any order. No two calls at once share a `worker`,
+  // which is below count().
+  template <typename Body>
+  void for_each(Index tasks, const Body& body) const {
+    std::atomic<Index> next = 0;
+    const auto work = [&](int worker) {
+      try {
+        for (Index i = next++; i < tasks; i = next++) {
+          body(i, worker);
+          poll(i + 1, tasks);
+        }
+      } catch (...) {
+        next = tasks;
+        throw;
+      }
+    };
+    const int workers = at_most(tasks).count();
+    if (workers == 1) return work(0);
+    tbb::parallel_for(0, workers, work, tbb::simple_partitioner());
+  }
+
+ private:
+  const Progress& progress_;
+  std::string_view stage_;
+  int count_;
+  std::thread::id caller_ = std::this_thread::get_id();
+};
+
+}  // namespace assay

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "assay/density/density.h"
+#include "core/workers.h"
+
+namespace assay::density {
+
+inline constexpr double kPurityFloor = 0.01;  // δ: keeps the prepared state defined at v = 0
+
+struct Sizes {
+  Index batch;
+  Index steps;
+  Index slots;
+  Index levels;
+
+  [[nodiscard]] Extents matrices() const { return {batch, steps, slots, levels, levels, 2}; }
+  [[nodiscard]] Extents carry() const { return {batch, slots, levels, levels, 2}; }
+  [[nodiscard]] Extents controls() const { return {batch, steps, slots, count_controls(levels)}; }
+};
+
+// Each function gets arguments that have been checked.
+struct Backend {
+  template <typename Arguments>
+  using Kernel = void (*)(const Arguments&, const Sizes&, const Workers&);
+
+  Kernel<Scan> scan;
+  Kernel<ScanBackward> scan_backward;
+  Kernel<Project> project;
+  Kernel<ProjectBackward> project_backward;
+  Kernel<ControlledScan> controlled_scan;
+  Kernel<ControlledScanBackward> controlled_scan_backward;
+  Kernel<Controller> controller;
+  Kernel<ControllerBackward> controller_backward;
+};
+
+const Backend& cpu_backend();
+const Backend& reference_backend();
+
+}  // namespace assay::density
