@@ -21,7 +21,9 @@ def side(name: str, work: Callable[[], object], *files: Path) -> qualify.Side:
     return qualify.Side(run, name, files=files)
 
 
-def compare(options: argparse.Namespace, work: str, peer: qualify.Side, ours: qualify.Side) -> None:
+def compare(
+    options: argparse.Namespace, work: str, peer: qualify.Side, ours: qualify.Side, calls: int = 1
+) -> None:
     """The peers' outputs are not ours, so only time is compared; fits are checked on the truth."""
     plan = qualify.Plan(
         peer, ours, name=work, gate=None, stage="work", pairs=options.pairs, timeout_s=3600
@@ -35,8 +37,8 @@ def compare(options: argparse.Namespace, work: str, peer: qualify.Side, ours: qu
     )
     cells = [
         work,
-        f"{estimate['candidate_s']:.3g} s",
-        f"{peer.name}: {estimate['baseline_s']:.3g} s",
+        f"{estimate['candidate_s'] / calls:.3g} s",
+        f"{peer.name}: {estimate['baseline_s'] / calls:.3g} s",
         f"{middle}x ({low} to {high})",
         record.verdict,
     ]

@@ -1,4 +1,4 @@
-"""Trains a DensityLayer to recall a symbol after 60 distractors, and plots the loss.
+"""Trains a DensityLayer to recall the last marked symbol among distractors, and plots the loss.
 
 python recall.py loss.png
 """
@@ -13,32 +13,32 @@ SYMBOLS, STEPS, SLOTS, LEVELS = 8, 64, 16, 3
 
 
 def sequences(count: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Random symbols, of which one of the first four is marked. That one is the answer."""
+    """Random symbols, with one in 20 marked. The answer at each step is the last marked one."""
     symbols = torch.randint(SYMBOLS, (count, STEPS))
-    marked = torch.arange(count), torch.randint(4, (count,))
-    answers = symbols[marked]
-    symbols[marked] += SYMBOLS
-    return symbols, answers
+    marked = torch.rand(count, STEPS) < 0.05
+    marked[:, 0] = True
+    latest = (marked * torch.arange(STEPS)).cummax(1).values
+    return symbols + SYMBOLS * marked, symbols.gather(1, latest)
 
 
 class Recall(torch.nn.Module):
     def __init__(self, window: int) -> None:
         super().__init__()
-        self.window = window
+        self.window = window  # the state starts afresh this often
         self.embed = torch.nn.Embedding(2 * SYMBOLS, 16)
         self.memory = DensityLayer(16, SLOTS, LEVELS)
         self.answer = torch.nn.Linear(SLOTS * LEVELS * LEVELS * 2, SYMBOLS)
 
     def forward(self, symbols: torch.Tensor) -> torch.Tensor:
-        _, last = self.memory(self.embed(symbols[:, -self.window :]), return_carry=True)
-        return self.answer(last.flatten(1))
+        states = self.memory(self.embed(symbols.view(-1, self.window)))
+        return self.answer(states.view(*symbols.shape, -1)).mT
 
 
 def train(model: Recall) -> list[float]:
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     losses = []
-    for _ in range(400):
-        symbols, answers = sequences(64)
+    for _ in range(300):
+        symbols, answers = sequences(32)
         loss = torch.nn.functional.cross_entropy(model(symbols), answers)
         optimizer.zero_grad()
         loss.backward()
@@ -51,10 +51,10 @@ def main(path: str) -> None:
     torch.manual_seed(0)
     figure = Figure(figsize=(6, 3.5), layout="constrained")
     axes = figure.subplots()
-    for name, window in (("The whole sequence", STEPS), ("The last 8 steps alone", 8)):
+    for name, window in (("With memory", STEPS), ("Each step alone", 1)):
         model = Recall(window)
         axes.semilogy(train(model), label=name)
-        symbols, answers = sequences(2000)
+        symbols, answers = sequences(500)
         print(f"{name}: accuracy {(model(symbols).argmax(1) == answers).float().mean():.1%}")
     axes.set(xlabel="Training step", ylabel="Cross-entropy")
     axes.legend()

@@ -1,11 +1,17 @@
 """Passes PyTorch's tensors to the kernels. Imported only once a tensor has been seen."""
 
+import ctypes
 from collections.abc import Sequence
 
 import torch
 from torch.utils.dlpack import to_dlpack
 
 from assay import _tensors
+
+# Kernels run on PyTorch's own threads, if it was built with OpenMP. They spin between its
+# operators, so threads of ours would have to fight them for the cores.
+_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+OPENMP = None if _parallel is None else ctypes.cast(_parallel, ctypes.c_void_p).value
 
 
 def export(value: object) -> object:

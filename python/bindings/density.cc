@@ -1,77 +1,49 @@
 #include "assay/density/density.h"
 
-#include <nanobind/stl/string_view.h>
-
-#include "shared.h"
-#include "tensors.h"
+#include "kernel_call.h"
 
 namespace assay::python {
-namespace {
-
-namespace engine = assay::density;
-
-// One call: its tensors, and where it runs.
-class Call : public Tensors {
- public:
-  Call(std::string_view device, int threads)
-      : execution_{parse_device(device), threads, 0, answer_signals()} {}
-
-  template <typename Arguments>
-  void run(void (*kernel)(const Arguments&, const Execution&), const Arguments& arguments) const {
-    const nb::gil_scoped_release unlocked;
-    kernel(arguments, execution_);
-  }
-
- private:
-  Execution execution_;
-};
-
-// Python passes the tensors by name, and leaves out those that are absent.
-template <typename Body>
-void bind(nb::module_& module, const char* name, Body body) {
-  module.def(name, [body](std::string_view device, int threads, const nb::kwargs& given) {
-    Call call(device, threads);
-    const auto in = [&](const char* key) { return call.in(key, given.get(key, nb::none())); };
-    const auto out = [&](const char* key) { return call.out(key, given.get(key, nb::none())); };
-    body(call, in, out, given.get("hermitian", nb::none()).is(nb::bool_(true)));
-  });
-}
-
-}  // namespace
 
 NB_MODULE(_density, module) {
-  bind(module, "scan", [](Call& call, auto in, auto out, bool hermitian) {
-    call.run(engine::scan,
-             {in("a"), in("c"), in("carry"), out("states"), out("carry_out"), hermitian});
+  namespace engine = assay::density;
+  using Call = KernelCall&;
+  bind_kernel(module, "scan", [](Call x) {
+    x.run(engine::scan, engine::Scan{x.in("a"), x.in("c"), x.in("carry"), x.out("states"),
+                                     x.out("carry_out"), x.flag("hermitian")});
   });
-  bind(module, "scan_backward", [](Call& call, auto in, auto out, bool hermitian) {
-    call.run(engine::scan_backward,
-             {in("a"), in("carry"), in("states"), in("grad_states"), in("grad_carry_out"),
-              out("grad_a"), out("grad_c"), out("grad_carry"), hermitian});
+  bind_kernel(module, "scan_backward", [](Call x) {
+    x.run(engine::scan_backward,
+          engine::ScanBackward{x.in("a"), x.in("carry"), x.in("states"), x.in("grad_states"),
+                               x.in("grad_carry_out"), x.out("grad_a"), x.out("grad_c"),
+                               x.out("grad_carry"), x.flag("hermitian")});
   });
-  bind(module, "project", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::project, {in("features"), in("weight"), in("bias"), out("controls")});
+  bind_kernel(module, "project", [](Call x) {
+    x.run(engine::project,
+          engine::Project{x.in("features"), x.in("weight"), x.in("bias"), x.out("controls")});
   });
-  bind(module, "project_backward", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::project_backward,
-             {in("features"), in("weight"), in("grad_controls"), out("grad_features"),
-              out("grad_weight"), out("grad_bias")});
+  bind_kernel(module, "project_backward", [](Call x) {
+    x.run(
+        engine::project_backward,
+        engine::ProjectBackward{x.in("features"), x.in("weight"), x.in("grad_controls"),
+                                x.out("grad_features"), x.out("grad_weight"), x.out("grad_bias")});
   });
-  bind(module, "controlled_scan", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::controlled_scan,
-             {in("controls"), in("carry"), out("states"), out("carry_out")});
+  bind_kernel(module, "controlled_scan", [](Call x) {
+    x.run(engine::controlled_scan, engine::ControlledScan{x.in("controls"), x.in("carry"),
+                                                          x.out("states"), x.out("carry_out")});
   });
-  bind(module, "controlled_scan_backward", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::controlled_scan_backward,
-             {in("controls"), in("carry"), in("states"), in("grad_states"), in("grad_carry_out"),
-              out("grad_controls"), out("grad_carry")});
+  bind_kernel(module, "controlled_scan_backward", [](Call x) {
+    x.run(engine::controlled_scan_backward,
+          engine::ControlledScanBackward{x.in("controls"), x.in("carry"), x.in("states"),
+                                         x.in("grad_states"), x.in("grad_carry_out"),
+                                         x.out("grad_controls"), x.out("grad_carry")});
   });
-  bind(module, "controller", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::controller, {in("controls"), out("a"), out("c")});
+  bind_kernel(module, "controller", [](Call x) {
+    x.run(engine::controller, engine::Controller{x.in("controls"), x.out("a"), x.out("c")});
   });
-  bind(module, "controller_backward", [](Call& call, auto in, auto out, bool) {
-    call.run(engine::controller_backward,
-             {in("controls"), in("grad_a"), in("grad_c"), out("grad_controls")});
+  bind_kernel(module, "controller_backward", [](Call x) {
+    x.run(engine::controller_backward,
+          engine::ControllerBackward{x.in("controls"), x.in("grad_a"), x.in("grad_c"),
+                                     x.out("grad_controls")});
   });
 }
 

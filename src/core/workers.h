@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <string_view>
 #include <thread>
 
@@ -17,7 +18,10 @@ namespace assay {
 class Workers {
  public:
   Workers(const Execution& execution, std::string_view stage)
-      : progress_(execution.progress), stage_(stage), count_(count_threads(execution)) {}
+      : progress_(execution.progress),
+        pool_(execution.pool),
+        stage_(stage),
+        count_(count_threads(execution)) {}
 
   [[nodiscard]] int count() const { return count_; }
 
@@ -53,11 +57,31 @@ class Workers {
     };
     const int workers = at_most(tasks).count();
     if (workers == 1) return work(0);
+    if (pool_.run != nullptr) return run_on_pool(workers, work);
     tbb::parallel_for(0, workers, work, tbb::simple_partitioner());
   }
 
  private:
+  // An exception must not pass through the pool.
+  template <typename Work>
+  void run_on_pool(int workers, const Work& work) const {
+    std::atomic<int> joined = 0;
+    std::atomic_flag failed;
+    std::exception_ptr failure;
+    auto join = [&] {
+      try {
+        if (const int worker = joined++; worker < workers) work(worker);
+      } catch (...) {
+        if (!failed.test_and_set()) failure = std::current_exception();
+      }
+    };
+    pool_.run(
+        pool_.context, workers, [](void* data) { (*static_cast<decltype(join)*>(data))(); }, &join);
+    if (failure) std::rethrow_exception(failure);
+  }
+
   const Progress& progress_;
+  Pool pool_;
   std::string_view stage_;
   int count_;
   std::thread::id caller_ = std::this_thread::get_id();

@@ -15,12 +15,21 @@ Device parse_device(std::string_view name);
 // made the call, many times a second. To cancel the call, throw.
 using Progress = std::function<void(std::string_view stage, double fraction)>;
 
+// The caller's own threads. density and ple use them in place of oneTBB's, since two pools that
+// take turns at short kernels spin on each other's cores. `run` must call work(data) on at least
+// one thread and at most `threads`, and return when all have.
+struct Pool {
+  void (*run)(void* context, int threads, void (*work)(void*), void* data) = nullptr;
+  void* context = nullptr;
+};
+
 // Where and how work runs. Neither `threads` nor `memory_bytes` changes a result's bits.
 struct Execution {
   Device device = Device::automatic;
   int threads = 0;                // at most this many; 0 means one for each core
   std::int64_t memory_bytes = 0;  // a job that needs more is refused; 0 means what is free
   Progress progress = {};
+  Pool pool = {};
 };
 
 // How many threads a job would get.

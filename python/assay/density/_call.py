@@ -40,5 +40,5 @@ def call(
         return tuple(result) if isinstance(result, tuple | list) else (result,)
     kinds = OUTPUTS[kernel](**arrays, **options)
     outputs = {name: _tensors.empty(*kind) for name, kind in kinds.items()}
-    getattr(_density, kernel)(*where, **arrays, **options, **outputs)
+    getattr(_density, kernel)(*where, arrays | options | outputs)
     return tuple(outputs.values())

@@ -46,7 +46,8 @@ def _define(kernel: str) -> Any:
         given = dict(zip(names, values_of_names, strict=True))
         outputs = {name: _torch.empty(*kind) for name, kind in OUTPUTS[kernel](**given).items()}
         exported = {name: _torch.export(value) for name, value in (given | outputs).items()}
-        getattr(_density, kernel)(backend, threads or torch.get_num_threads(), **exported)
+        exported["openmp"] = _torch.OPENMP
+        getattr(_density, kernel)(backend, threads or torch.get_num_threads(), exported)
         return packed(list(outputs.values()))
 
     def trace(*values: Any) -> Any:

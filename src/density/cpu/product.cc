@@ -72,20 +72,12 @@ void read_row(const Rows& rows, Index row, Range columns, Index padded, float* t
   std::fill(to + count, to + padded, 0.0F);
 }
 
-// Rows lie far apart, which defeats the hardware's prefetcher.
-void prefetch_row(const Rows& rows, Index row, Range columns) {
-  if (row >= rows.count) return;
-  const std::byte* start = rows.at(row, columns.first);
-  for (Index i = 0; i < columns.count * size_of(rows.type); i += 64) hwy::Prefetch(start + i);
-}
-
 // Packs rows that run across the terms into panels [panel][term][kWidth].
 template <int kWidth>
 void pack_across(const Rows& rows, Range terms, Range columns, float* panels) {
   HWY_ALIGN float line[std::max(kTileRows, kTileColumns)];
   const Index padded = round_up(columns.count, kWidth);
   for (Index k = 0; k < terms.count; ++k) {
-    prefetch_row(rows, terms.first + k + 2, columns);
     read_row(rows, terms.first + k, columns, padded, line);
     for (Index j = 0; j < padded; j += kWidth) {
       std::memcpy(panels + j * kDepth + k * kWidth, line + j, kWidth * sizeof(float));
@@ -99,7 +91,6 @@ void pack_along(const Rows& rows, Range terms, Range columns, float* panels) {
   const Index padded = round_up(terms.count, 4);
   for (Index j = 0; j < round_up(columns.count, kPatchColumns); j += kLanes) {
     for (Index lane = 0; lane < kLanes; ++lane) {
-      prefetch_row(rows, columns.first + j + lane + 4, terms);
       read_row(rows, columns.first + j + lane, terms, padded, lines + lane * kLeftStride);
     }
     float* target = panels + (j - j % kPatchColumns) * kDepth + j % kPatchColumns;
@@ -149,12 +140,9 @@ class Tile {
         float* patch = patches_ + i * width_ + j * kPatchRows;
         if (left_transposed) {
           add_patch<1, kPatchRows>(left_ + i * kDepth, panel, terms.count, terms.first == 0, patch);
-          continue;
+        } else {
+          add_patch<kLeftStride, 1>(lines, panel, terms.count, terms.first == 0, patch);
         }
-        if (j < kPatchRows * kPatchColumns) {
-          prefetch_row(left, rows_.first + i + kPatchRows + j / kPatchColumns, terms);
-        }
-        add_patch<kLeftStride, 1>(lines, panel, terms.count, terms.first == 0, patch);
       }
     }
   }
@@ -218,7 +206,6 @@ void sum_columns(const Rows& rows, Range columns, float* sums) {
   HWY_ALIGN float line[kTileColumns];
   double totals[kTileColumns] = {};
   for (Index row = 0; row < rows.count; ++row) {
-    prefetch_row(rows, row + 2, columns);
     read_row(rows, row, columns, columns.count, line);
     for (Index j = 0; j < columns.count; ++j) totals[j] += line[j];
   }
