@@ -9,7 +9,7 @@ CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COM
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
-CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.[ch]')
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
@@ -52,7 +52,7 @@ test-long: build
 # PyTorch lives among the peers, whose Python needs extensions of its own.
 build-torch: deps peers
 	$(CONFIGURE) -B $(TORCH) -DASSAY_PYTHON=ON -DPython_EXECUTABLE=$(PEERS)/bin/python
-	cmake --build $(TORCH) --target _core _density _qualify
+	cmake --build $(TORCH) --target _core _density _ple _qualify
 
 test-torch: build-torch
 	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
@@ -104,6 +104,7 @@ bench: build build-torch
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm.py \
 		--peers $(PEERS)/bin/python --data build/bench
 	$(WITH_TORCH) benchmarks/density.py --data build/bench
+	$(WITH_TORCH) benchmarks/ple.py --data build/bench
 
 clean:
 	rm -rf build dist

@@ -65,8 +65,8 @@ def training_step(options: argparse.Namespace, levels: int) -> None:
     def step() -> None:
         torch.autograd.grad(layer(features), (features, *layer.parameters()), grad)
 
-    products = quickest({"PyTorch's products": pytorch_products, "its own products": own_products})
-    compare(options, f"Training step, N = {levels}", side(*products), side("assay", step))
+    for products in (side("its products", own_products), side("torch.mm", pytorch_products)):
+        compare(options, f"Training step, N = {levels}", products, side("assay", step))
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 def version() -> str: ...
+def allocate_result(size: int, /) -> NDArray[np.uint8]: ...
 
 class FramesInfo:
     format: str

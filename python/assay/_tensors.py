@@ -1,5 +1,6 @@
 """What the kernels need of NumPy and PyTorch alike. PyTorch is never imported here."""
 
+import importlib
 import math
 import sys
 from collections.abc import Sequence
@@ -7,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from assay import _core
 from assay._arguments import whole
 
 # A NumPy array or a PyTorch tensor. Results are of the kind that the arguments are.
 Array = Any
 
+LARGE_BYTES = 2**21
 _CACHE_LINE = 64
 _TYPES = ("float32", "bfloat16", "float16", "float64", "int32", "int64", "uint8")
 
@@ -22,6 +25,14 @@ def is_torch(value: object) -> bool:
 
 def type_name(array: Array) -> str:
     return str(array.dtype).removeprefix("torch.")
+
+
+def numpy_type(kind: Any) -> np.dtype[Any]:
+    """From a name, or a type of NumPy's or PyTorch's."""
+    name = str(kind).removeprefix("torch.")
+    if name == "bfloat16":
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    return np.dtype(name if name in _TYPES else kind)
 
 
 def check_arrays(required: dict[str, Array], optional: dict[str, Array] | None = None) -> bool:
@@ -58,5 +69,7 @@ def thread_count(threads: int | None) -> int:
 def empty(shape: Sequence[int], dtype: Any) -> Array:
     """Starts on a cache line, so that a kernel can write past the cache."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if LARGE_BYTES <= size < 2**62:
+        return np.ndarray(shape, dtype, _core.allocate_result(size))
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)

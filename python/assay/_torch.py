@@ -19,6 +19,6 @@ def export(value: object) -> object:
 
 
 def empty(shape: Sequence[int], type_name: str) -> torch.Tensor:
-    """NumPy asks for huge pages and PyTorch does not, so its fresh memory is slower to fill."""
+    """PyTorch's own large tensors are on small, fresh pages, which are slow to fill."""
     dtype = getattr(torch, type_name)
     return torch.from_numpy(_tensors.empty(shape, f"i{dtype.itemsize}")).view(dtype)

@@ -10,6 +10,7 @@
 #include "assay/core/frames.h"
 #include "assay/core/record.h"
 #include "assay/core/version.h"
+#include "result_memory.h"
 #include "shared.h"
 
 namespace assay::python {
@@ -44,6 +45,7 @@ NB_MODULE(_core, module) {
   // A tensor that is alive at exit never gives back its array, which would be reported as a leak.
   nb::set_leak_warnings(false);
   module.def("version", &version);
+  module.def("allocate_result", &ResultMemory::allocate);
 
   nb::class_<FramesInfo>(module, "FramesInfo")
       .def_ro("format", &FramesInfo::format)

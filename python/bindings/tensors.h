@@ -34,7 +34,7 @@ class Tensors {
     if (type == nb::dtype<double>()) return Scalar::float64;
     if (type == nb::dtype<std::int32_t>()) return Scalar::int32;
     if (type == nb::dtype<std::int64_t>()) return Scalar::int64;
-    if (type == nb::dtype<std::uint8_t>()) return Scalar::uint8;
+    if (type == nb::dtype<std::uint8_t>() || type == nb::dtype<bool>()) return Scalar::uint8;
     return std::nullopt;
   }
 
@@ -45,13 +45,16 @@ class Tensors {
     std::optional<Scalar> type;
     if (nb::try_cast(value, array, false)) {
       type = find_type(array.dtype());
-    } else if (nb::str(value.attr("dtype")).equal(nb::str("bfloat16")) &&
+    } else if (nb::str(nb::getattr(value, "dtype", nb::none())).equal(nb::str("bfloat16")) &&
                nb::try_cast(value.attr("view")("uint16"), array, false)) {
       type = Scalar::bfloat16;  // ml_dtypes's, which neither DLPack nor a buffer carries
     }
     if (!type) {
       throw InputError(std::string(name) + " has a type, byte order or strides that assay cannot " +
                        (Imported::ReadOnly ? "read." : "write, or is read-only."));
+    }
+    if (array.device_type() != nb::device::cpu::value) {
+      throw InputError(std::string(name) + " must be on the CPU.");
     }
     if (array.ndim() == 0 || array.ndim() > Extents::kMaxRank) {
       throw InputError(std::string(name) + " cannot have " + std::to_string(array.ndim()) +

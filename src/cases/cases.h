@@ -28,6 +28,7 @@ struct Part {
 
 Part density_part();
 Part msrm_part();
+Part ple_part();
 Part ssb_part();
 
 // Holds one size's inputs. A Fixture is built from the size, the Execution and any `settings`, and
@@ -59,7 +60,7 @@ class Bench {
   }
 
   [[nodiscard]] Benchmark benchmark(qualify::Plan plan,
-                                    qualify::Demand (*demand)(const Fixture&)) const {
+                                    std::function<qualify::Demand(const Fixture&)> demand) const {
     return {std::move(plan), [slot = slot_, demand] { return demand(**slot); }};
   }
 

@@ -49,10 +49,20 @@ HWY_INLINE auto round_to_upper_half(Vector values) {
                         hn::Add(hn::Add(bits, odd), hn::Set(kWords, 0x7FFF)));
 }
 
+HWY_INLINE auto to_bfloat16_bits(Vector values) {
+  return hn::DemoteTo(kHalfWords, hn::BitCast(hn::RebindToSigned<Floats>(),
+                                              hn::ShiftRight<16>(round_to_upper_half(values))));
+}
+
 HWY_INLINE void store(Vector values, BFloat16* to) {
-  const auto bits =
-      hn::BitCast(hn::RebindToSigned<Floats>(), hn::ShiftRight<16>(round_to_upper_half(values)));
-  hn::StoreU(hn::DemoteTo(kHalfWords, bits), kHalfWords, reinterpret_cast<std::uint16_t*>(to));
+  hn::StoreU(to_bfloat16_bits(values), kHalfWords, reinterpret_cast<std::uint16_t*>(to));
+}
+
+// Past the cache, to an aligned address. Highway can stream no less than 16 bytes.
+HWY_INLINE void stream(Vector values, float* to) { hn::Stream(values, kFloats, to); }
+HWY_INLINE void stream(Vector values, BFloat16* to) {
+  if constexpr (kLanes < 8) return store(values, to);
+  hn::Stream(to_bfloat16_bits(values), kHalfWords, reinterpret_cast<std::uint16_t*>(to));
 }
 
 HWY_INLINE Vector load(const Float16* from) {

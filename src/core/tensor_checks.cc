@@ -74,13 +74,10 @@ void require_tensor(std::string_view name, const Tensor& tensor, Scalar type, co
   }
 }
 
-void require_apart(std::initializer_list<Footprint> outputs,
-                   std::initializer_list<Footprint> inputs) {
-  for (const Footprint* output = outputs.begin(); output != outputs.end(); ++output) {
-    for (const Footprint& input : inputs) require_apart(*output, input);
-    for (const auto* other = outputs.begin(); other != output; ++other) {
-      require_apart(*output, *other);
-    }
+void require_apart(std::span<const Footprint> outputs, std::span<const Footprint> inputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    for (const Footprint& input : inputs) require_apart(outputs[i], input);
+    for (const Footprint& other : outputs.first(i)) require_apart(outputs[i], other);
   }
 }
 

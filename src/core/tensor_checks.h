@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string_view>
 
 #include "assay/core/tensor.h"
@@ -28,6 +29,7 @@ inline void allow_tensor(std::string_view name, const Tensor& tensor, Scalar typ
 
 // The addresses from a checked tensor's lowest element to its highest.
 struct Footprint {
+  Footprint() = default;
   template <typename Void>
   Footprint(std::string_view name, const TensorView<Void>& tensor) : name(name) {
     if (tensor.size() == 0) return;
@@ -45,7 +47,11 @@ struct Footprint {
 };
 
 // No output may share memory with another, or with an input.
-void require_apart(std::initializer_list<Footprint> outputs,
-                   std::initializer_list<Footprint> inputs);
+void require_apart(std::span<const Footprint> outputs, std::span<const Footprint> inputs);
+
+inline void require_apart(std::initializer_list<Footprint> outputs,
+                          std::initializer_list<Footprint> inputs) {
+  require_apart(std::span(outputs), std::span(inputs));
+}
 
 }  // namespace assay

@@ -406,3 +406,14 @@ X, W = np.zeros((2, 4, 7), np.float32), np.zeros((75, 7), np.float32)
 def test_errors_name_the_argument(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_large_results_memory_is_used_again_only_once_every_view_is_gone():
+    a = np.ones((1, 300, 256, 2, 2, 2), np.float32)
+    view = density.scan(0 * a, a)[0, -1]
+    address = view.ctypes.data
+    other = density.scan(0 * a, 2 * a)
+    assert (view == 1).all()
+    assert other[0, -1].ctypes.data != address
+    del view
+    assert density.scan(0 * a, a)[0, -1].ctypes.data == address

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/tensor_checks.h"
+#include "ple/backend.h"
+
+namespace assay::ple {
+
+// Checks one call's arguments, and notes their memory so that `run` can refuse an overlap.
+class Call {
+ public:
+  explicit Call(const Execution& execution);
+
+  // One of these sets the shape that the other arguments must fit.
+  void shape_from_streams(std::string_view name, const Tensor& streams);
+  void shape_from(const Experts& experts);
+  void shape_from(const Shape& shape) { shape_ = shape; }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  void reads_streams(std::string_view name, const Tensor& x);
+  void reads_block(std::string_view name, const Tensor& x);
+  void reads_numbers(std::string_view name, const Tensor& x, const Extents& shape, int free_axes);
+  void reads_indices(std::string_view name, const Tensor& x, const Extents& shape);
+  void reads(std::string_view name, const Tensor& x, Scalar type, const Extents& shape);
+
+  void writes_streams(std::string_view name, const MutableTensor& x);
+  void writes(std::string_view name, const MutableTensor& x, Scalar type, const Extents& shape);
+  void updates_residual(const Tensor& residual, const MutableTensor& residual_out);
+
+  void check(const Experts& experts);
+  void check(const Write& write);
+  void check(const Norm& norm);
+  void check(const Gate& gate);
+  void check(const Gated& out);
+  Index check(const Conv& conv);  // gives the rows of its history
+
+  // `state` may be absent. Each of its slots has the shape `each`.
+  void check_state(std::string_view name, const Tensor& state, Scalar type, const Extents& each,
+                   const Sequences& sequences, bool written);
+
+  void require_storage(std::string_view name, const Tensor& x) const;
+  void require_apart() const { assay::require_apart(outputs_.all(), inputs_.all()); }
+
+  template <typename Arguments>
+  void run(Backend::Kernel<Arguments> Backend::*kernel, const Arguments& arguments) const {
+    require_apart();
+    if (shape_.tokens == 0) return;
+    const Backend& backend = exact() ? reference_backend() : cpu_backend();
+    (backend.*kernel)(arguments, shape_, Workers(execution_, "ple"));
+  }
+
+ private:
+  class Footprints {
+   public:
+    void add(std::string_view name, const Tensor& x) { items_.at(count_++) = {name, x}; }
+    [[nodiscard]] std::span<const Footprint> all() const { return {items_.data(), count_}; }
+
+   private:
+    std::array<Footprint, 16> items_;
+    std::size_t count_ = 0;
+  };
+
+  [[nodiscard]] bool exact() const { return execution_.device == Device::reference; }
+  [[nodiscard]] Extents streams() const { return {shape_.tokens, shape_.streams, shape_.width}; }
+  void check_gains(std::string_view name, const Tensor& gains);
+  void check(const Sequences& sequences);
+
+  const Execution& execution_;
+  Shape shape_{};
+  Footprints inputs_;
+  Footprints outputs_;
+};
+
+void require_indices(std::string_view name, const Tensor& x);
+
+// Every entry of `x`, which has one or two axes, must be from `lowest` to `end` - 1.
+void require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
+                    std::string_view of_what);
+
+}  // namespace assay::ple
