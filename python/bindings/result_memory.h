@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <list>
+#include <memory>
+#include <new>
 
-#include "core/memory.h"
-#include "core/numbers.h"
+#include "assay/core/image.h"
 
 namespace assay::python {
 
@@ -19,17 +20,15 @@ namespace nb = nanobind;
 class ResultMemory {
  public:
   static nb::ndarray<nb::numpy, std::uint8_t> allocate(Index bytes) {
-    auto& spare = spare_blocks();
-    const auto fits = [&](const Block& b) { return b.bytes >= bytes && b.bytes / 2 <= bytes; };
-    auto block = std::make_unique<Block>();
-    if (const auto found = std::ranges::find_if(spare, fits); found != spare.end()) {
-      *block = std::move(*found);
-      spare.erase(found);
+    const auto fits = [&](const Owned& b) { return b->bytes >= bytes && b->bytes / 2 <= bytes; };
+    Owned block;
+    if (const auto found = std::ranges::find_if(spare(), fits); found != spare().end()) {
+      block = std::move(*found);
+      spare().erase(found);
     } else {
-      block->bytes = round_up(bytes, kHugePage);
-      block->memory = Buffer<std::uint8_t>(block->bytes);
+      block = std::make_unique<Block>((bytes + kHugePage - 1) / kHugePage * kHugePage);
     }
-    std::uint8_t* data = block->memory.data();
+    void* data = block->data;
     return {data, {static_cast<std::size_t>(bytes)}, nb::capsule(block.release(), keep)};
   }
 
@@ -37,23 +36,35 @@ class ResultMemory {
   static constexpr Index kHugePage = Index{2} << 20;
   static constexpr Index kMostKept = Index{512} << 20;
 
+  // A mapping of its own, because memory from the heap may be on small pages already.
   struct Block {
-    Buffer<std::uint8_t> memory;
-    Index bytes = 0;
-  };
+    explicit Block(Index size)
+        : bytes(size),
+          data(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+      if (data == MAP_FAILED) throw std::bad_alloc();
+      madvise(data, size, MADV_HUGEPAGE);
+    }
+    Block(const Block&) = delete;
+    Block& operator=(const Block&) = delete;
+    ~Block() { munmap(data, bytes); }
 
-  static std::list<Block>& spare_blocks() {
-    static std::list<Block> newest_first;
+    Index bytes;
+    void* data;
+  };
+  using Owned = std::unique_ptr<Block>;
+
+  static std::list<Owned>& spare() {
+    static std::list<Owned> newest_first;
     return newest_first;
   }
 
   static void keep(void* freed) noexcept {
-    const std::unique_ptr<Block> block(static_cast<Block*>(freed));
+    Owned block(static_cast<Block*>(freed));
     if (block->bytes > kMostKept) return;
-    madvise(block->memory.data(), block->bytes, MADV_FREE);
-    spare_blocks().push_front(std::move(*block));
+    madvise(block->data, block->bytes, MADV_FREE);
+    spare().push_front(std::move(block));
     Index kept = 0;
-    spare_blocks().remove_if([&](const Block& b) { return (kept += b.bytes) > kMostKept; });
+    spare().remove_if([&](const Owned& b) { return (kept += b->bytes) > kMostKept; });
   }
 };
 

@@ -24,6 +24,12 @@ MultimodalSRM(1, latent_dt=1).fit(data).save("model.h5")
 print(load("model.h5").converged_)
 """
 
+KERNELS = """
+import numpy, assay
+states = assay.density.controlled_scan(numpy.zeros((1, 1, 1, 8), "f4"))
+print(round(float(states.flat[0]), 3), assay.ple.ngram_rows([9707])[0, 0])
+"""
+
 WITH_TORCH = """
 import sys, numpy, torch, assay
 counts = torch.from_numpy(numpy.load(sys.argv[1]).astype("f4")).requires_grad_()
@@ -82,6 +88,12 @@ def test_another_cmake_project_can_use_the_package(small, tmp_path):
     assert run(prefix / "bin/assay", "--version", cwd=tmp_path).startswith("assay 0.")
 
 
+def test_a_c_program_can_use_ple_alone(tmp_path):
+    build_example("ple", tmp_path)
+    assert run("b/decode", 9707, 0, cwd=tmp_path) == "16410909 300984276\n15745768 306122020\n"
+    assert not any(name in (tmp_path / "b/CMakeCache.txt").read_text() for name in ("hdf5", "fftw"))
+
+
 def check_installed(python, requirement, scan, folder):
     run(python, "-m", "venv", "--system-site-packages", "venv", cwd=folder)
     programs = folder / "venv/bin"
@@ -94,6 +106,7 @@ def check_installed(python, requirement, scan, folder):
     assert from_module == pytest.approx(defocus, abs=1e-3)
     assert list(folder.glob("venv/lib/*/site-packages/assay/py.typed"))
     assert run(programs / "python", "-c", FIT_RESPONSE, cwd=folder) == "True\n"
+    assert run(programs / "python", "-c", KERNELS, cwd=folder) == "0.5 16410909\n"
     return programs / "python"
 
 

@@ -14,7 +14,7 @@ SHAPES = [
     {"tokens": 1, "width": 2560},
     {"tokens": 5, "width": 1, "streams": 1, "experts": 0, "taps": 1},
     {"tokens": 37, "width": 33, "streams": 3, "experts": 2, "taps": 5},
-    {"tokens": 3, "width": 4200, "streams": 2},
+    {"tokens": 5, "width": 4200, "streams": 11},
     {"tokens": 230, "width": 2560},  # large enough to be written past the cache
 ]
 

@@ -149,11 +149,12 @@ struct Columns {
     return load(row.stored) + splat(row.plus);
   }
 
-  // For a loop over more rows at once than the hardware follows well.
+  // A load that also prefetches, for a loop over more rows than the hardware follows well.
   template <typename T>
-  HWY_INLINE void prefetch(const T* row) const {
+  HWY_INLINE Block fetch(const T* row) const {
     constexpr Index kLine = 64 / sizeof(T);
     for (Index i = 0; i < kBlock; i += kLine) hwy::Prefetch(row + first + 4 * kLine + i);
+    return load(row);
   }
 
   template <typename T>

@@ -146,9 +146,9 @@ class Sweep {
 
   [[nodiscard]] bool gates() const { return source_.gate != nullptr; }
 
-  void gate(Index token, Index stream, Lookahead<S>& ahead) const {
-    source_.factors[token * shape_.streams + stream] =
-        find_factors(x_.gate, row<S>(x_.residual, token, stream), token, stream, ahead);
+  [[nodiscard]] Query<S> query(Index token, Index stream, float squares) const {
+    return {token, row<S>(x_.residual, token, stream), squares,
+            source_.factors + token * shape_.streams + stream};
   }
 
   void gate_last(const Part& part) const {
@@ -159,7 +159,11 @@ class Sweep {
         ahead.add(x_.residual, t + 1, 0, shape_.streams);
         ahead.add(x_.gate.key, t + 1, 0, shape_.streams);
       }
-      for (Index c = 0; c < shape_.streams; ++c) gate(t, c, ahead);
+      const float squares = value_squares<S>(x_.gate, t);
+      for (Index c = 0; c < shape_.streams; ++c) {
+        const Query<S> one = query(t, c, squares);
+        find_factors<1>(x_.gate, &one, c, ahead);
+      }
     }
   }
 
@@ -193,19 +197,35 @@ class Sweep {
   void run_part(const Part& part) const {
     for (Group group = group_at(part, part.first, part.first); group.count > 0;) {
       const Group next = group_after(part, group);
+      const Index ungated =
+          std::min(group.count, divide_up(std::max<Index>(part.gated - group.first, 0), dilation_));
+      float squares[kGroup];
+      for (Index i = 0; i < ungated; ++i) {
+        squares[i] = value_squares<S>(x_.gate, group.first + i * dilation_);
+      }
       for (Index c = part.first_stream; c < part.end_stream; ++c) {
-        Lookahead<S> ahead(group.count *
-                           (kConvShares + (group.first < part.gated ? kGateShares : 0)));
+        Lookahead<S> ahead(group.count * kConvShares + ungated * kGateShares);
         c + 1 < part.end_stream ? look_ahead(part, group, c + 1, ahead)
                                 : look_ahead(part, next, part.first_stream, ahead);
-        run_group(part, group, c, ahead);
+        gate_group(group, {squares, squares + ungated}, c, ahead);
+        convolve_group(group, c, ahead);
       }
       group = next;
     }
     hwy::FlushStream();
   }
 
-  void run_group(const Part& part, const Group& group, Index stream, Lookahead<S>& ahead) const {
+  void gate_group(const Group& group, std::span<const float> squares, Index stream,
+                  Lookahead<S>& ahead) const {
+    const Index count = std::ssize(squares);
+    Query<S> queries[kGroup];
+    for (Index i = 0; i < count; ++i)
+      queries[i] = query(group.first + i * dilation_, stream, squares[i]);
+    if (count == kGroup) return find_factors<kGroup>(x_.gate, queries, stream, ahead);
+    for (Index i = 0; i < count; ++i) find_factors<1>(x_.gate, queries + i, stream, ahead);
+  }
+
+  void convolve_group(const Group& group, Index stream, Lookahead<S>& ahead) const {
     ConvGroup<S> conv{shape_.width,
                       group.count,
                       taps_,
@@ -217,7 +237,6 @@ class Sweep {
                       {},
                       {}};
     for (Index i = 0, t = group.first; i < group.count; ++i, t += dilation_) {
-      if (t < part.gated) gate(t, stream, ahead);
       conv.residual[i] = x_.add_residual ? row<S>(x_.residual, t, stream) : nullptr;
       conv.gated[i] = row<S>(source_.gated, t, stream);
       conv.out[i] = output_row<S>(x_.residual_out, t, stream, x_.residual);

@@ -32,55 +32,97 @@ inline float gate_of(double dot, Index width) {
   return cpu::sigmoid(p == 0 ? 0 : std::copysign(std::sqrt(std::max(std::abs(p), 1e-6)), p));
 }
 
+// What the shortcut needs of a token's value, for all its streams.
 template <typename S>
-Factors find_factors(const Gate& x, const S* residual, Index token, Index stream,
-                     Lookahead<S>& ahead) {
-  if (x.mask && number_at(x.mask, token) == 0) return {};
-  const Index width = x.value.shape[1];
-  const S* key = row<S>(x.key, token, stream);
+float value_squares(const Gate& x, Index token) {
+  if (!x.shortcut) return 0;
   const S* value = row<S>(x.value, token);
-  const GainRow key_gains(x.key_gains, stream, x.convention);
-  const GainRow query_gains(x.query_gains, stream, x.convention);
-  const auto scale = [&](const Block& squares)
-                         ASSAY_INLINED { return inverse_rms(total(squares), width, x.epsilon); };
-  Block key_squares = splat(0);
-  Block query_squares = splat(0);
   Block squares = splat(0);
-  Block dot = splat(0);
+  for_each_block<S>(x.value.shape[1], {}, [&](auto at) ASSAY_INLINED {
+    squares = fma(at.load(value), at.load(value), squares);
+  });
+  return total(squares);
+}
 
+template <typename S>
+struct Query {
+  Index token;
+  const S* residual;
+  float value_squares;
+  Factors* result;
+};
+
+template <typename S>
+HWY_NOINLINE Factors factors_of(const Gate& x, const Query<S>& query, float gate) {
+  if (x.mask && number_at(x.mask, query.token) == 0) return {};
+  const Index width = x.value.shape[1];
   if (x.shortcut) {
-    for_each_block(width, ahead.take(kGateShares), [&](auto at) ASSAY_INLINED {
-      const Block k = at.load(key);
-      const Block q = at.load(residual);
-      const Block v = at.load(value);
-      key_squares = fma(k, k, key_squares);
-      query_squares = fma(q, q, query_squares);
-      squares = fma(v, v, squares);
-      dot = fma(k * at.load(key_gains), q * at.load(query_gains), dot);
-    });
-    const float g = gate_of(double{total(dot)} * scale(key_squares) * scale(query_squares), width);
-    return {g, g * inverse_rms(g * g * total(squares), width, x.epsilon)};
+    return {gate, gate * inverse_rms(gate * gate * query.value_squares, width, x.epsilon)};
   }
-
-  for_each_block(width, ahead.take(1), [&](auto at) ASSAY_INLINED {
-    const Block k = at.load(key);
-    const Block q = at.load(residual);
-    key_squares = fma(k, k, key_squares);
-    query_squares = fma(q, q, query_squares);
-  });
-  const Block key_scale = splat(scale(key_squares));
-  const Block query_scale = splat(scale(query_squares));
-  for_each_block(width, ahead.take(kGateShares - 1), [&](auto at) ASSAY_INLINED {
-    dot = fma(at.load(key) * key_scale * at.load(key_gains),
-              at.load(residual) * query_scale * at.load(query_gains), dot);
-  });
-  Factors factors{gate_of(total(dot), width)};
-  for_each_block(width, ahead.take(0), [&](auto at) ASSAY_INLINED {
-    const Block gated = factors.gated(at.load(value));
+  const S* value = row<S>(x.value, query.token);
+  Block squares = splat(0);
+  for_each_block<S>(width, {}, [&](auto at) ASSAY_INLINED {
+    const Block gated = splat(gate) * at.load(value);
     squares = fma(gated, gated, squares);
   });
-  factors.scale = scale(squares);
-  return factors;
+  return {gate, inverse_rms(total(squares), width, x.epsilon)};
+}
+
+// Several tokens at once share the loading of the gains.
+template <int kCount, typename S>
+void find_factors(const Gate& x, const Query<S>* queries, Index stream, Lookahead<S>& ahead) {
+  const Index width = x.value.shape[1];
+  const GainRow key_gains(x.key_gains, stream, x.convention);
+  const GainRow query_gains(x.query_gains, stream, x.convention);
+  struct {
+    const S* key;
+    const S* query;
+    Block key_squares;
+    Block query_squares;
+    Block dot;
+    float key_scale;
+    float query_scale;
+  } sums[kCount];
+  const auto for_each_token = [&](const auto& body) ASSAY_INLINED {
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) body(sums[i], queries[i]);
+  };
+  for_each_token([&](auto& own, const Query<S>& query) ASSAY_INLINED {
+    own.key = row<S>(x.key, query.token, stream);
+    own.query = query.residual;
+    own.key_squares = own.query_squares = own.dot = splat(0);
+  });
+  const auto first_pass = [&](auto with_dot, Index shares) ASSAY_INLINED {
+    for_each_block(width, ahead.take(kCount * shares), [&](auto at) ASSAY_INLINED {
+      const Block gains = with_dot ? at.load(key_gains) * at.load(query_gains) : splat(0);
+      for_each_token([&](auto& own, auto&) ASSAY_INLINED {
+        const Block k = at.load(own.key);
+        const Block q = at.load(own.query);
+        own.key_squares = fma(k, k, own.key_squares);
+        own.query_squares = fma(q, q, own.query_squares);
+        if (with_dot) own.dot = fma(k * q, gains, own.dot);
+      });
+    });
+  };
+  x.shortcut ? first_pass(std::true_type(), kGateShares) : first_pass(std::false_type(), 1);
+  for_each_token([&](auto& own, auto&) ASSAY_INLINED {
+    own.key_scale = inverse_rms(total(own.key_squares), width, x.epsilon);
+    own.query_scale = inverse_rms(total(own.query_squares), width, x.epsilon);
+  });
+  if (!x.shortcut) {
+    for_each_block(width, ahead.take(kCount * (kGateShares - 1)), [&](auto at) ASSAY_INLINED {
+      const Block of_key = at.load(key_gains);
+      const Block of_query = at.load(query_gains);
+      for_each_token([&](auto& own, auto&) ASSAY_INLINED {
+        own.dot = fma(at.load(own.key) * splat(own.key_scale) * of_key,
+                      at.load(own.query) * splat(own.query_scale) * of_query, own.dot);
+      });
+    });
+  }
+  for_each_token([&](auto& own, const Query<S>& query) ASSAY_INLINED {
+    const double scale = x.shortcut ? double{own.key_scale} * own.query_scale : 1;
+    *query.result = factors_of(x, query, gate_of(scale * total(own.dot), width));
+  });
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE

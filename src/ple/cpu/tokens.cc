@@ -13,169 +13,229 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::ple::cpu::HWY_NAMESPACE {
 
+// One token's block: given, or combined from its live experts.
 template <typename S>
-class Token {
+class Combiner {
  public:
-  Token(const Chain& x, const Shape& shape, Index token)
-      : x_(x), shape_(shape), token_(token), ahead_(count_shares()) {}
-
-  void look_ahead() {
-    const Index next = token_ + 1;
-    if (const Experts* experts = x_.experts) {
-      for (Index k = 0; k < experts->slots.shape[1]; ++k) {
-        const Index slot = index_at(experts->slots, next, k);
-        if (slot >= 0) ahead_.add(row<S>(experts->rows, slot));
-      }
-      ahead_.add(row<S>(experts->shared, next));
+  Combiner(const Chain& chain, Index token) : given_(row<S>(chain.block, token)) {
+    if (chain.experts == nullptr) return;
+    const Experts& x = *chain.experts;
+    for (Index k = 0; k < x.slots.shape[1]; ++k) {
+      const Index slot = index_at(x.slots, token, k);
+      if (slot < 0) continue;
+      rows_[live_] = row<S>(x.rows, slot);
+      weights_[live_++] = static_cast<float>(number_at(x.weights, token, k));
     }
-    ahead_.add(row<S>(x_.block, next));
-    if (x_.experts == nullptr)
-      ahead_.add(x_.residual, next, 0, shape_.streams);  // or `combine` does
-    if (x_.gate == nullptr) return;
-    ahead_.add(x_.gate->key, next, 0, shape_.streams);
-    ahead_.add(row<S>(x_.gate->value, next));
+    shared_ = row<S>(x.shared, token);
+    if (x.shared) shared_weight_ = cpu::sigmoid(number_at(x.shared_gate, token));
   }
 
-  void run() {
-    if (x_.block_out) return combine(output_row<S>(x_.block_out, token_));
-    alignas(64) S on_stack[kStackWidth];
-    const S* block = row<S>(x_.block, token_);
-    if (x_.experts != nullptr) {
-      // A wider block borrows the last row that this token will write.
-      const MutableTensor& normed = x_.norm != nullptr ? x_.norm->normed : x_.gated->normed;
-      const auto scratch = shape_.width <= kStackWidth
-                               ? Output<S>{on_stack}
-                               : cached_row<S>(normed, token_, shape_.streams - 1);
-      combine(scratch);
-      block = scratch.data;
-    }
-    for (Index c = 0; c < shape_.streams; ++c) {
-      if (x_.norm != nullptr) {
-        block != nullptr ? norm<true>(block, c) : norm<false>(block, c);
-      } else if (block == nullptr) {
-        gate(row<S>(x_.residual, token_, c), c);
-      } else if (x_.gate == nullptr) {
-        write(block, c, output_row<S>(x_.write->residual_out, token_, c, x_.residual));
-      } else {
-        const Output<S> written = cached_row<S>(x_.write->residual_out, token_, c);
-        write(block, c, written);
-        gate(written.data, c);
-      }
-    }
+  template <typename At>
+  [[nodiscard]] HWY_INLINE Block load(At at) const {
+    if (given_ != nullptr) return at.load(given_);
+    Block sum = splat(0);
+    for (Index k = 0; k < live_; ++k) sum = fma(splat(weights_[k]), at.fetch(rows_[k]), sum);
+    return rounded<S>(shared_ != nullptr ? sum + splat(shared_weight_) * at.fetch(shared_) : sum);
   }
 
  private:
-  static constexpr Index kStackWidth = 4096;
-  static constexpr Index kStoreShares = 4;
+  const S* given_;
+  const S* rows_[kMaxExperts];
+  float weights_[kMaxExperts];
+  Index live_ = 0;
+  const S* shared_ = nullptr;
+  float shared_weight_ = 0;
+};
 
-  [[nodiscard]] Index count_shares() const {
-    const Index each = (x_.norm != nullptr    ? 1 + kStoreShares
-                        : x_.write != nullptr ? kStoreShares
-                                              : 0) +
-                       (x_.gate != nullptr ? kGateShares + kStoreShares : 0);
-    return shape_.streams * each;
+inline float write_weight(const Write& x, Index token, Index stream) {
+  return 2 *
+         cpu::sigmoid(number_at(x.logits, token, stream) / static_cast<double>(x.logits.shape[1]));
+}
+
+template <typename S>
+HWY_NOINLINE void combine(const Chain& x, Index width, Index token) {
+  const Combiner<S> block(x, token);
+  const Output<S> out = output_row<S>(x.block_out, token);
+  for_each_block<S>(width, {}, [&](auto at) ASSAY_INLINED { at.store(block.load(at), out); });
+}
+
+// Streams are taken this many at a time. With more, each such band combines the block again.
+inline constexpr Index kBand = 8;
+
+struct Band {
+  Index first;
+  Index count;
+};
+
+// A gate reads what was written, so for one it stays in the cache.
+template <typename S>
+HWY_NOINLINE void write(const Chain& x, Index width, Index token, Band band) {
+  const Combiner<S> block(x, token);
+  const S* residual = row<S>(x.residual, token, band.first);
+  float weights[kBand];
+  Output<S> out[kBand];
+  for (Index c = 0; c < band.count; ++c) {
+    weights[c] = write_weight(*x.write, token, band.first + c);
+    out[c] = output_row<S>(x.write->residual_out, token, band.first + c, x.residual);
+    out[c].past_cache &= x.gate == nullptr;
   }
-
-  HWY_NOINLINE void combine(const Output<S> block) {
-    const Experts& x = *x_.experts;
-    const S* rows[kMaxExperts];
-    float weights[kMaxExperts];
-    Index live = 0;
-    for (Index k = 0; k < x.slots.shape[1]; ++k) {
-      const Index slot = index_at(x.slots, token_, k);
-      if (slot < 0) continue;
-      rows[live] = row<S>(x.rows, slot);
-      weights[live++] = static_cast<float>(number_at(x.weights, token_, k));
+  for_each_block<S>(width, {}, [&](auto at) ASSAY_INLINED {
+    const Block added = block.load(at);
+    for (Index c = 0; c < band.count; ++c) {
+      at.store(fma(added, splat(weights[c]), at.fetch(residual + c * width)), out[c]);
     }
-    const S* shared = row<S>(x.shared, token_);
-    const Block shared_weight =
-        splat(x.shared ? cpu::sigmoid(number_at(x.shared_gate, token_)) : 0);
-    Lookahead<S> own;  // the rows that this token reads next
-    own.add(x_.residual, token_, 0, shape_.streams);
-    for_each_block(shape_.width, own.take_the_rest(), [&](auto at) ASSAY_INLINED {
-      Block sum = splat(0);
-      for (Index k = 0; k < live; ++k) {
-        at.prefetch(rows[k]);
-        sum = fma(splat(weights[k]), at.load(rows[k]), sum);
-      }
-      if (shared == nullptr) return at.store(sum, block);
-      at.prefetch(shared);
-      at.store(sum + shared_weight * at.load(shared), block);
-    });
-  }
+  });
+}
 
-  [[nodiscard]] float write_weight(Index stream) const {
-    return 2 * cpu::sigmoid(number_at(x_.write->logits, token_, stream) /
-                            static_cast<double>(shape_.streams));
+template <typename S>
+HWY_NOINLINE void gate(const Chain& chain, const Shape& shape, Index token, bool last) {
+  const Gate& x = *chain.gate;
+  const Tensor residual =
+      chain.write != nullptr ? Tensor(chain.write->residual_out) : chain.residual;
+  const S* value = row<S>(x.value, token);
+  const float squares = value_squares<S>(x, token);
+  const bool shortcut = x.shortcut;
+  constexpr Index kStoreShares = 4;
+  Lookahead<S> ahead(shape.streams * (kGateShares + kStoreShares));
+  if (!last) {
+    ahead.add(row<S>(x.value, token + 1));
+    ahead.add(x.key, token + 1, 0, shape.streams);
+    ahead.add(chain.residual, token + 1, 0, shape.streams);
   }
-
-  HWY_NOINLINE void write(const S* block, Index stream, const Output<S> out) {
-    const S* residual = row<S>(x_.residual, token_, stream);
-    const Block weight = splat(write_weight(stream));
-    for_each_block(shape_.width, ahead_.take(kStoreShares), [&](auto at) ASSAY_INLINED {
-      at.store(fma(at.load(block), weight, at.load(residual)), out);
-    });
-  }
-
-  // The write is computed in both passes, because a row written past the cache is slow to read.
-  template <bool kWrites>
-  HWY_NOINLINE void norm(const S* block, Index stream) {
-    const S* residual = row<S>(x_.residual, token_, stream);
-    const Block weight = splat(kWrites ? write_weight(stream) : 0);
-    const auto current = [&](auto at) ASSAY_INLINED {
-      return kWrites ? rounded<S>(fma(at.load(block), weight, at.load(residual)))
-                     : at.load(residual);
-    };
-    Block squares = splat(0);
-    for_each_block(shape_.width, ahead_.take(1), [&](auto at) ASSAY_INLINED {
-      const Block values = current(at);
-      squares = fma(values, values, squares);
-    });
-    const Block scale = splat(inverse_rms(total(squares), shape_.width, x_.norm->epsilon));
-    const GainRow gains(x_.norm->gains, stream, x_.norm->convention);
-    const Output<S> normed = output_row<S>(x_.norm->normed, token_, stream);
-    const Output<S> written =
-        kWrites ? output_row<S>(x_.write->residual_out, token_, stream, x_.residual) : Output<S>();
-    for_each_block(shape_.width, ahead_.take(kStoreShares), [&](auto at) ASSAY_INLINED {
-      const Block values = current(at);
-      if (kWrites) at.store(values, written);
-      at.store(values * scale * at.load(gains), normed);
-    });
-  }
-
-  HWY_NOINLINE void gate(const S* residual, Index stream) {
-    const Gate& x = *x_.gate;
-    const Factors factors = find_factors(x, residual, token_, stream, ahead_);
-    if (x_.gated->gates) *cached_row<float>(x_.gated->gates, token_, stream).data = factors.gate;
-    const S* value = row<S>(x.value, token_);
-    const GainRow gains(x.conv_gains, stream, x.convention);
-    const Output<S> gated = output_row<S>(x_.gated->gated, token_, stream);
-    const Output<S> normed = output_row<S>(x_.gated->normed, token_, stream);
-    const bool shortcut = x.shortcut;
-    for_each_block(shape_.width, ahead_.take(kStoreShares), [&](auto at) ASSAY_INLINED {
+  for (Index c = 0; c < shape.streams; ++c) {
+    Factors factors;
+    const Query<S> query{token, row<S>(residual, token, c), squares, &factors};
+    find_factors<1>(x, &query, c, ahead);
+    if (chain.gated->gates) *cached_row<float>(chain.gated->gates, token, c).data = factors.gate;
+    const GainRow gains(x.conv_gains, c, x.convention);
+    const Output<S> gated = output_row<S>(chain.gated->gated, token, c);
+    const Output<S> normed = output_row<S>(chain.gated->normed, token, c);
+    for_each_block(shape.width, ahead.take(kStoreShares), [&](auto at) ASSAY_INLINED {
       const Block values = at.load(value);
       if (gated.data != nullptr) at.store(factors.gated(values), gated);
       at.store(factors.normed(values, at.load(gains), shortcut), normed);
     });
   }
+}
 
+// Memory is fastest when it reads and writes many rows at once. So one loop reads a token and sums
+// its squares, while it writes the results of the token before. That one's write is computed again,
+// because a row written past the cache is slow to read.
+template <typename S, bool kWrites>
+class NormPipeline {
+ public:
+  NormPipeline(const Chain& x, Index width, Band band) : x_(x), width_(width), band_(band) {
+    for (Index c = 0; c < band.count; ++c) {
+      streams_[c].gains = {x.norm->gains, band.first + c, x.norm->convention};
+    }
+  }
+
+  void run(Index first, Index end) {
+    advance<true, false>(first);
+    for (Index t = first + 1; t < end; ++t) advance<true, true>(t);
+    advance<false, true>(end);
+  }
+
+ private:
+  static constexpr Index kStackWidth = 4096;
+
+  struct Stream {
+    Block squares;
+    GainRow gains;
+    float weight;
+    float last_weight;
+    float last_scale;
+    Output<S> written;
+    Output<S> normed;
+  };
+
+  // A block too wide for the stack borrows the last row that its token will write.
+  S* kept_block(Index token) {
+    if (width_ <= kStackWidth) return on_stack_;
+    return cached_row<S>(x_.norm->normed, token, band_.first + band_.count - 1).data;
+  }
+
+  template <bool kReads, bool kFinishes>
+  HWY_NOINLINE void advance(Index token) {
+    const Index last = token - 1;
+    for (Index c = 0; c < band_.count; ++c) {
+      Stream& own = streams_[c];
+      if (kFinishes) {
+        own.last_weight = own.weight;
+        own.last_scale = inverse_rms(total(own.squares), width_, x_.norm->epsilon);
+        own.normed = output_row<S>(x_.norm->normed, last, band_.first + c);
+        if (kWrites)
+          own.written = output_row<S>(x_.write->residual_out, last, band_.first + c, x_.residual);
+      }
+      own.squares = splat(0);
+      if (kReads && kWrites) own.weight = write_weight(*x_.write, token, band_.first + c);
+    }
+    const Combiner<S> combiner(x_, kReads ? token : last);
+    const Output<S> block{kReads ? kept_block(token) : nullptr};
+    const S* last_block = kFinishes ? kept_block(last) : nullptr;
+    const S* residual = kReads ? row<S>(x_.residual, token, band_.first) : nullptr;
+    const S* last_residual = kFinishes ? row<S>(x_.residual, last, band_.first) : nullptr;
+    const Index width = width_;
+    const Index count = band_.count;
+    const auto written = [](const Block& added, float weight, const Block& before) ASSAY_INLINED {
+      return kWrites ? rounded<S>(fma(added, splat(weight), before)) : before;
+    };
+    for_each_block<S>(width, {}, [&](auto at) ASSAY_INLINED {
+      if constexpr (kFinishes) {
+        const Block added = kWrites ? at.load(last_block) : splat(0);
+        for (Index c = 0; c < count; ++c) {
+          const Stream& own = streams_[c];
+          const Block values = written(added, own.last_weight, at.load(last_residual + c * width));
+          if (kWrites) at.store(values, own.written);
+          at.store(values * splat(own.last_scale) * at.load(own.gains), own.normed);
+        }
+      }
+      if constexpr (kReads) {
+        const Block added = kWrites ? combiner.load(at) : splat(0);
+        if (kWrites) at.store(added, block);
+        for (Index c = 0; c < count; ++c) {
+          Stream& own = streams_[c];
+          const Block values = written(added, own.weight, at.fetch(residual + c * width));
+          own.squares = fma(values, values, own.squares);
+        }
+      }
+    });
+  }
+
+  alignas(64) S on_stack_[kStackWidth];
+  Stream streams_[kBand] = {};
   const Chain& x_;
-  const Shape& shape_;
-  Index token_;
-  Lookahead<S> ahead_;
+  Index width_;
+  Band band_;
 };
+
+template <typename S>
+void run_tokens(const Chain& x, const Shape& shape, Index first, Index end) {
+  const auto for_each_band = [&](const auto& body) {
+    for (Index c = 0; c < shape.streams; c += kBand)
+      body(Band{c, std::min(kBand, shape.streams - c)});
+  };
+  if (x.norm != nullptr) {
+    return for_each_band([&](Band band) {
+      x.write != nullptr ? NormPipeline<S, true>(x, shape.width, band).run(first, end)
+                         : NormPipeline<S, false>(x, shape.width, band).run(first, end);
+    });
+  }
+  for (Index t = first; t < end; ++t) {
+    if (x.block_out) combine<S>(x, shape.width, t);
+    if (x.write != nullptr) for_each_band([&](Band band) { write<S>(x, shape.width, t, band); });
+    if (x.gate != nullptr) gate<S>(x, shape, t, t + 1 == end);
+  }
+}
 
 template <typename S>
 void run_chain(const Chain& x, const Shape& shape, const Workers& workers) {
   const Index rows = (x.experts != nullptr ? x.experts->slots.shape[1] : 0) + 2 * shape.streams;
-  Runs(shape.tokens, rows * shape.width * sizeof(S), workers).for_each([&](Index first, Index end) {
-    for (Index t = first; t < end; ++t) {
-      Token<S> token(x, shape, t);
-      if (t + 1 < end && !x.block_out) token.look_ahead();
-      token.run();
-    }
-    hwy::FlushStream();
-  });
+  Runs(shape.tokens, rows * shape.width * sizeof(S), workers, 2)
+      .for_each([&](Index first, Index end) {
+        run_tokens<S>(x, shape, first, end);
+        hwy::FlushStream();
+      });
 }
 
 template <typename S>
