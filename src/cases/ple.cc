@@ -118,6 +118,7 @@ struct Layer {
   Execution execution;
   std::vector<Tensors> copies;
   std::optional<Tensors> exact;  // the same rounded inputs, in float64
+  Values copy_from, copy_to;     // made when they are first needed
 };
 
 // A kernel, and its chain of unfused calls. Each leaves its results in the same members.
@@ -243,6 +244,30 @@ qualify::Plan against_chain(const Bench<Layer>& bench, const Kernel& kernel, Wor
   return plan;
 }
 
+// The baseline reads and writes as many bytes as the kernel's count, so the speed-up is its share
+// of the copy rate at that moment. The kernel's other plan gates it.
+qualify::Plan against_copy(const Bench<Layer>& bench, const Kernel& kernel) {
+  const auto either = [=](Layer& layer, bool tuned, Run& run) {
+    if (tuned) return kernel.fused(layer.at(run), layer.execution);
+    const Index bytes = kernel.units * layer.copies[0].value.byte_count() / 2;
+    const Index turns = qualify::copies_past_cache(bytes);
+    if (!layer.copy_to.view()) {
+      for (Values* buffer : {&layer.copy_from, &layer.copy_to}) {
+        *buffer = Values({turns * bytes}, Scalar::uint8);
+      }
+    }
+    const Index offset = run.turn() % turns * bytes;
+    qualify::copy_past_cache(&layer.copy_from.as<std::byte>()[offset],
+                             &layer.copy_to.as<std::byte>()[offset], bytes, layer.execution);
+  };
+  auto plan =
+      bench.plan(std::string(kernel.name) + " beside a copy", {512, 2048}, "bitwise", either);
+  plan.baseline.name = "copy";
+  plan.needs_output = false;
+  plan.pairs = 40;
+  return plan;
+}
+
 struct Lookup {
   Lookup(Index tokens, Execution given, Scalar type)
       : execution(std::move(given)),
@@ -325,6 +350,10 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
         return qualify::Demand{static_cast<double>(units * layer.copies[0].value.byte_count())};
       }));
     }
+  }
+  for (const Kernel& kernel : kernels()) {
+    const Bench<Layer> bench(execution, Setting{.type = Scalar::float32, .timed = true});
+    if (kernel.units > 0) all.push_back({against_copy(bench, kernel)});
   }
   return all;
 }

@@ -7,6 +7,8 @@
 
 #include "core/context.h"
 #include "core/memory.h"
+#include "core/numbers.h"
+#include "core/workers.h"
 #include "qualify/machine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -117,6 +119,16 @@ Limits measure_limits(const Execution& execution) {
   const Context::Stage stage(context, "limits", seconds);
   return {copy_rate(context), multiply_add_rate(context, true), multiply_add_rate(context, false),
           context.threads()};
+}
+
+void copy_past_cache(const void* from, void* to, std::int64_t bytes, const Execution& execution) {
+  constexpr Index kChunk = Index{1} << 18;
+  const Index count = bytes / Index{sizeof(float)};
+  Workers(execution, "copy").for_each(divide_up(count, kChunk), [&](Index i, int) {
+    HWY_DYNAMIC_DISPATCH(copy_streaming)
+    (static_cast<const float*>(from) + i * kChunk, std::min(kChunk, count - i * kChunk),
+     static_cast<float*>(to) + i * kChunk);
+  });
 }
 
 Utilisation utilisation(const Limits& limits, const Demand& demand, double seconds) {

@@ -16,6 +16,10 @@ struct Limits {
 
 Limits measure_limits(const Execution& execution = {});
 
+// Copies with streaming stores, as `measure_limits` does. On a noisy machine, pair a kernel with a
+// copy of its bytes. Both buffers must be aligned to 64 bytes, and `bytes` a multiple of that.
+void copy_past_cache(const void* from, void* to, std::int64_t bytes, const Execution& = {});
+
 // What one run of a kernel has to do.
 struct Demand {
   double bytes = 0;
