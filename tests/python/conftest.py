@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("ASSAY_BUILD", ROOT / "build/release"))
 CALIBRATION = ("--voltage", 200, "--semiangle", 25, "--scan-step", 0.25)
+
+# A job started in the background inherits an ignored SIGINT, and would never see Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def require(path, reason):
