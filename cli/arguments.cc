@@ -107,7 +107,7 @@ std::optional<Shape> Arguments::shape(const std::string& name) const {
 
 std::optional<std::array<double, 2>> Arguments::pair(const std::string& name) const {
   if (!has(name)) return std::nullopt;
-  return parse_two<double>(name, text(name), ",", "two numbers, as ROW,COL");
+  return parse_two<double>(name, text(name), ",", "two numbers joined by a comma");
 }
 
 std::map<std::string, double> Arguments::assignments(const std::string& name) const {

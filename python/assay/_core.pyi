@@ -30,3 +30,5 @@ class PhaseRecord:
     json: str
     phase: NDArray[np.float32]
     mean_pattern: NDArray[np.float32]
+    tables: dict[str, dict[str, list[float]]]
+    def image(self, name: str, /) -> NDArray[np.float32] | None: ...

@@ -6,6 +6,9 @@ from assay._core import Frames, PhaseRecord
 def wavefront_error(
     a: dict[str, float], b: dict[str, float], voltage_kV: float, semiangle_mrad: float, /
 ) -> float: ...
+def tpe_log_densities(
+    history: list[float], scores: list[float], points: list[float], /
+) -> list[float]: ...
 
 # These have the fields of the dataclasses of the same names in assay.ssb.
 class Calibration: ...
@@ -28,6 +31,9 @@ class SSB:
         device: str,
         threads: int,
         memory_bytes: int,
+        region: tuple[int, ...] | None,
+        mask: NDArray[np.uint8] | None,
+        taper_px: int,
     ) -> None: ...
     def mean_pattern(self) -> NDArray[np.float32]: ...
     def find_aberrations(
@@ -36,5 +42,18 @@ class SSB:
         rotation_deg: float | None,
         transposed: bool | None,
         aberrations: dict[str, float],
+        tilt: bool,
+        trials: int,
+        seed: int,
+        defocus_range_nm: tuple[float, ...] | None,
+        other_branch: bool,
     ) -> Fit: ...
-    def reconstruct(self, fit: Fit, upsampling_factor: int | None) -> PhaseRecord: ...
+    def reconstruct(
+        self,
+        fit: Fit,
+        upsampling_factor: int | None,
+        method: str,
+        damping: float | None,
+        lowpass_inv_A: float | None,
+        highpass_inv_A: float | None,
+    ) -> PhaseRecord: ...

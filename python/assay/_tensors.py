@@ -31,8 +31,11 @@ def numpy_type(kind: Any) -> np.dtype[Any]:
     """From a name, or a type of NumPy's or PyTorch's."""
     name = str(kind).removeprefix("torch.")
     if name == "bfloat16":
-        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
-    return np.dtype(name if name in _TYPES else kind)
+        kind = importlib.import_module("ml_dtypes").bfloat16
+    elif name in _TYPES:
+        kind = name
+    dtype: np.dtype[Any] = np.dtype(kind)
+    return dtype
 
 
 def check_arrays(required: dict[str, Array], optional: dict[str, Array] | None = None) -> bool:

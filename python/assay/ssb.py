@@ -6,7 +6,7 @@ Every pair is (row, column). A bad value raises `ValueError`, and a bad type `Ty
 import dataclasses
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -17,12 +17,15 @@ from numpy.typing import ArrayLike, NDArray
 
 import assay
 from assay import _core, _ssb
-from assay._arguments import flag, number, whole
+from assay._arguments import flag, number, real, text, whole
 from assay._counts import Counts
 
 __all__ = ["SSB", "Calibration", "Fit", "Result", "wavefront_error"]
 
-Search = Literal["standard", "primary", "none"]
+Search = Literal["standard", "broad", "primary", "none"]
+Method = Literal[
+    "phase_of_mean", "mean_phase", "phase", "complex", "obf", "matched", "parallax", "icom", "wdd"
+]
 Device = Literal["auto", "cpu", "cuda", "reference"]
 _Record = TypeVar("_Record", "Calibration", "Fit")
 
@@ -66,11 +69,25 @@ class Fit:
     held: dict[str, float] = field(default_factory=dict)
     held_rotation_deg: float | None = None
     held_transposed: bool | None = None
+    tilt_mrad: tuple[float, float] = (0.0, 0.0)
+    depth_spread_nm: float = 0.0
+    errors: dict[str, float] = field(default_factory=dict)  # standard errors of what was fitted
+    trials: dict[str, list[float]] = field(default_factory=dict, repr=False)  # by column
+    tilt: bool = False
+    seed: int = 17
+    defocus_range_nm: list[float] | None = None
+    other_branch: bool = False
     # The optics that the checks above were made on, so that an edited fit does not inherit them.
     _checked: object = field(default=None, repr=False, compare=False)
 
-    def _optics(self) -> tuple[dict[str, float], float, bool]:
-        return dict(self.aberrations), self.rotation_deg, flag("transposed", self.transposed)
+    def _optics(self) -> dict[str, Any]:
+        return {
+            "aberrations": dict(self.aberrations),
+            "rotation_deg": self.rotation_deg,
+            "transposed": flag("transposed", self.transposed),
+            "tilt_mrad": _several("tilt_mrad", self.tilt_mrad, 2, real),
+            "depth_spread_nm": self.depth_spread_nm,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +108,13 @@ class Result:
     summary: dict[str, Any] = field(repr=False)
     _record: _core.PhaseRecord = field(repr=False)
     _inputs: list[Path] = field(repr=False)
+    method: Method = "phase_of_mean"
+    amplitude: NDArray[np.float32] | None = field(default=None, repr=False)  # of complex and wdd
+    bright_field: NDArray[np.float32] | None = field(default=None, repr=False)
+    dark_field: NDArray[np.float32] | None = field(default=None, repr=False)
+    resolution_A: float | None = None
+    ring_correlation: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    loss: float | None = None  # of mean_phase
 
     def save(self, path: str | PathLike[str]) -> list[Path]:
         """Writes an HDF5 result with a TIFF and a PNG beside it, and returns their paths."""
@@ -105,6 +129,9 @@ class SSB:
     `data` is a path, a scan from `assay.io.load`, or a NumPy or PyTorch array with axes (scan row,
     scan column, detector row, detector column). A 3D stack of frames needs `scan_shape`.
     Values given here win over a file's own, and over what would be measured.
+
+    `region` is the scan's first row, end row, first column and end column. Detector pixels where
+    `mask` is true are left out. `taper_px` fades the signal over that many positions at the edges.
     """
 
     def __init__(
@@ -122,6 +149,9 @@ class SSB:
         device: Device = "auto",
         threads: int | None = None,
         memory_bytes: int | None = None,
+        region: tuple[int, int, int, int] | None = None,
+        mask: ArrayLike | None = None,
+        taper_px: int = 0,
     ) -> None:
         if isinstance(data, str | PathLike):
             data = assay.io.load(data, dataset=dataset)
@@ -147,6 +177,9 @@ class SSB:
             device,
             whole("threads", threads or 0),
             int(number("memory_bytes", memory_bytes) or 0),
+            _several("region", region, 4, whole),
+            None if mask is None else _as_mask(mask),
+            whole("taper_px", taper_px),
         )
 
     @property
@@ -165,25 +198,42 @@ class SSB:
         rotation_deg: float | None = None,
         transposed: bool | None = None,
         aberrations: Mapping[str, float] | None = None,
+        trials: int = 400,
+        seed: int = 17,
+        defocus_range_nm: tuple[float, float] | None = None,
+        other_branch: bool = False,
     ) -> Fit:
         """Fits the optics with no starting values. A value given here is held fixed.
 
         "standard" goes through fifth order, "primary" fits the rotation, C10 and C12, and "none"
-        only checks the given values against the data.
+        only checks the given values against the data. "broad" adds `trials` of a global search.
+        `tilt` also fits a thick specimen's tilt and depth.
         """
-        if tilt:
-            raise ValueError("This version fits thin specimens only, so tilt must be False.")
+        if not 0 <= whole("seed", seed) < 2**63:
+            raise ValueError(f"The seed cannot be {seed}.")
         found = self._engine.find_aberrations(
             search,
             number("rotation_deg", rotation_deg),
             None if transposed is None else flag("transposed", transposed),
             dict(aberrations or {}),
+            flag("tilt", tilt),
+            whole("trials", trials),
+            int(seed),
+            _several("defocus_range_nm", defocus_range_nm, 2, real),
+            flag("other_branch", other_branch),
         )
         fit = _copy_fields(found, Fit)
         return dataclasses.replace(fit, _checked=fit._optics())
 
     def reconstruct(
-        self, fit: Fit | None = None, upsampling_factor: int | Literal["auto"] = "auto"
+        self,
+        fit: Fit | None = None,
+        upsampling_factor: int | Literal["auto"] = "auto",
+        *,
+        method: Method = "phase_of_mean",
+        damping: float | None = None,
+        lowpass_inv_A: float | None = None,
+        highpass_inv_A: float | None = None,
     ) -> Result:
         """Makes the corrected phase image, after a standard fit if none is given."""
         if isinstance(upsampling_factor, str) and upsampling_factor != "auto":
@@ -196,14 +246,29 @@ class SSB:
             raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
         optics = fit._optics()
         if optics == fit._checked:
-            fit = dataclasses.replace(fit, transposed=optics[2])
+            fit = dataclasses.replace(fit, transposed=optics["transposed"])
         else:
             fit = Fit(
-                *optics, held=optics[0], held_rotation_deg=optics[1], held_transposed=optics[2]
+                **optics,
+                held=optics["aberrations"],
+                held_rotation_deg=optics["rotation_deg"],
+                held_transposed=optics["transposed"],
             )
         automatic = isinstance(upsampling_factor, str)
         factor = None if automatic else whole("upsampling_factor", upsampling_factor)
-        record = self._engine.reconstruct(_ssb.make_fit(fit), factor)
+        record = self._engine.reconstruct(
+            _ssb.make_fit(fit),
+            factor,
+            text("method", method),
+            number("damping", damping),
+            number("lowpass_inv_A", lowpass_inv_A),
+            number("highpass_inv_A", highpass_inv_A),
+        )
+        images = {
+            name: self._like_input(image)
+            for name in ("amplitude", "bright_field", "dark_field")
+            if (image := record.image(name)) is not None
+        }
         summary = json.loads(record.json)
         return Result(
             phase=self._like_input(record.phase),
@@ -217,6 +282,13 @@ class SSB:
             summary=summary,
             _record=record,
             _inputs=self._inputs,
+            method=method,
+            amplitude=images.get("amplitude"),
+            bright_field=images["bright_field"],
+            dark_field=images["dark_field"],
+            resolution_A=summary["resolution_A"],
+            ring_correlation=record.tables.get("ring_correlation", {}),
+            loss=summary["loss"],
         )
 
     def _like_input(self, array: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -228,6 +300,23 @@ def wavefront_error(
 ) -> float:
     """The rms difference of two wavefronts over the aperture, in radians, less the best plane."""
     return _ssb.wavefront_error(dict(a), dict(b), voltage_kV, semiangle_mrad)
+
+
+def _several(
+    name: str, values: Any, count: int, each: Callable[[str, object], Any]
+) -> tuple[Any, ...] | None:
+    if values is None:
+        return None
+    if np.shape(values) != (count,):
+        raise ValueError(f"{name} must be {count} numbers, not {values!r}.")
+    return tuple(each(name, value) for value in values)
+
+
+def _as_mask(mask: Any) -> NDArray[np.uint8]:
+    values = _as_array(mask)
+    if values.ndim != 2 or values.dtype.kind not in "buif" or np.isnan(values).any():
+        raise ValueError("The mask must be a 2D array of booleans or numbers.")
+    return np.ascontiguousarray(values != 0, np.uint8)
 
 
 def _is_tensor(data: object) -> bool:

@@ -1,4 +1,5 @@
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -75,6 +76,14 @@ NB_MODULE(_core, module) {
 
   nb::class_<PhaseRecord>(module, "PhaseRecord")
       .def_ro("json", &PhaseRecord::json)
+      .def(
+          "image",
+          [](PhaseRecord& record, const std::string& name) -> std::optional<FloatArray> {
+            if (!record.images.contains(name)) return std::nullopt;
+            return view_of(record.images.at(name));
+          },
+          nb::rv_policy::copy)
+      .def_ro("tables", &PhaseRecord::tables)
       .def_prop_ro("phase", [](PhaseRecord& record) { return view_of(record.phase); })
       .def_prop_ro("mean_pattern",
                    [](PhaseRecord& record) { return view_of(record.mean_pattern); });

@@ -9,11 +9,13 @@
 #include <nanobind/stl/vector.h>
 
 #include "shared.h"
+#include "ssb/fit/tpe.h"
 
 namespace assay::python {
 namespace {
 
 using Named = std::map<std::string, double>;
+using Mask = nb::ndarray<const std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
 ssb::Aberrations from_names(const Named& values) {
   ssb::Aberrations aberrations;
@@ -32,7 +34,14 @@ void construct(ssb::SSB* self, const Frames& frames, std::optional<double> volta
                std::optional<double> semiangle_mrad, std::optional<double> scan_step_A,
                std::optional<Pair> scan_shape, std::optional<double> detector_step_mrad,
                std::optional<std::array<double, 2>> center_px, bool clean,
-               const std::string& device, int threads, Index memory_bytes) {
+               const std::string& device, int threads, Index memory_bytes,
+               std::optional<std::array<Index, 4>> region, const std::optional<Mask>& mask,
+               Index taper_px) {
+  Image<std::uint8_t> masked;
+  if (mask) {
+    masked.shape = {static_cast<Index>(mask->shape(0)), static_cast<Index>(mask->shape(1))};
+    masked.values.assign(mask->data(), mask->data() + mask->size());
+  }
   new (self) ssb::SSB(frames, {voltage_kV,
                                semiangle_mrad,
                                scan_step_A,
@@ -40,7 +49,10 @@ void construct(ssb::SSB* self, const Frames& frames, std::optional<double> volta
                                detector_step_mrad,
                                center_px,
                                clean,
-                               {parse_device(device), threads, memory_bytes, answer_signals()}});
+                               {parse_device(device), threads, memory_bytes, answer_signals()},
+                               region,
+                               masked,
+                               taper_px});
 }
 
 }  // namespace
@@ -53,6 +65,19 @@ NB_MODULE(_ssb, module) {
                                    double semiangle_mrad) {
     return ssb::wavefront_error(from_names(a), from_names(b), voltage_kV, semiangle_mrad);
   });
+
+  // For comparing the broad search with Optuna: the log densities of the good trials of one
+  // coordinate, and then of the rest.
+  module.def("tpe_log_densities",
+             [](const std::vector<double>& history, const std::vector<double>& scores,
+                const std::vector<double>& points) {
+               ssb::Tpe sampler(1, 0, ssb::cpu::log_densities);
+               for (std::size_t i = 0; i < history.size(); ++i)
+                 sampler.record({history[i]}, scores.at(i));
+               Image<double> twice({2, std::ssize(points)});
+               std::ranges::copy(points, std::ranges::copy(points, twice.values.begin()).out);
+               return ssb::cpu::log_densities(sampler.mixtures(), twice).values;
+             });
 
   nb::class_<ssb::Calibration>(module, "Calibration")
       .def_ro("voltage_kV", &ssb::Calibration::voltage_kV)
@@ -82,6 +107,17 @@ NB_MODULE(_ssb, module) {
       .def_ro("explained", &ssb::Fit::explained)
       .def_ro("seconds", &ssb::Fit::seconds)
       .def_ro("warnings", &ssb::Fit::warnings)
+      .def_prop_ro(
+          "tilt_mrad",
+          [](const ssb::Fit& self) { return std::pair(self.tilt_mrad[0], self.tilt_mrad[1]); })
+      .def_ro("depth_spread_nm", &ssb::Fit::depth_spread_nm)
+      .def_ro("errors", &ssb::Fit::errors)
+      .def_ro("trials", &ssb::Fit::trials)
+      .def_prop_ro("tilt", [](const ssb::Fit& self) { return self.options.tilt; })
+      .def_prop_ro("seed", [](const ssb::Fit& self) { return self.options.seed; })
+      .def_prop_ro("defocus_range_nm",
+                   [](const ssb::Fit& self) { return self.options.defocus_range_nm; })
+      .def_prop_ro("other_branch", [](const ssb::Fit& self) { return self.options.other_branch; })
       .def_prop_ro("search", [](const ssb::Fit& self) { return ssb::name_of(self.options.search); })
       .def_prop_ro("held", [](const ssb::Fit& self) { return self.options.aberrations; })
       .def_prop_ro("held_rotation_deg",
@@ -111,6 +147,16 @@ NB_MODULE(_ssb, module) {
     field("held", out.options.aberrations);
     field("held_rotation_deg", out.options.rotation_deg);
     field("held_transposed", out.options.transposed);
+    field("tilt_mrad", out.tilt_mrad);
+    field("depth_spread_nm", out.depth_spread_nm);
+    field("errors", out.errors);
+    field("trials", out.trials);
+    field("tilt", out.options.tilt);
+    field("seed", out.options.seed);
+    field("defocus_range_nm", out.options.defocus_range_nm);
+    field("other_branch", out.options.other_branch);
+    if (!out.trials.empty())
+      out.options.trials = static_cast<int>(out.trials.begin()->second.size());
     out.aberrations = from_names(aberrations);
     out.options.search = ssb::parse_search(search);
     return out;
@@ -119,7 +165,8 @@ NB_MODULE(_ssb, module) {
   nb::class_<ssb::SSB>(module, "SSB")
       .def("__init__", &construct, "frames"_a, "voltage_kV"_a.none(), "semiangle_mrad"_a.none(),
            "scan_step_A"_a.none(), "scan_shape"_a.none(), "detector_step_mrad"_a.none(),
-           "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a, ReleaseGil())
+           "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a,
+           "region"_a.none(), "mask"_a.none(), "taper_px"_a, ReleaseGil())
       .def_prop_ro("calibration", &ssb::SSB::calibration)
       .def("mean_pattern",
            [](const ssb::SSB& self) {
@@ -129,17 +176,26 @@ NB_MODULE(_ssb, module) {
       .def(
           "find_aberrations",
           [](const ssb::SSB& self, const std::string& search, std::optional<double> rotation_deg,
-             std::optional<bool> transposed, const Named& aberrations) {
-            return self.find_aberrations(
-                {ssb::parse_search(search), rotation_deg, transposed, aberrations});
+             std::optional<bool> transposed, const Named& aberrations, bool tilt, int trials,
+             std::uint64_t seed, std::optional<std::array<double, 2>> defocus_range_nm,
+             bool other_branch) {
+            return self.find_aberrations({ssb::parse_search(search), rotation_deg, transposed,
+                                          aberrations, tilt, trials, seed, defocus_range_nm,
+                                          other_branch});
           },
-          "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, ReleaseGil())
+          "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, "tilt"_a,
+          "trials"_a, "seed"_a, "defocus_range_nm"_a.none(), "other_branch"_a, ReleaseGil())
       .def(
           "reconstruct",
-          [](const ssb::SSB& self, const ssb::Fit& fit, std::optional<int> factor) {
-            return self.reconstruct(fit, factor).record();
+          [](const ssb::SSB& self, const ssb::Fit& fit, std::optional<int> factor,
+             const std::string& method, std::optional<double> damping,
+             std::optional<double> lowpass, std::optional<double> highpass) {
+            return self
+                .reconstruct(fit, factor, {ssb::parse_method(method), damping, lowpass, highpass})
+                .record();
           },
-          "fit"_a, "upsampling_factor"_a.none(), ReleaseGil());
+          "fit"_a, "upsampling_factor"_a.none(), "method"_a, "damping"_a.none(),
+          "lowpass_inv_A"_a.none(), "highpass_inv_A"_a.none(), ReleaseGil());
 }
 
 }  // namespace assay::python

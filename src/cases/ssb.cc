@@ -4,7 +4,8 @@
 #include "cases/cases.h"
 #include "cases/ssb_scene.h"
 #include "core/numbers.h"
-#include "ssb/image.h"
+#include "ssb/fit/tpe.h"
+#include "ssb/image/methods.h"
 
 namespace assay::cases {
 namespace {
@@ -58,30 +59,74 @@ void tables(SsbScene& scene, bool tuned, Run& run) {
 }
 
 void agreement(SsbScene& scene, bool tuned, Run& run) {
-  for (const ssb::Model& model : {SsbScene::aberrated(), ssb::Model{}}) {
+  for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::thick(), ssb::Model{}}) {
     const ssb::Agreement found = scene.kernels.at(tuned)->agreement(model);
-    run.output(fmt::format("agreement at rotation {}", model.rotation), found.by_sample);
-    run.output(fmt::format("gradient at rotation {}", model.rotation), values_of(found.gradient));
+    run.output(fmt::format("agreement at rotation {}, depth {}", model.rotation, model.depth),
+               found.by_sample);
+    run.output(fmt::format("gradient at rotation {}, depth {}", model.rotation, model.depth),
+               values_of(found.gradient));
   }
 }
 
-void report_image(SsbScene& scene, bool tuned, const ssb::Model& model, int factor, Run& run) {
-  const Image<float> phase =
-      phase_of_mean(scene.context, *scene.backends.at(tuned), scene.geometry, model, factor);
-  if (run.gated() && std::ranges::max(phase.values) < 4e-3)
+void report_image(SsbScene& scene, bool tuned, const ssb::Model& model, int factor, Run& run,
+                  ssb::Method method = ssb::Method::phase_of_mean) {
+  const ssb::Picture picture = ssb::make_picture(
+      {scene.context, *scene.backends.at(tuned), scene.geometry, model, factor, 1, {method}});
+  if (run.gated() && std::ranges::max(picture.phase.values) < 2e-3)
     throw std::logic_error("The image is too faint for its gate to mean anything.");
-  run.output(fmt::format("phase at {}x, C10 {:.0f} rad", factor, model.coefficients[0]),
-             phase.values);
+  const std::string name = fmt::format("{} at {}x, C10 {:.0f} rad, depth {}", name_of(method),
+                                       factor, model.coefficients[0], model.depth);
+  run.output(name, picture.phase.values);
+  if (!picture.amplitude.values.empty())
+    run.output("amplitude of " + name, picture.amplitude.values);
+  if (picture.loss) run.output("loss of " + name, std::array{*picture.loss});
 }
 
 void images(SsbScene& scene, bool tuned, Run& run) {
-  for (const ssb::Model& model : {SsbScene::aberrated(), ssb::Model{}, SsbScene::cancelling()}) {
+  for (const ssb::Model& model :
+       {SsbScene::aberrated(), SsbScene::thick(), ssb::Model{}, SsbScene::cancelling()}) {
     for (const int factor : {1, 2, 3, 4, 8}) report_image(scene, tuned, model, factor, run);
+  }
+}
+
+void mean_phases(SsbScene& scene, bool tuned, Run& run) {
+  for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::thick()}) {
+    for (const int factor : {1, 2, 3, 4, 8}) {
+      report_image(scene, tuned, model, factor, run, ssb::Method::mean_phase);
+    }
+  }
+}
+
+void other_methods(SsbScene& scene, bool tuned, Run& run) {
+  for (const char* name : {"phase", "complex", "obf", "matched", "parallax", "icom", "wdd"}) {
+    report_image(scene, tuned, SsbScene::aberrated(), 1, run, ssb::parse_method(name));
+    report_image(scene, tuned, SsbScene::thick(), 3, run, ssb::parse_method(name));
   }
 }
 
 void image(SsbScene& scene, bool tuned, Run& run) {
   report_image(scene, tuned, SsbScene::aberrated(), 1, run);
+}
+
+// Its size is the number of trials.
+struct Search {
+  Search(Index count, const Execution&) : trials(count) {}
+  [[nodiscard]] Arrays inputs() const { return {{"trials", Array::of(std::array{trials})}}; }
+
+  Index trials;
+};
+
+void proposals(Search& search, bool tuned, Run& run) {
+  for (const int seed : {17, 42, 87}) {
+    ssb::Tpe sampler(5, seed, tuned ? ssb::cpu::log_densities : ssb::reference::log_densities);
+    std::vector<double> points;
+    for (Index i = 0; i < search.trials; ++i) {
+      const std::vector<double> point = sampler.propose();
+      points.insert(points.end(), point.begin(), point.end());
+      sampler.record(point, std::cos(9 * point[0]) - square(point[1] - point[2]) + point[3]);
+    }
+    run.output(fmt::format("points of seed {}", seed), points);
+  }
 }
 
 std::vector<qualify::Plan> kernel_plans(const Bench<SsbScene>& bench, bool typical) {
@@ -101,7 +146,14 @@ std::vector<qualify::Plan> kernel_plans(const Bench<SsbScene>& bench, bool typic
 }
 
 std::vector<qualify::Plan> parity(const Execution& execution) {
-  return kernel_plans(Bench<SsbScene>(execution), false);
+  const Bench<SsbScene> bench(execution);
+  std::vector plans = kernel_plans(bench, false);
+  const std::vector coarse(SsbScene::kCoarse.begin(), SsbScene::kCoarse.end());
+  plans.push_back(bench.plan("mean phase", coarse, "atol=2e-5", mean_phases));
+  plans.back().gates["loss *"] = qualify::parse_gate("rtol=1e-4");
+  plans.push_back(bench.plan("other methods", coarse, "atol=2e-5", other_methods));
+  plans.push_back(Bench<Search>(execution).plan("proposals", {120}, "bitwise", proposals));
+  return plans;
 }
 
 // The flops below are counted from the cpu kernels' inner loops, with 5 n log2 n for an FFT.

@@ -41,7 +41,7 @@ Eigen::VectorXcd signal(const ssb::Pixels& pixels, const ssb::Vector2& q) {
   Eigen::VectorXcd values(pixels.positions.size());
   for (Index i = 0; i < values.size(); ++i)
     values[i] = ssb::reference::overlap(
-        -3 * ssb::Coefficients::Unit(0),
+        {-3 * ssb::Coefficients::Unit(0)},
         ssb::reference::to_scan_axes(SsbScene::turned(), pixels.positions[i]), q, pixels.width);
   return values;
 }
@@ -84,6 +84,13 @@ ssb::Model SsbScene::aberrated() {
   return {
       (ssb::Coefficients() << -9, 2, -1.5, Eigen::VectorXd::LinSpaced(22, -1.3, 1.1)).finished(),
       2.1, true};
+}
+
+ssb::Model SsbScene::thick() {
+  ssb::Model model = aberrated();
+  model.depth = 9;
+  model.tilt = {0.25, -0.4};
+  return model;
 }
 
 ssb::Model SsbScene::cancelling() {

@@ -23,6 +23,7 @@ struct SsbScene {
   [[nodiscard]] Arrays inputs() const { return {{"counts", Array::of(counts.values)}}; }
 
   static ssb::Model aberrated();
+  static ssb::Model thick();
   static ssb::Model turned() { return {ssb::Coefficients::Zero(), 0.4, false}; }
   // On a coarse scan, its chi is pi for the frequencies five bins from the origin.
   static ssb::Model cancelling();

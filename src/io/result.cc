@@ -57,6 +57,14 @@ void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   writer.set("/phase", "units", std::string("rad"));
   writer.set("/phase", "pixel_size_A", record.pixel_size_A);
   add_image(writer, "/mean_pattern", record.mean_pattern);
+  for (const auto& [name, image] : record.images) add_image(writer, "/" + name, image);
+  for (const auto& [name, table] : record.tables) {
+    writer.add_group("/" + name);
+    for (const auto& [column, values] : table) {
+      writer.add_dataset(fmt::format("/{}/{}", name, column), ElementType::float64,
+                         {std::ssize(values)}, values.data());
+    }
+  }
   add_json(writer, "/", nlohmann::json::parse(record.json));
   writer.write_to(file);
 }

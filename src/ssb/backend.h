@@ -25,6 +25,9 @@ inline constexpr double kSmallestNorm = 1e-6;
 struct Pixels {
   std::vector<Vector2> positions;
   double width = 0;  // of one pixel, and so of the aperture's soft edge
+
+  [[nodiscard]] double passband() const { return 2 + width; }
+  [[nodiscard]] double sum_aperture(int power) const;
 };
 
 struct Geometry {
@@ -93,6 +96,45 @@ class SampleKernels {
                                                          const TableGrid& grid) const = 0;
 };
 
+// What multiplies G in a sum over pixels. Gamma is T1 - T2, the difference of the two sidebands.
+enum class Weight {
+  unit_overlap,  // conj(Gamma) / max(|Gamma|, kSmallestOverlap)
+  overlap,       // conj(Gamma)
+  absorption,    // conj(T1 + T2)
+  parallax,      // exp(-i q . grad chi(k))
+  moment         // k . q
+};
+
+// The mean over pixels of arg O, and of its square. O is the image of one pixel's corrected G.
+struct PhaseMoments {
+  Image<double> mean;
+  Image<double> mean_square;
+};
+
+// The detector's pixels as cells of a square that is quick to transform.
+struct PixelGrid {
+  explicit PixelGrid(const Pixels& pixels);
+
+  Shape shape;
+  std::vector<Index> cells;
+};
+
+// The kernels that take one frequency at a time, for one model. Any thread may call them.
+class OverlapKernels {
+ public:
+  virtual ~OverlapKernels() = default;
+
+  // H'H, where H has a row for each pixel. Its columns are Gamma at each frequency and then, with
+  // `absorption`, T1 + T2 at each.
+  [[nodiscard]] virtual Eigen::MatrixXcd products(std::span<const Vector2> frequencies,
+                                                  bool absorption) const = 0;
+
+  // For T1 and for T2: with X its DFT over the detector and Y that of `values`, the sum of
+  // conj(X) Y / (|X|^2 + epsilon).
+  [[nodiscard]] virtual Eigen::Vector2cd deconvolve(std::span<const std::complex<double>> values,
+                                                    const Vector2& q, double epsilon) const = 0;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -107,10 +149,15 @@ class Backend {
 
   [[nodiscard]] virtual std::unique_ptr<SampleKernels> prepare(const Samples& samples) const = 0;
 
-  // The mean over `pixels` of G conj(Gamma) / max(|Gamma|, kSmallestOverlap), on a grid `factor`
-  // times the scan's and in DFT order. The origin and its aliases are zero.
-  [[nodiscard]] virtual Image<std::complex<double>> corrected_sum(
-      const Model& model, Index factor, std::span<const Index> pixels) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<OverlapKernels> overlaps(const Model& model) const = 0;
+
+  // The mean over `pixels` of G times `weight`, on a grid `factor` times the scan's and in DFT
+  // order. The origin, its aliases and frequencies outside the passband are zero.
+  [[nodiscard]] virtual Image<std::complex<double>> corrected_sum(const Model& model, Index factor,
+                                                                  std::span<const Index> pixels,
+                                                                  Weight weight) const = 0;
+
+  [[nodiscard]] virtual PhaseMoments phase_moments(const Model& model, Index factor) const = 0;
 };
 
 // The arguments must outlive the backend.

@@ -67,7 +67,7 @@ Eigen::Matrix2d Model::detector_to_scan() const {
 }
 
 Model Model::other_branch() const {
-  Model other{coefficients, rotation + kPi, transposed};
+  Model other{coefficients, rotation + kPi, transposed, depth, -tilt};
   for (const Term& term : kTerms) {
     if (term.order % 2 == 1)
       other.coefficients.segment(term.index, term.symmetry > 0 ? 2 : 1) *= -1;
@@ -108,7 +108,9 @@ double Units::radians_per_nm(int order) const {
 }
 
 Model Units::to_model(const Optics& optics) const {
-  Model model{Coefficients::Zero(), kDegree * optics.rotation_deg, optics.transposed};
+  Model model{Coefficients::Zero(), kDegree * optics.rotation_deg, optics.transposed,
+              optics.depth_spread_nm * radians_per_nm(1),
+              Vector2(optics.tilt_mrad.data()) / semiangle_mrad()};
   const auto& values = optics.aberrations.values;
   for (const auto& [n, m, index] : kTerms) {
     const double magnitude = values[index] * radians_per_nm(n);
@@ -122,6 +124,9 @@ Model Units::to_model(const Optics& optics) const {
 Optics Units::to_optics(const Model& model) const {
   Optics optics{
       {}, std::fmod(std::fmod(model.rotation / kDegree, 360) + 360, 360), model.transposed};
+  optics.tilt_mrad = {model.tilt[0] * semiangle_mrad() + 0.0,
+                      model.tilt[1] * semiangle_mrad() + 0.0};
+  optics.depth_spread_nm = std::abs(model.depth) / radians_per_nm(1);
   auto& values = optics.aberrations.values;
   for (const auto& [n, m, index] : kTerms) {
     const double a = model.coefficients[index] + 0.0;  // adding zero turns -0 into 0

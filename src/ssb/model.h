@@ -40,13 +40,26 @@ inline constexpr std::array<Term, 14> kTerms{{{1, 0, 0},
 
 using Coefficients = Eigen::Vector<double, kCoefficients>;
 
-// With respect to the coefficients, then the rotation.
-using Gradient = Eigen::Vector<double, kCoefficients + 1>;
+// A gradient is with respect to the coefficients, and then these.
+inline constexpr int kRotation = kCoefficients;
+inline constexpr int kDepth = kRotation + 1;
+inline constexpr int kTilt = kDepth + 1;  // two entries
+inline constexpr int kParameters = kTilt + 2;
+using Gradient = Eigen::Vector<double, kParameters>;
 
 struct Model {
   Coefficients coefficients = Coefficients::Zero();
   double rotation = 0;  // radians
   bool transposed = false;
+  double depth = 0;                // the spread of the defocus coefficient through the specimen
+  Vector2 tilt = Vector2::Zero();  // in semiangles
+
+  // The sideband of P(k - sign q) is weakened by sinc of this.
+  [[nodiscard]] double depth_phase(const Vector2& k, const Vector2& q, double sign) const {
+    return depth * (q.dot(k - tilt) - sign * q.squaredNorm() / 2);
+  }
+
+  [[nodiscard]] Model thin() const { return {coefficients, rotation, transposed}; }
 
   [[nodiscard]] Eigen::Matrix2d detector_to_scan() const;
 
@@ -66,6 +79,7 @@ class Units {
   Units(double voltage_kV, double semiangle_mrad);
 
   [[nodiscard]] double radians_per_nm(int order) const;
+  [[nodiscard]] double semiangle_mrad() const { return 1000 * semiangle_; }
   [[nodiscard]] double aperture_radius() const { return semiangle_ / wavelength_; }  // 1/angstrom
 
   [[nodiscard]] Model to_model(const Optics& optics) const;

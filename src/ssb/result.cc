@@ -1,5 +1,7 @@
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "assay/core/version.h"
 #include "assay/ssb/ssb.h"
 
@@ -35,14 +37,27 @@ Json describe(const Calibration& calibration) {
 }
 
 // What was asked for, as against what was measured or found.
-Json describe(const Settings& settings, const SearchOptions& options) {
+Json describe(const Settings& settings, const SearchOptions& options, const ImageOptions& image) {
+  const bool broad = options.search == Search::broad;
   return {{"search", name_of(options.search)},
           {"rotation_deg", or_null(options.rotation_deg)},
           {"transposed", or_null(options.transposed)},
           {"aberrations", options.aberrations},
           {"detector_step_mrad", or_null(settings.detector_step_mrad)},
           {"center_px", or_null(settings.center_px)},
-          {"clean", settings.clean}};
+          {"clean", settings.clean},
+          {"region", or_null(settings.region)},
+          {"masked_pixels",
+           std::ssize(settings.mask.values) - std::ranges::count(settings.mask.values, 0)},
+          {"taper_px", settings.taper_px},
+          {"tilt", options.tilt},
+          {"trials", broad ? Json(options.trials) : Json()},
+          {"seed", broad ? Json(options.seed) : Json()},
+          {"defocus_range_nm", or_null(options.defocus_range_nm)},
+          {"other_branch", options.other_branch},
+          {"damping", or_null(image.damping)},
+          {"lowpass_inv_A", or_null(image.lowpass_inv_A)},
+          {"highpass_inv_A", or_null(image.highpass_inv_A)}};
 }
 
 Json describe(const FramesInfo& source) {
@@ -61,16 +76,19 @@ std::string Result::json() const {
                   {"transposed", fit.transposed},
                   {"trusted_order", fit.trusted_order},
                   {"rotation_resolved", fit.rotation_resolved},
-                  {"tilt_mrad", {0.0, 0.0}},
-                  {"depth_spread_nm", 0.0},
+                  {"tilt_mrad", fit.tilt_mrad},
+                  {"depth_spread_nm", fit.depth_spread_nm},
+                  {"errors", fit.errors},
                   {"agreement", fit.agreement},
                   {"signal_z", fit.signal_z},
                   {"explained", or_null(fit.explained)},
-                  {"method", "phase_of_mean"},
+                  {"method", name_of(image_options.method)},
+                  {"resolution_A", or_null(rings.resolution_A)},
+                  {"loss", or_null(loss)},
                   {"upsampling_factor", upsampling_factor},
                   {"pixel_size_A", pixel_size_A},
                   {"calibration", describe(calibration)},
-                  {"given", describe(settings, fit.options)},
+                  {"given", describe(settings, fit.options, image_options)},
                   {"source", describe(source)},
                   {"backend", backend},
                   {"threads", threads},
@@ -81,6 +99,21 @@ std::string Result::json() const {
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
-PhaseRecord Result::record() const { return {phase, pixel_size_A, mean_pattern, json()}; }
+PhaseRecord Result::record() const {
+  PhaseRecord record{phase, pixel_size_A, mean_pattern, json()};
+  const auto add = [&](const char* name, Image<float> image) {
+    if (!image.values.empty()) record.images[name] = std::move(image);
+  };
+  add("amplitude", amplitude);
+  add("bright_field", bright_field);
+  add("dark_field", dark_field);
+  add("mask", Image<float>(settings.mask));
+  if (!fit.trials.empty()) record.tables["trials"] = fit.trials;
+  if (!rings.correlation.empty()) {
+    record.tables["ring_correlation"] = {{"frequency_inv_A", rings.frequency_inv_A},
+                                         {"correlation", rings.correlation}};
+  }
+  return record;
+}
 
 }  // namespace assay::ssb

@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "ssb/fit/fit.h"
-#include "ssb/image.h"
+#include "ssb/image/factor.h"
+#include "ssb/image/methods.h"
+#include "ssb/sampling.h"
+#include "ssb/scan/selection.h"
 #include "ssb/validate.h"
 
 namespace assay::ssb {
@@ -34,11 +38,11 @@ struct SSB::State {
 
   CleanScan read(const Frames& frames) {
     const Context::Stage stage(context, "read", seconds);
-    CleanOptions options{calibration.scan_shape, {}, {}, settings.clean};
+    CleanOptions options{calibration.scan_shape, {}, {}, settings.clean, settings.taper_px};
     if (settings.center_px) options.center = Vector2(settings.center_px->data());
     if (settings.detector_step_mrad)
       options.radius = calibration.semiangle_mrad / *settings.detector_step_mrad;
-    return read_and_clean(context, frames, options);
+    return read_and_clean(context, Selection(frames, settings), options);
   }
 
   [[nodiscard]] bool uses_reference() const {
@@ -56,7 +60,7 @@ struct SSB::State {
           fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
                       calibration.scan_step_A));
     }
-    if (source.scan_shape && *source.scan_shape != geometry.scan) {
+    if (source.scan_shape && settings.scan_shape && source.scan_shape != settings.scan_shape) {
       all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
                                 source.scan_shape->rows, source.scan_shape->columns));
     }
@@ -90,11 +94,13 @@ Fit SSB::find_aberrations(const SearchOptions& options) const {
   check_search(options, state.calibration);
   state.require_room_for(automatic_factor(state.calibration));
   const std::lock_guard lock(state.turn);
-  return find_optics({state.context, *state.backend, state.scan, state.geometry, state.calibration},
+  return find_optics({state.context, *state.backend, state.scan, state.geometry, state.calibration,
+                      state.uses_reference()},
                      options);
 }
 
-Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor) const {
+Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,
+                        const ImageOptions& image) const {
   Fit unchecked;
   static_cast<Optics&>(unchecked) = optics;
   unchecked.options = {Search::none, optics.rotation_deg, optics.transposed, {}};
@@ -102,19 +108,24 @@ Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_fact
     if (optics.aberrations[name] != 0)
       unchecked.options.aberrations.emplace(name, optics.aberrations[name]);
   }
-  return reconstruct(unchecked, upsampling_factor);
+  return reconstruct(unchecked, upsampling_factor, image);
 }
 
-Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor) const {
+Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
+                        const ImageOptions& image) const {
   State& state = *state_;
   const int factor = upsampling_factor.value_or(automatic_factor(state.calibration));
   check_optics(fit, state.calibration);
+  check_image(image);
   state.require_room_for(factor);
 
   Result result;
   result.upsampling_factor = factor;
   result.pixel_size_A = state.calibration.scan_step_A / factor;
   result.fit = fit;
+  result.image_options = image;
+  result.bright_field = Image<float>(state.scan.bright_field);
+  result.dark_field = Image<float>(state.scan.dark_field);
   result.calibration = state.calibration;
   result.mean_pattern = mean_pattern();
   result.source = state.source;
@@ -127,6 +138,10 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor) co
   result.seconds.insert(fit.seconds.begin(), fit.seconds.end());
   result.warnings = state.warnings();
   result.warnings.insert(result.warnings.end(), fit.warnings.begin(), fit.warnings.end());
+  if (fit.trusted_order > 0 || fit.options.search == Search::none) {
+    std::ranges::copy(sampling_warnings(fit, state.calibration),
+                      std::back_inserter(result.warnings));
+  }
   if (!upsampling_factor && factor < sufficient_factor(state.calibration)) {
     result.warnings.push_back(
         fmt::format("The probe resolves enough for upsampling by {}, but {} was used to keep the "
@@ -136,8 +151,13 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor) co
   {
     const std::lock_guard lock(state.turn);
     const Context::Stage stage(state.context, "image", result.seconds);
-    result.phase = phase_of_mean(state.context, *state.backend, state.geometry,
-                                 state.units().to_model(fit), factor);
+    Picture picture =
+        make_picture({state.context, *state.backend, state.geometry, state.units().to_model(fit),
+                      factor, state.units().aperture_radius(), image});
+    result.phase = std::move(picture.phase);
+    result.amplitude = std::move(picture.amplitude);
+    result.rings = std::move(picture.rings);
+    result.loss = picture.loss;
   }
   return result;
 }

@@ -6,7 +6,9 @@
 #include <cmath>
 
 #include "core/reject.h"
-#include "ssb/image.h"
+#include "ssb/fit/constraints.h"
+#include "ssb/image/factor.h"
+#include "ssb/scan/disk.h"
 
 namespace assay::ssb {
 namespace {
@@ -40,19 +42,51 @@ void check_detector(Shape detector, const Settings& settings, double semiangle_m
   }
 }
 
+Shape check_selection(const FramesInfo& source, const Settings& settings) {
+  const Shape mask = settings.mask.shape;
+  if (mask != Shape{} &&
+      (mask != source.detector_shape || std::ssize(settings.mask.values) != mask.size())) {
+    reject("The mask is {} x {}, but the detector is {} x {}.", mask.rows, mask.columns,
+           source.detector_shape.rows, source.detector_shape.columns);
+  }
+  Shape scan = source.resolve_scan_shape(settings.scan_shape);
+  if (settings.region) {
+    const auto [top, bottom, left, right] = *settings.region;
+    if (top < 0 || top >= bottom || bottom > scan.rows || left < 0 || left >= right ||
+        right > scan.columns) {
+      reject("The region of rows {} to {} and columns {} to {} is not within the scan of {} x {}.",
+             top, bottom, left, right, scan.rows, scan.columns);
+    }
+    scan = {bottom - top, right - left};
+  }
+  if (settings.taper_px < 0 || settings.taper_px > std::min(scan.rows, scan.columns) / 2) {
+    reject("The taper must be from 0 to half the scan's side, not {}.", settings.taper_px);
+  }
+  return scan;
+}
+
+// In the order of their enumerations.
+constexpr std::array<std::string_view, 4> kSearches{"standard", "primary", "none", "broad"};
+constexpr std::array<std::string_view, 9> kMethods{
+    "phase_of_mean", "mean_phase", "phase", "complex", "obf", "matched", "parallax", "icom", "wdd"};
+
+template <typename Choice>
+Choice parse(std::string_view what, std::span<const std::string_view> names,
+             std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    reject("The {} must be {} or {}, not '{}'.", what,
+           fmt::join(names.first(names.size() - 1), ", "), names.back(), name);
+  }
+  return static_cast<Choice>(found - names.begin());
+}
+
 }  // namespace
 
-std::string_view name_of(Search search) {
-  constexpr std::array<std::string_view, 3> kNames{"standard", "primary", "none"};
-  return kNames.at(static_cast<std::size_t>(search));
-}
-
-Search parse_search(std::string_view name) {
-  for (const Search search : {Search::standard, Search::primary, Search::none}) {
-    if (name == name_of(search)) return search;
-  }
-  reject("The search must be standard, primary or none, not '{}'.", name);
-}
+std::string_view name_of(Search search) { return kSearches.at(static_cast<std::size_t>(search)); }
+std::string_view name_of(Method method) { return kMethods.at(static_cast<std::size_t>(method)); }
+Search parse_search(std::string_view name) { return parse<Search>("search", kSearches, name); }
+Method parse_method(std::string_view name) { return parse<Method>("method", kMethods, name); }
 
 Calibration given_calibration(const FramesInfo& source, const Settings& settings) {
   if (settings.execution.device == Device::cuda) {
@@ -67,7 +101,7 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   require_range("scan step", given.scan_step_A, 0.001, 10000, "angstroms");
   check_detector(source.detector_shape, settings, given.semiangle_mrad);
 
-  const Shape scan = given.scan_shape = source.resolve_scan_shape(settings.scan_shape);
+  const Shape scan = given.scan_shape = check_selection(source, settings);
   if (scan.rows < 2 || scan.columns < 2) {
     reject("The scan shape is {} x {}, but an image needs at least 2 x 2.", scan.rows,
            scan.columns);
@@ -85,6 +119,8 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
 
 void check_optics(const Optics& optics, const Calibration& calibration) {
   require_range("rotation", optics.rotation_deg, -720, 720, "degrees");
+  require_range("depth spread", optics.depth_spread_nm, 0, 1e4, "nm");
+  for (const double tilt : optics.tilt_mrad) require_range("tilt", tilt, -1000, 1000, "mrad");
   const Units units(calibration.voltage_kV, calibration.semiangle_mrad);
   const auto& values = optics.aberrations.values;
   for (const auto& [n, m, index] : kTerms) {
@@ -101,10 +137,42 @@ void check_search(const SearchOptions& options, const Calibration& calibration) 
   Optics optics{{}, options.rotation_deg.value_or(0)};
   for (const auto& [name, value] : options.aberrations) optics.aberrations[name] = value;
   check_optics(optics, calibration);
+  require_range("number of trials", options.trials, 1, kMaxTrials);
+  if (options.search == Search::none &&
+      (options.tilt || options.other_branch || options.defocus_range_nm)) {
+    reject("The tilt, the other branch and a defocus range all need a search.");
+  }
+  if (options.defocus_range_nm) {
+    const auto [low, high] = *options.defocus_range_nm;
+    if (!(low < high)) reject("The defocus range must rise, but it is {} to {} nm.", low, high);
+    if (options.aberrations.contains("C10_nm")) reject("C10_nm is held, so it can have no range.");
+  }
+  const Constraints constraints(options, {calibration.voltage_kV, calibration.semiangle_mrad});
+  if (options.other_branch && !constraints.allows_other_branch()) {
+    reject("The other branch would change the rotation, defocus or other values that were given.");
+  }
+}
+
+void check_image(const ImageOptions& options) {
+  constexpr std::array kDamped{Method::phase, Method::complex, Method::matched, Method::wdd};
+  if (options.damping) {
+    if (std::ranges::find(kDamped, options.method) == kDamped.end()) {
+      reject("The method {} has no damping.", name_of(options.method));
+    }
+    require_range("damping", *options.damping, 1e-6, 1e3);
+  }
+  for (const auto& limit : {options.lowpass_inv_A, options.highpass_inv_A}) {
+    if (limit) require_range("filter's frequency", *limit, 1e-6, 1e3, "cycles an angstrom");
+  }
+  if (options.highpass_inv_A && options.lowpass_inv_A &&
+      options.highpass_inv_A >= options.lowpass_inv_A) {
+    reject("The high-pass frequency must be below the low-pass one, or nothing is left.");
+  }
 }
 
 void validate(const FramesInfo& source, const Settings& settings, const SearchOptions& options,
-              std::optional<int> upsampling_factor) {
+              std::optional<int> upsampling_factor, const ImageOptions& image) {
+  check_image(image);
   const Calibration given = given_calibration(source, settings);
   check_search(options, given);
   const Context context(settings.execution);

@@ -8,6 +8,7 @@ namespace assay::ssb {
 Calibration given_calibration(const FramesInfo& source, const Settings& settings);
 
 void check_optics(const Optics& optics, const Calibration& calibration);
+void check_image(const ImageOptions& options);
 void check_search(const SearchOptions& options, const Calibration& calibration);
 
 }  // namespace assay::ssb

@@ -13,7 +13,7 @@ using cases::SsbScene;
 TEST(Parity, EveryKernelPassesItsGatesOnEveryTarget) {
   cases::Suite suite;
   cases::check_parity({"ssb"}, {}, suite);
-  EXPECT_EQ(suite.entries.size(), 5 * hwy::SupportedAndGeneratedTargets().size());
+  EXPECT_EQ(suite.entries.size(), 8 * hwy::SupportedAndGeneratedTargets().size());
   for (const cases::Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
 }
@@ -22,26 +22,30 @@ class Gradients : public testing::OnEveryTarget {};
 ASSAY_ON_EVERY_TARGET(Gradients);
 
 // The gradient's distance from central differences, relative to its length.
-double gradient_error(const SampleKernels& kernels, double step) {
+double gradient_error(const SampleKernels& kernels, const Model& at, double step) {
   Gradient differences;
-  for (Index i = 0; i <= kCoefficients; ++i) {
-    // Rotation moves the phase far more, and the soft edge has corners.
-    const double size = i < kCoefficients ? step : step / 20;
+  for (Index i = 0; i < kParameters; ++i) {
+    // Rotation and tilt move the phase far more, and the soft edge has corners.
+    const double size = i < kCoefficients || i == kDepth ? step : step / 20;
     const auto moved = [&](double by) {
-      Model model = SsbScene::aberrated();
-      (i < kCoefficients ? model.coefficients[i] : model.rotation) += by;
+      Model model = at;
+      (i < kCoefficients ? model.coefficients[i]
+       : i == kRotation  ? model.rotation
+       : i == kDepth     ? model.depth
+                         : model.tilt[i - kTilt]) += by;
       return kernels.agreement(model).total;
     };
     differences[i] = (moved(size) - moved(-size)) / (2 * size);
   }
-  return (kernels.agreement(SsbScene::aberrated()).gradient - differences).norm() /
-         differences.norm();
+  return (kernels.agreement(at).gradient - differences).norm() / differences.norm();
 }
 
 TEST_P(Gradients, MatchFiniteDifferences) {
   const SsbScene scene(SsbScene::kFewSamples, {});
-  EXPECT_LT(gradient_error(*scene.kernels[0], 1e-5), 1e-7);
-  EXPECT_LT(gradient_error(*scene.kernels[1], 1e-2), 3e-3);
+  for (const Model& model : {SsbScene::aberrated(), SsbScene::thick()}) {
+    EXPECT_LT(gradient_error(*scene.kernels[0], model, 1e-5), 1e-7);
+    EXPECT_LT(gradient_error(*scene.kernels[1], model, 1e-2), 3e-3);
+  }
 }
 
 // The model at one cell of a sample's table.

@@ -123,7 +123,7 @@ def test_overruling_the_scan_shape_is_reported(small):
         (lambda ssb, data: SSB(data, 200, 25, 0.25, memory_bytes=1000), ValueError),
         (lambda ssb, data: assay.ssb.wavefront_error({}, {}, -1, 25), ValueError),
         (lambda ssb, data: ssb.find_aberrations("all"), ValueError),
-        (lambda ssb, data: ssb.find_aberrations(tilt=True), ValueError),
+        (lambda ssb, data: ssb.find_aberrations("none", tilt=True), ValueError),
         (lambda ssb, data: ssb.find_aberrations(aberrations={"defocus": 1}), ValueError),
         (lambda ssb, data: ssb.reconstruct({"C10_nm": 1}), TypeError),
         (lambda ssb, data: ssb.reconstruct(Fit({"C10_nm": "a"})), TypeError),

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
+#include <vector>
 
 #include "assay/core/image.h"
 
@@ -12,6 +14,8 @@ struct PhaseRecord {
   double pixel_size_A = 0;
   Image<float> mean_pattern;
   std::string json;  // one object: what was found, and enough to repeat the run
+  std::map<std::string, Image<float>> images = {};
+  std::map<std::string, std::map<std::string, std::vector<double>>> tables = {};  // by column
 };
 
 }  // namespace assay

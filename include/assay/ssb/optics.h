@@ -26,6 +26,10 @@ struct Optics {
   Aberrations aberrations;
   double rotation_deg = 0;  // from the detector's axes to the scan's
   bool transposed = false;  // whether the detector's axes are exchanged first
+  // The specimen scatters evenly over this depth, about the plane where C10 holds. Its layer at
+  // depth z is displaced by z times the tilt, which is in the scan's axes.
+  std::array<double, 2> tilt_mrad{};
+  double depth_spread_nm = 0;
 };
 
 double wavelength_A(double voltage_kV);

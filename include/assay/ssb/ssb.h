@@ -18,6 +18,7 @@ namespace assay::ssb {
 
 inline constexpr Index kMaxAutomaticImageSide = 4096;
 inline constexpr Index kMaxImageSide = 16384;
+inline constexpr int kMaxTrials = 10000;
 
 // A value given here wins over the source's own, and over what would be measured.
 struct Settings {
@@ -29,12 +30,17 @@ struct Settings {
   std::optional<std::array<double, 2>> center_px;
   bool clean = true;  // find and mend hot pixels, empty and flyback frames, and descan
   Execution execution;
+  // The part of the scan to use: its first row, end row, first column and end column.
+  std::optional<std::array<Index, 4>> region = {};
+  Image<std::uint8_t> mask = {};  // of the detector's shape; pixels that are not zero are left out
+  Index taper_px = 0;             // fades the signal over this many positions at the scan's edges
 };
 
 enum class Search {
   standard,  // rotation, handedness and aberrations through fifth order
   primary,   // rotation, handedness, C10 and C12
-  none       // only what is given; the rest is zero
+  none,      // only what is given; the rest is zero
+  broad      // standard, and then a global search around its result
 };
 
 Search parse_search(std::string_view name);
@@ -46,6 +52,23 @@ struct SearchOptions {
   std::optional<double> rotation_deg;
   std::optional<bool> transposed;
   std::map<std::string, double> aberrations;  // by the names in Aberrations::kNames
+  bool tilt = false;                          // also fit the specimen's tilt and depth spread
+  int trials = 400;                           // of the broad search
+  std::uint64_t seed = 17;
+  std::optional<std::array<double, 2>> defocus_range_nm = {};  // where to look for -C10
+  bool other_branch = false;  // take the rotation 180 degrees from the one that the data suggest
+};
+
+enum class Method { phase_of_mean, mean_phase, phase, complex, obf, matched, parallax, icom, wdd };
+
+Method parse_method(std::string_view name);
+std::string_view name_of(Method method);
+
+struct ImageOptions {
+  Method method = Method::phase_of_mean;
+  std::optional<double> damping = {};  // of phase, complex, matched or wdd; each has its default
+  std::optional<double> lowpass_inv_A = {};
+  std::optional<double> highpass_inv_A = {};
 };
 
 // What was given or measured before any fit.
@@ -72,6 +95,17 @@ struct Fit : Optics {
   SearchOptions options;
   std::map<std::string, double> seconds;
   std::vector<std::string> warnings;
+  // The standard error, from noise, of each value that was fitted. The names are the aberrations',
+  // rotation_deg, tilt_row_mrad, tilt_column_mrad and depth_spread_nm.
+  std::map<std::string, double> errors = {};
+  std::map<std::string, std::vector<double>> trials = {};  // of a broad search, by column
+};
+
+// The Fourier ring correlation of images from two halves of the detector's pixels.
+struct RingCorrelation {
+  std::vector<double> frequency_inv_A;
+  std::vector<double> correlation;
+  std::optional<double> resolution_A;  // of the finest ring that passes
 };
 
 struct Result {
@@ -88,6 +122,12 @@ struct Result {
   int fallbacks = 0;  // extra reads of the scan, taken when a sample of it misjudged the disk
   std::map<std::string, double> seconds;
   std::vector<std::string> warnings;
+  ImageOptions image_options;
+  Image<float> amplitude;  // of the methods complex and wdd; otherwise empty
+  Image<float> bright_field;
+  Image<float> dark_field;
+  RingCorrelation rings;
+  std::optional<double> loss;  // of mean_phase: the variance over pixels of their images, in rad²
 
   // One JSON object with everything but the images.
   [[nodiscard]] std::string json() const;
@@ -109,7 +149,7 @@ class NoDiskError : public InputError {
 // Throws InputError for whatever would stop the job and can be known without reading a frame.
 // An `upsampling_factor` left empty means the smallest that holds every transferred frequency.
 void validate(const FramesInfo& source, const Settings& settings, const SearchOptions& options = {},
-              std::optional<int> upsampling_factor = {});
+              std::optional<int> upsampling_factor = {}, const ImageOptions& image = {});
 
 // A scan that has been read and cleaned. Calls from several threads take turns.
 class SSB {
@@ -125,9 +165,10 @@ class SSB {
 
   [[nodiscard]] Fit find_aberrations(const SearchOptions& options = {}) const;
 
-  [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {}) const;
-  [[nodiscard]] Result reconstruct(const Optics& optics,
-                                   std::optional<int> upsampling_factor = {}) const;
+  [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {},
+                                   const ImageOptions& image = {}) const;
+  [[nodiscard]] Result reconstruct(const Optics& optics, std::optional<int> upsampling_factor = {},
+                                   const ImageOptions& image = {}) const;
 
  private:
   struct State;

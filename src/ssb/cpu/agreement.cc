@@ -16,16 +16,22 @@ namespace assay::ssb::cpu::HWY_NAMESPACE {
 namespace {
 
 // One term of conj Gamma, amplitude times phasor, kept for the gradient's pass.
+template <bool kThick>
 class Sideband {
  public:
-  Sideband(const TurnedPixels& pixels, double sign)
-      : pixels_(pixels), sign_(sign), open_(pixels.x.size() / kLanes), kept_(4 * pixels.x.size()) {}
+  Sideband(const TurnedPixels& pixels, const Model& model, double sign)
+      : pixels_(pixels),
+        model_(model),
+        sign_(sign),
+        open_(pixels.x.size() / kLanes),
+        kept_(kKept * pixels.x.size()) {}
 
   void add_to(const Polynomial& chi, const Vector2& q, float* real, float* imag) {
     theta_ = sideband_phase(chi, q, sign_);
     count_ = list_open_vectors(pixels_, sign_ * q, open_.data());
     const PhaseInTurns phase(theta_);
     const SoftEdge aperture(pixels_.width);
+    const DepthPhase depth(model_, q, sign_);
     const Floats qx = splat(q[0]);
     const Floats qy = splat(q[1]);
     const Floats sign = splat(sign_);
@@ -33,10 +39,16 @@ class Sideband {
       const Index i = open_[n];
       const Floats x = load(&pixels_.x[i]);
       const Floats y = load(&pixels_.y[i]);
-      const Floats own = load(&pixels_.amplitude[i]);
+      Floats own = load(&pixels_.amplitude[i]);
       const Floats radius =
           hn::Sqrt(norm({hn::NegMulAdd(sign, qx, x), hn::NegMulAdd(sign, qy, y)}));
       const Floats shifted = aperture(radius);
+      float* kept = &kept_[kKept * kLanes * n];
+      if constexpr (kThick) {
+        const Sinc envelope = sinc(depth(x, y));
+        store(sign * own * shifted * envelope.slope, kept + 4 * kLanes);
+        own = own * envelope.value;
+      }
       const Floats amplitude = sign * own * shifted;
       const Complexes unit = phasor(fraction_at(phase, x, y));
       store(hn::MulAdd(amplitude, unit.real, load(real + i)), real + i);
@@ -44,7 +56,6 @@ class Sideband {
 
       const auto on_edge = hn::And(hn::Gt(shifted, hn::Zero(kTag)), hn::Lt(shifted, splat(1.0F)));
       const Floats edge_rate = own * aperture.steepness() * hn::NegMulAdd(qx, y, qy * x) / radius;
-      float* kept = &kept_[4 * kLanes * n];
       store(unit.real, kept);
       store(unit.imag, kept + kLanes);
       store(amplitude, kept + 2 * kLanes);
@@ -55,25 +66,41 @@ class Sideband {
   // dS is the real part of the sum of `residual` times d(conj Gamma). The phase's share needs only
   // the moments of one weight over the pixels, whatever the number of coefficients.
   void add_gradient(const Vector2& q, const float* residual_real, const float* residual_imag,
-                    Polynomial& by_monomial, double& by_rotation) {
+                    Polynomial& by_monomial, Gradient& gradient) {
     Floats edge = hn::Zero(kTag);
+    Floats by_depth_phase[3]{edge, edge, edge};  // times 1, x and y
     for (Index n = 0; n < count_; ++n) {
-      float* kept = &kept_[4 * kLanes * n];
+      float* kept = &kept_[kKept * kLanes * n];
       const Complexes product =
           multiply({load(residual_real + open_[n]), load(residual_imag + open_[n])},
                    {load(kept), load(kept + kLanes)});
       edge = hn::MulAdd(product.real, load(kept + 3 * kLanes), edge);
       store(hn::Neg(product.imag * load(kept + 2 * kLanes)), kept);
+      if constexpr (kThick) {
+        const Floats weight = product.real * load(kept + 4 * kLanes);
+        by_depth_phase[0] = by_depth_phase[0] + weight;
+        by_depth_phase[1] = hn::MulAdd(weight, load(&pixels_.x[open_[n]]), by_depth_phase[1]);
+        by_depth_phase[2] = hn::MulAdd(weight, load(&pixels_.y[open_[n]]), by_depth_phase[2]);
+      }
+    }
+    if constexpr (kThick) {
+      const double sum = sum_lanes(by_depth_phase[0]);
+      const Vector2 moment(sum_lanes(by_depth_phase[1]), sum_lanes(by_depth_phase[2]));
+      gradient[kRotation] += model_.depth * (q[1] * moment[0] - q[0] * moment[1]);
+      gradient[kDepth] += q.dot(moment) - sum * (q.dot(model_.tilt) + sign_ * q.squaredNorm() / 2);
+      gradient.segment<2>(kTilt) -= model_.depth * sum * q;
     }
     // Two passes, because 21 sums do not fit in registers.
     Polynomial moments = Polynomial::Zero();
     sum_moments<0, 2>(moments);
     sum_moments<2, kChiDegree>(moments);
     by_monomial += sideband_phase_adjoint(moments, q, sign_);
-    by_rotation += sum_lanes(edge) + rotation_rate(theta_).cwiseProduct(moments).sum();
+    gradient[kRotation] += sum_lanes(edge) + rotation_rate(theta_).cwiseProduct(moments).sum();
   }
 
  private:
+  static constexpr Index kKept = kThick ? 5 : 4;
+
   // The sums of weight * x^i y^j for i from kFirst to kEnd - 1.
   template <int kFirst, int kEnd>
   HWY_INLINE void sum_moments(Polynomial& moments) const {
@@ -82,7 +109,7 @@ class Sideband {
     for (Index n = 0; n < count_; ++n) {
       const Floats x = load(&pixels_.x[open_[n]]);
       const Floats y = load(&pixels_.y[open_[n]]);
-      Floats weight = load(&kept_[4 * kLanes * n]);
+      Floats weight = load(&kept_[kKept * kLanes * n]);
 #pragma GCC unroll 6
       for (int i = 0; i < kEnd; ++i, weight = weight * x) {
         if (i < kFirst) continue;
@@ -102,6 +129,7 @@ class Sideband {
   }
 
   const TurnedPixels& pixels_;
+  const Model& model_;
   double sign_;
   Buffer<Index> open_;
   Buffer<float> kept_;
@@ -109,18 +137,17 @@ class Sideband {
   Polynomial theta_;
 };
 
-}  // namespace
-
-Gradient add_samples(const TurnedPixels& pixels, std::span<const PackedSample> samples,
-                     const Polynomial& chi, double* by_sample) {
+template <bool kThick>
+Gradient add_samples_of(const TurnedPixels& pixels, std::span<const PackedSample> samples,
+                        const Model& model, const Polynomial& chi, double* by_sample) {
   const Index size = pixels.x.size();
-  Sideband behind(pixels, 1);
-  Sideband ahead(pixels, -1);
+  Sideband<kThick> behind(pixels, model, 1);
+  Sideband<kThick> ahead(pixels, model, -1);
   Buffer<float> planes(2 * size);  // conj Gamma, and then the residual
   float* real = planes.data();
   float* imag = real + size;
   Polynomial by_monomial = Polynomial::Zero();
-  double by_rotation = 0;
+  Gradient gradient = Gradient::Zero();
   for (const PackedSample& sample : samples) {
     std::fill_n(real, 2 * size, 0.0F);
     behind.add_to(chi, sample.frequency, real, imag);
@@ -147,12 +174,19 @@ Gradient add_samples(const TurnedPixels& pixels, std::span<const PackedSample> s
       store(hn::NegMulAdd(power, load(real + i), product.real), real + i);
       store(hn::MulAdd(power, load(imag + i), product.imag), imag + i);
     }
-    behind.add_gradient(sample.frequency, real, imag, by_monomial, by_rotation);
-    ahead.add_gradient(sample.frequency, real, imag, by_monomial, by_rotation);
+    behind.add_gradient(sample.frequency, real, imag, by_monomial, gradient);
+    ahead.add_gradient(sample.frequency, real, imag, by_monomial, gradient);
   }
-  Gradient gradient;
-  gradient << to_coefficient_gradient(by_monomial), by_rotation;
+  gradient.head<kCoefficients>() = to_coefficient_gradient(by_monomial);
   return gradient;
+}
+
+}  // namespace
+
+Gradient add_samples(const TurnedPixels& pixels, std::span<const PackedSample> samples,
+                     const Model& model, const Polynomial& chi, double* by_sample) {
+  if (model.depth != 0) return add_samples_of<true>(pixels, samples, model, chi, by_sample);
+  return add_samples_of<false>(pixels, samples, model, chi, by_sample);
 }
 
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE
@@ -164,10 +198,9 @@ namespace assay::ssb::cpu {
 HWY_EXPORT(add_samples);
 
 Agreement measure_agreement(Context& context, const TurnedPixels& pixels,
-                            std::span<const PackedSample> samples,
-                            const Coefficients& coefficients) {
+                            std::span<const PackedSample> samples, const Model& model) {
   constexpr Index kSamplesPerTask = 8;
-  const Polynomial chi = to_polynomial(coefficients);
+  const Polynomial chi = to_polynomial(model.coefficients);
   Agreement result;
   result.by_sample.resize(samples.size());
   std::vector<Gradient> parts(divide_up(std::ssize(samples), kSamplesPerTask));
@@ -175,7 +208,8 @@ Agreement measure_agreement(Context& context, const TurnedPixels& pixels,
     const Index first = task * kSamplesPerTask;
     const auto some =
         samples.subspan(first, std::min(kSamplesPerTask, std::ssize(samples) - first));
-    parts[task] = HWY_DYNAMIC_DISPATCH(add_samples)(pixels, some, chi, &result.by_sample[first]);
+    parts[task] =
+        HWY_DYNAMIC_DISPATCH(add_samples)(pixels, some, model, chi, &result.by_sample[first]);
   });
   for (const double part : result.by_sample) result.total += part;
   for (const Gradient& part : parts) result.gradient += part;

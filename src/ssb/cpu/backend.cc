@@ -97,9 +97,18 @@ class CpuBackend final : public Backend {
     return make_sample_kernels(context_, samples);
   }
 
-  [[nodiscard]] Image<std::complex<double>> corrected_sum(
-      const Model& model, Index factor, std::span<const Index> pixels) const override {
-    return cpu::corrected_sum(context_, spectrum_, geometry_, model, factor, pixels);
+  [[nodiscard]] std::unique_ptr<OverlapKernels> overlaps(const Model& model) const override {
+    return make_overlap_kernels(geometry_.pixels, model);
+  }
+
+  [[nodiscard]] Image<std::complex<double>> corrected_sum(const Model& model, Index factor,
+                                                          std::span<const Index> pixels,
+                                                          Weight weight) const override {
+    return cpu::corrected_sum(context_, spectrum_, geometry_, model, factor, pixels, weight);
+  }
+
+  [[nodiscard]] PhaseMoments phase_moments(const Model& model, Index factor) const override {
+    return cpu::phase_moments(context_, spectrum_, geometry_, model, factor);
   }
 
  private:

@@ -4,12 +4,14 @@
 #include <cmath>
 #include <utility>
 
+#include "core/fft.h"
 #include "core/numbers.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/cpu/corrected_sum.cc"
 #include <hwy/foreach_target.h>
 
+#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include "ssb/cpu/math-inl.h"
@@ -35,6 +37,7 @@ struct Chord {
   float slope;
   float y_squared;
   std::array<float, kChiDegree + 1> turns;  // the phase of its term of conj Gamma, in powers of x
+  std::array<float, 3> depth;               // its depth phase, in powers of the row frequency
 
   [[nodiscard]] HWY_INLINE Floats turns_at(Floats x) const {
     Floats phase = splat(turns[kChiDegree]);
@@ -52,8 +55,11 @@ struct Polar {
 class PixelSummer {
  public:
   PixelSummer(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
-              const Vector2& k)
+              const Model& model, Weight weight, const Vector2& k)
       : geometry_(geometry),
+        model_(model),
+        weight_(weight),
+        plain_(weight == Weight::unit_overlap && model.depth == 0),
         lines_(lines),
         turns_(chi * (0.5 / kPi)),
         k_(k),
@@ -61,6 +67,7 @@ class PixelSummer {
         amplitude_(std::clamp((outer_ - k.norm()) / geometry.pixels.width, 0.0, 1.0)),
         rows_per_radius_(1 / geometry.frequency_step[0]) {
     for (int i = kChiDegree; i >= 0; --i) own_turns_ = own_turns_ * k[0] + in_y(i, k[1]);
+    if (weight == Weight::parallax) slope_ = gradient_at(turns_, k);
   }
 
   void add(Spectrum::Reader& reader, float* sums) const {
@@ -68,6 +75,11 @@ class PixelSummer {
     Line line{};
     for (const auto& [column, fine] : lines_.entries) {
       float* out = std::exchange(sums, sums + 2 * lines_.width);
+      if (weight_ == Weight::parallax || weight_ == Weight::moment) {
+        if (std::exchange(loaded, column) != column) line = reader.line(column);
+        add_ramp(fine, line, out);
+        continue;
+      }
       Chord behind;
       Chord ahead;
       const bool behind_open = trace(fine, 1, behind);
@@ -115,6 +127,12 @@ class PixelSummer {
     chord.turns[0] = static_cast<float>(constant - std::nearbyint(constant));
 #pragma GCC unroll 6
     for (int i = 1; i <= kChiDegree; ++i) chord.turns[i] = static_cast<float>(sign * in_y(i, y));
+    if (plain_) return true;
+    const double step = geometry_.frequency_step[0];
+    const Vector2 q(0, static_cast<double>(fine) * geometry_.frequency_step[1]);
+    chord.depth = {static_cast<float>(model_.depth_phase(k_, q, sign)),
+                   static_cast<float>(model_.depth * step * (k_[0] - model_.tilt[0])),
+                   static_cast<float>(-sign * model_.depth * square(step) / 2)};
     return true;
   }
 
@@ -162,6 +180,7 @@ class PixelSummer {
   // the last thousandth of a pixel. That is so thin that it is linear in |u|^2.
   HWY_INLINE void add_one(const Chord& source, Span span, Line line, float* out) const {
     if (span.empty()) return;
+    if (!plain_) return add_weighted<1>({source}, span, line, out);
     Chord chord = source;
     chord.turns[0] += chord.sign < 0 ? 0.5F : 0.0F;
     const Floats room = splat(square(outer_) - chord.y_squared);
@@ -179,6 +198,7 @@ class PixelSummer {
 
   HWY_INLINE void add_both(const Chord& behind, const Chord& ahead, Span span, Line line,
                            float* out) const {
+    if (!plain_) return add_weighted<2>({behind, ahead}, span, line, out);
     const SoftEdge aperture(geometry_.pixels.width);
     const Floats floor = splat(square(kSmallestOverlap / amplitude_));
     const auto term = [&](const Chord& chord, Floats frequency) HWY_ATTR {
@@ -198,7 +218,80 @@ class PixelSummer {
             HWY_ATTR { return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor))); });
   }
 
+  // Any weight made of the sidebands, with or without depth.
+  template <std::size_t kCount>
+  HWY_NOINLINE void add_weighted(const std::array<Chord, kCount> chords, Span span, Line line,
+                                 float* out) const {
+    using Terms = std::array<Polar, kCount>;
+    const SoftEdge aperture(geometry_.pixels.width);
+    const bool thick = model_.depth != 0;
+    const bool unit = weight_ == Weight::unit_overlap;
+    std::array<float, kCount> gains{};
+    for (std::size_t i = 0; i < kCount; ++i) {
+      gains[i] =
+          static_cast<float>(amplitude_) * (weight_ == Weight::absorption ? 1 : chords[i].sign);
+    }
+    add_span(
+        span, line, out,
+        [&](Floats frequency) HWY_ATTR {
+          Terms terms;
+#pragma GCC unroll 2
+          for (std::size_t i = 0; i < kCount; ++i) {
+            const Chord& chord = chords[i];
+            const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
+            Floats amplitude =
+                splat(gains[i]) * aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared))));
+            if (thick) {
+              const Floats rate =
+                  hn::MulAdd(splat(chord.depth[2]), frequency, splat(chord.depth[1]));
+              amplitude =
+                  amplitude * sinc(hn::MulAdd(rate, frequency, splat(chord.depth[0]))).value;
+            }
+            terms[i] = {chord.turns_at(x), amplitude};
+          }
+          if (kCount == 1 && unit) {
+            terms[0].amplitude = hn::Clamp(terms[0].amplitude * splat(1 / kSmallestOverlap),
+                                           splat(-1.0F), splat(1.0F));
+          }
+          return terms;
+        },
+        [](const Terms& terms) HWY_ATTR {
+          const Complexes first = scale(phasor(terms[0].turns), terms[0].amplitude);
+          if (kCount == 1) return first;
+          const Complexes second = scale(phasor(terms.back().turns), terms.back().amplitude);
+          return Complexes{first.real + second.real, first.imag + second.imag};
+        },
+        [&](Complexes gamma) HWY_ATTR {
+          if (kCount == 1 || !unit) return gamma;
+          const Floats floor = splat(square(kSmallestOverlap));
+          return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor)));
+        });
+  }
+
+  // The weights that depend on q only through one inner product.
+  HWY_NOINLINE void add_ramp(Index fine, Line line, float* out) const {
+    Vector2 along = k_;
+    if (weight_ == Weight::parallax) along = -slope_;
+    along = along.cwiseProduct(geometry_.frequency_step);
+    const double start = along[1] * static_cast<double>(fine);
+    const auto ramp = [&](double from) HWY_ATTR {
+      return [=](Floats frequency)
+                 HWY_ATTR { return hn::MulAdd(frequency, splat(along[0]), splat(from)); };
+    };
+    const auto as_it_is = [](Complexes weight) HWY_ATTR { return weight; };
+    const Span all{0, lines_.width};
+    if (weight_ == Weight::moment) {
+      const auto real = [](Floats value) HWY_ATTR { return Complexes{value, hn::Zero(kTag)}; };
+      return add_span(all, line, out, ramp(start), real, as_it_is);
+    }
+    const auto turned = [](Floats turns) HWY_ATTR { return phasor(fraction(turns)); };
+    add_span(all, line, out, ramp(start - std::nearbyint(start)), turned, as_it_is);
+  }
+
   const Geometry& geometry_;
+  const Model& model_;
+  Weight weight_;
+  bool plain_;  // the usual case, which has quicker loops of its own
   const FineLines& lines_;
   Polynomial turns_;
   Vector2 k_;
@@ -206,13 +299,29 @@ class PixelSummer {
   double amplitude_;
   double rows_per_radius_;
   double own_turns_ = 0;
+  Vector2 slope_ = Vector2::Zero();  // of chi at k, in turns
 };
 
 }  // namespace
 
 void add_pixel(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
-               const Vector2& k, Spectrum::Reader& reader, float* sums) {
-  PixelSummer(geometry, lines, chi, k).add(reader, sums);
+               const Model& model, Weight weight, Index pixel, Spectrum::Reader& reader,
+               float* sums) {
+  const Vector2 k = model.detector_to_scan() * geometry.pixels.positions[pixel];
+  PixelSummer(geometry, lines, chi, model, weight, k).add(reader, sums);
+}
+
+// Adds the argument of each of `size` values to `sums`, and its square `size` further on.
+void add_arguments(const float* wave, Index size, float* sums) {
+  for (Index i = 0; i < size; i += kLanes) {
+    Complexes value;
+    hn::LoadInterleaved2(kTag, wave + 2 * i, value.real, value.imag);
+    const Floats acute = hn::Atan(kTag, value.imag / hn::Max(hn::Abs(value.real), splat(1e-20F)));
+    const Floats phase = hn::IfThenElse(hn::Lt(value.real, hn::Zero(kTag)),
+                                        hn::CopySign(splat(kPi), value.imag) - acute, acute);
+    store(load(sums + i) + phase, sums + i);
+    store(hn::MulAdd(phase, phase, load(sums + size + i)), sums + size + i);
+  }
 }
 
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE
@@ -223,32 +332,35 @@ namespace assay::ssb::cpu {
 namespace {
 
 HWY_EXPORT(add_pixel);
+HWY_EXPORT(add_arguments);
 
 Index highest_frequency(const Geometry& geometry, int axis, Index fine_length) {
-  const double passed = (2 + geometry.pixels.width) / geometry.frequency_step[axis];
+  const double passed = geometry.pixels.passband() / geometry.frequency_step[axis];
   return std::min(fine_length / 2, static_cast<Index>(passed));
 }
 
-// Spreads the summed lines, and their mirror images, over the whole grid.
-Image<std::complex<double>> unfold(const std::vector<double>& sums, const FineLines& lines,
-                                   Shape scan, Index factor) {
-  Image<std::complex<double>> full({factor * scan.rows, factor * scan.columns});
-  const auto put = [&](Index row, Index column, std::complex<double> value) {
-    if (2 * row == full.shape.rows || 2 * column == full.shape.columns)
-      return;  // Nyquist is negative
-    full(row < 0 ? row + full.shape.rows : row, column < 0 ? column + full.shape.columns : column) =
-        value;
+// Spreads the summed lines, and their mirror images, over a grid of zeros.
+template <typename Real>
+void unfold(const Real* sums, const FineLines& lines, const Geometry& geometry, Weight weight,
+            Shape shape, std::complex<Real>* grid) {
+  const auto put = [&](Index row, Index column, std::complex<Real> value) {
+    if (2 * row == shape.rows || 2 * column == shape.columns) return;  // Nyquist is negative
+    grid[(row < 0 ? row + shape.rows : row) * shape.columns +
+         (column < 0 ? column + shape.columns : column)] = value;
   };
-  const double* line = sums.data() + lines.origin;
+  const Real mirror = weight == Weight::absorption || weight == Weight::parallax ? 1 : -1;
+  const Real* line = sums + lines.origin;
   for (const auto& [column, fine] : lines.entries) {
     for (Index row = -lines.reach; row <= lines.reach; ++row) {
-      if (column == 0 && row % scan.rows == 0) continue;
-      put(row, fine, {line[row], line[lines.width + row]});
-      if (fine != 0) put(-row, -fine, {-line[row], line[lines.width + row]});
+      if (column == 0 && row % geometry.scan.rows == 0) continue;
+      const Vector2 q = geometry.frequency_step.cwiseProduct(point(row, fine));
+      if (q.squaredNorm() >= square(geometry.pixels.passband())) continue;
+      const std::complex<Real> value(line[row], line[lines.width + row]);
+      put(row, fine, value);
+      if (fine != 0) put(-row, -fine, mirror * std::conj(value));
     }
     line += 2 * lines.width;
   }
-  return full;
 }
 
 }  // namespace
@@ -268,19 +380,52 @@ FineLines::FineLines(const Geometry& geometry, Index factor)
 
 Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spectrum,
                                           const Geometry& geometry, const Model& model,
-                                          Index factor, std::span<const Index> pixels) {
+                                          Index factor, std::span<const Index> pixels,
+                                          Weight weight) {
   const FineLines lines(geometry, factor);
   const Polynomial chi = to_polynomial(model.coefficients);
-  const Eigen::Matrix2d to_scan = model.detector_to_scan();
   const Index size = 2 * lines.width * std::ssize(lines.entries);
   const double share = 1 / static_cast<double>(pixels.size());
   std::vector<double> sums =
       spectrum.sum_over(context, pixels, size, [&](Index i, Spectrum::Reader& reader, float* part) {
-        const Vector2 k = to_scan * geometry.pixels.positions[pixels[i]];
-        HWY_DYNAMIC_DISPATCH(add_pixel)(geometry, lines, chi, k, reader, part);
+        HWY_DYNAMIC_DISPATCH(add_pixel)
+        (geometry, lines, chi, model, weight, pixels[i], reader, part);
       });
   for (double& sum : sums) sum *= share;
-  return unfold(sums, lines, geometry.scan, factor);
+  Image<std::complex<double>> full({factor * geometry.scan.rows, factor * geometry.scan.columns});
+  unfold(sums.data(), lines, geometry, weight, full.shape, full.values.data());
+  return full;
+}
+
+PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geometry& geometry,
+                           const Model& model, Index factor) {
+  const FineLines lines(geometry, factor);
+  const Polynomial chi = to_polynomial(model.coefficients);
+  const Shape shape{factor * geometry.scan.rows, factor * geometry.scan.columns};
+  const Index padded = round_up(shape.size(), kMaxLanes);
+  const auto fft = Fft<float>::plane(shape, shape.columns, FftSign::backward);
+  tbb::enumerable_thread_specific<std::vector<float>> own_lines;
+  tbb::enumerable_thread_specific<std::vector<std::complex<float>>> own_wave;
+  const std::vector<Index> pixels = geometry.all_pixels();
+  const std::vector<double> sums = spectrum.sum_over(
+      context, pixels, 2 * padded, [&](Index i, Spectrum::Reader& reader, float* part) {
+        std::vector<float>& corrected = own_lines.local();
+        std::vector<std::complex<float>>& wave = own_wave.local();
+        corrected.assign(2 * lines.width * lines.entries.size(), 0);
+        wave.assign(padded, 0);
+        HWY_DYNAMIC_DISPATCH(add_pixel)
+        (geometry, lines, chi, model, Weight::unit_overlap, i, reader, corrected.data());
+        unfold(corrected.data(), lines, geometry, Weight::unit_overlap, shape, wave.data());
+        wave[0] = 1;
+        fft(wave.data());
+        HWY_DYNAMIC_DISPATCH(add_arguments)(reinterpret_cast<float*>(wave.data()), padded, part);
+      });
+  PhaseMoments moments{Image<double>(shape), Image<double>(shape)};
+  for (Index i = 0; i < shape.size(); ++i) {
+    moments.mean.values[i] = sums[i] / static_cast<double>(pixels.size());
+    moments.mean_square.values[i] = sums[padded + i] / static_cast<double>(pixels.size());
+  }
+  return moments;
 }
 
 }  // namespace assay::ssb::cpu

@@ -7,9 +7,13 @@ namespace assay::ssb::cpu {
 
 Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spectrum,
                                           const Geometry& geometry, const Model& model,
-                                          Index factor, std::span<const Index> pixels);
+                                          Index factor, std::span<const Index> pixels,
+                                          Weight weight);
 
-// The fine frequencies that are summed. The corrected spectrum has C(-q) = -conj C(q), so these are
+PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geometry& geometry,
+                           const Model& model, Index factor);
+
+// The fine frequencies that are summed. The corrected spectrum has C(-q) = ±conj C(q), so these are
 // just the lines that alias onto the stored half spectrum.
 struct FineLines {
   FineLines(const Geometry& geometry, Index factor);

@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <numbers>
+
 #include "ssb/cpu/lanes.h"
 #include "ssb/cpu/polynomial.h"
 
@@ -65,6 +67,25 @@ HWY_INLINE Complexes phasor(Floats r) {
   const Floats sine = r * series(4.44288283F, -7.30824114F, 3.6062887F, -0.84576221F, 0.109203289F);
   const Floats cosine = series(1.4142135F, -6.97885095F, 5.73946038F, -1.88355791F, 0.310688028F);
   return {hn::NegMulAdd(sine, sine, splat(1.0F)), sine * cosine};
+}
+
+struct Sinc {
+  Floats value;
+  Floats slope;
+};
+
+// sin(x) / x and its derivative.
+HWY_INLINE Sinc sinc(Floats x) {
+  const Floats size = hn::Abs(x);
+  const Floats safe = hn::IfThenElse(hn::Lt(size, splat(1e-6F)), splat(1e-6F), x);
+  const Complexes unit = phasor(fraction(safe * splat(0.5 / std::numbers::pi)));
+  const Floats inverse = splat(1.0F) / safe;
+  const Floats value = unit.imag * inverse;
+  // Near zero the difference below would cancel.
+  const Floats x2 = x * x;
+  const Floats series =
+      x * hn::MulAdd(hn::MulAdd(x2, splat(-1.0 / 840), splat(1.0 / 30)), x2, splat(-1.0 / 3));
+  return {value, hn::IfThenElse(hn::Lt(size, splat(0.4F)), series, (unit.real - value) * inverse)};
 }
 
 HWY_INLINE Floats fraction_at(const PhaseInTurns& phase, Floats x, Floats y) {

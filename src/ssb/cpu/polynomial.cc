@@ -71,6 +71,12 @@ Polynomial sideband_phase_adjoint(const Polynomial& by_monomial, const Vector2& 
   return sign * (along_x.lazyProduct(expansion(-sign * q[1])) - by_monomial);
 }
 
+Vector2 gradient_at(const Polynomial& p, const Vector2& k) {
+  const Polynomial along_x = expansion(k[0]).lazyProduct(p);
+  const Polynomial about_k = along_x.lazyProduct(expansion(k[1]).transpose());
+  return {about_k(1, 0), about_k(0, 1)};
+}
+
 Polynomial rotation_rate(const Polynomial& p) {
   Polynomial rate = Polynomial::Zero();
   for (int i = 0; i <= kChiDegree; ++i) {

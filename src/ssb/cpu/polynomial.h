@@ -26,6 +26,8 @@ Polynomial sideband_phase(const Polynomial& chi, const Vector2& q, double sign);
 // The adjoint of `sideband_phase` with respect to chi.
 Polynomial sideband_phase_adjoint(const Polynomial& by_monomial, const Vector2& q, double sign);
 
+Vector2 gradient_at(const Polynomial& p, const Vector2& k);
+
 // The rate at which p(k) changes as k turns about the origin.
 Polynomial rotation_rate(const Polynomial& p);
 

@@ -25,7 +25,7 @@ class Kernels final : public SampleKernels {
   }
 
   [[nodiscard]] Agreement agreement(const Model& model) const override {
-    return measure_agreement(context_, TurnedPixels(pixels_, model), samples_, model.coefficients);
+    return measure_agreement(context_, TurnedPixels(pixels_, model), samples_, model);
   }
 
   [[nodiscard]] std::vector<Image<float>> tables(Index first, Index count, const Model& base,

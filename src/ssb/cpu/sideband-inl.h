@@ -29,6 +29,24 @@ HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& sh
   return count;
 }
 
+// Model::depth_phase, which is linear in k.
+class DepthPhase {
+ public:
+  DepthPhase(const Model& model, const Vector2& q, double sign)
+      : constant_(splat(model.depth_phase(Vector2::Zero(), q, sign))),
+        by_x_(splat(model.depth * q[0])),
+        by_y_(splat(model.depth * q[1])) {}
+
+  [[nodiscard]] HWY_INLINE Floats operator()(Floats x, Floats y) const {
+    return hn::MulAdd(x, by_x_, hn::MulAdd(y, by_y_, constant_));
+  }
+
+ private:
+  Floats constant_;
+  Floats by_x_;
+  Floats by_y_;
+};
+
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -84,7 +84,7 @@ BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const
   BranchEvidence evidence;
   Spectrum wave;
   const auto look = [&](const std::vector<Index>& pixels) {
-    wave = backend.corrected_sum(model, factor, pixels);
+    wave = backend.corrected_sum(model, factor, pixels, Weight::unit_overlap);
     high_pass(wave, scan_step_A / static_cast<double>(factor));
     evidence.skewness = significance(wave.shape, [&](Index row, Index column) {
       const double phase = wave(row, column).imag();

@@ -38,7 +38,19 @@ double Constraints::given_magnitude(const Term& term) const {
 }
 
 bool Constraints::allows_other_branch() const {
-  return !options_.rotation_deg && known_.other_branch().coefficients == known_.coefficients;
+  return !options_.defocus_range_nm && allows_other_branch(known_);
+}
+
+bool Constraints::allows_other_branch(const Model& model) const {
+  return !options_.rotation_deg && known_.other_branch().coefficients == known_.coefficients &&
+         admits(-model.coefficients[0]);
+}
+
+bool Constraints::admits(double defocus, double margin) const {
+  if (!options_.defocus_range_nm) return true;
+  const auto [low, high] = *options_.defocus_range_nm;
+  const double scale = units_.radians_per_nm(1);
+  return -defocus >= low * scale - margin && -defocus <= high * scale + margin;
 }
 
 Eigen::VectorXd Constraints::parameters(const Model& model, int order) const {
@@ -62,12 +74,13 @@ Eigen::VectorXd Constraints::parameters(const Model& model, int order) const {
     }
   }
   if (!options_.rotation_deg) free.push_back(model.rotation);
+  if (model.depth != 0) free.insert(free.end(), {model.depth, model.tilt[0], model.tilt[1]});
   return Eigen::Map<Eigen::VectorXd>(free.data(), std::ssize(free));
 }
 
 Constraints::Point Constraints::apply(const Eigen::VectorXd& parameters, bool transposed,
                                       int order) const {
-  Point point{given_, Eigen::MatrixXd::Zero(kCoefficients + 1, parameters.size())};
+  Point point{given_, Eigen::MatrixXd::Zero(kParameters, parameters.size())};
   point.model.transposed = transposed;
   Index next = 0;
   for (const Term& term : kTerms) {
@@ -98,7 +111,12 @@ Constraints::Point Constraints::apply(const Eigen::VectorXd& parameters, bool tr
   }
   if (!options_.rotation_deg) {
     point.model.rotation = parameters[next];
-    point.jacobian(kCoefficients, next) = 1;
+    point.jacobian(kRotation, next++) = 1;
+  }
+  if (next < parameters.size()) {
+    point.model.depth = parameters[next];
+    point.model.tilt = parameters.tail<2>();
+    point.jacobian.bottomRightCorner<3, 3>().setIdentity();
   }
   return point;
 }

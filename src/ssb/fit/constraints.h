@@ -19,17 +19,23 @@ class Constraints {
   [[nodiscard]] const Model& known() const { return known_; }
 
   [[nodiscard]] const SearchOptions& options() const { return options_; }
+  [[nodiscard]] const Units& units() const { return units_; }
   [[nodiscard]] bool holds(const Term& term) const { return freedom(term) == Freedom::none; }
 
-  // Whether the model 180 degrees away is allowed whenever a model is.
+  // Whether the model 180 degrees away is allowed whenever a model is, and whether this one's is.
   [[nodiscard]] bool allows_other_branch() const;
+  [[nodiscard]] bool allows_other_branch(const Model& model) const;
 
-  // The numbers that a fit through `order` moves, as they stand in `model`.
+  // Whether a defocus coefficient is within `margin` of the range that was given.
+  [[nodiscard]] bool admits(double defocus, double margin = 0) const;
+
+  // The numbers that a fit through `order` moves, as they stand in `model`. The depth and tilt
+  // are among them unless it is thin.
   [[nodiscard]] Eigen::VectorXd parameters(const Model& model, int order) const;
 
   struct Point {
     Model model;
-    Eigen::Matrix<double, kCoefficients + 1, Eigen::Dynamic> jacobian;
+    Eigen::Matrix<double, kParameters, Eigen::Dynamic> jacobian;
   };
   [[nodiscard]] Point apply(const Eigen::VectorXd& parameters, bool transposed, int order) const;
 

@@ -3,15 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/numbers.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/branch.h"
+#include "ssb/fit/broad.h"
 #include "ssb/fit/checks.h"
+#include "ssb/fit/depth.h"
+#include "ssb/fit/errors.h"
 #include "ssb/fit/grid_search.h"
 #include "ssb/fit/refine.h"
 #include "ssb/fit/samples.h"
-#include "ssb/image.h"
+#include "ssb/image/factor.h"
 
 namespace assay::ssb {
 namespace {
@@ -35,6 +39,12 @@ bool same_peak(const Solution& a, const Solution& b) {
          std::abs(a.agreement - b.agreement) < 1e-3 * a.agreement;
 }
 
+double share_of_power(const Samples& samples, double agreement) {
+  double power = 0;
+  for (const Sample& sample : samples.list) power += sample.values->squaredNorm();
+  return power > 0 ? agreement / power : 0;
+}
+
 // The outcome of searching half of a set of samples.
 struct Attempt {
   Samples samples;
@@ -48,15 +58,37 @@ class Fitter {
   Fitter(const Problem& problem, const SearchOptions& options)
       : problem_(problem),
         constraints_(options, {problem.calibration.voltage_kV, problem.calibration.semiangle_mrad}),
-        top_order_(options.search == Search::standard ? kHighestOrder : 1) {
+        top_order_(options.search == Search::standard || options.search == Search::broad
+                       ? kHighestOrder
+                       : 1) {
     fit_.options = options;
   }
 
   Fit run() {
     Attempt attempt = find_signal();
     fit_.signal_z = attempt.signal;
-    Model model = settle_order(attempt);
+    Model model;
+    {
+      const auto timer = stage("refine");
+      place_aliases(attempt);
+      model = settle(attempt);
+    }
+    if (fit_.options.search == Search::broad) model = search_broadly(attempt, model);
+    if (fit_.trusted_order > 0 && searching()) measure_errors(attempt.samples, model);
     if (fit_.trusted_order > 0) model = choose_branch(model);
+    if (fit_.options.other_branch) {
+      model = model.other_branch();
+      fit_.rotation_resolved = false;
+    }
+    if (!constraints_.admits(model.coefficients[0])) {
+      fit_.warnings.emplace_back("The best defocus lies outside the range that was given.");
+    }
+    // The trials were made before the branch was chosen.
+    for (const Solution& trial : trials_) {
+      const bool flipped = std::cos(trial.model.rotation - model.rotation) < 0;
+      note_trial(constraints_.report(flipped ? trial.model.other_branch() : trial.model),
+                 trial.agreement);
+    }
     static_cast<Optics&>(fit_) = constraints_.report(model);
     return fit_;
   }
@@ -145,13 +177,17 @@ class Fitter {
         best_first_order = std::max(best_first_order, first_order.agreement);
         const auto same = [&](const Solution& other) { return same_peak(first_order, other); };
         if (first_order.agreement < kHopelessShare * best_first_order ||
-            std::ranges::any_of(climbed, same))
+            std::ranges::any_of(climbed, same) ||
+            (best > 0 && !constraints_.admits(first_order.model.coefficients[0])))
           continue;
         climbed.push_back(first_order);
-        const Solution full = climb(on_training, first_order, order);
+        const Solution start = fit_.options.tilt ? search_depth(on_band, on_training, first_order,
+                                                                constraints_.units())
+                                                 : first_order;
+        const Solution full = climb(on_training, start, order);
         if (full.agreement <= best) continue;
         best = full.agreement;
-        attempt.first_order = first_order.model;
+        attempt.first_order = start.model;
         attempt.full = full.model;
       }
       if (explains(training, attempt.full)) break;
@@ -162,16 +198,36 @@ class Fitter {
     return attempt;
   }
 
-  // Fits all the samples, at the highest order that passes the checks.
-  Model settle_order(Attempt& attempt) {
-    const auto timer = stage("refine");
+  void place_aliases(Attempt& attempt) const {
     if (attempt.signal >= kSignalThreshold && unfold(attempt.samples, attempt.full) &&
         searching()) {
       // The frequencies gained sharpen the optics, which can then place more of them.
       attempt.full = refiner(attempt.samples).refine(attempt.full, top_order_).model;
       unfold(attempt.samples, attempt.full);
     }
+  }
+
+  // Leaves the attempt thin unless the depth matters.
+  void review_depth(Attempt& attempt, const Refiner& on_all) {
+    const Solution thin = on_all.refine(attempt.full.thin(), top_order_);
+    if (attempt.signal >= kSignalThreshold &&
+        depth_is_real(on_all.refine(attempt.full, top_order_), thin, noise_floor_,
+                      constraints_.units())) {
+      return;
+    }
+    attempt.full = thin.model;
+    attempt.first_order = attempt.first_order.thin();
+    fit_.warnings.emplace_back(
+        "The data show no depth to the specimen, and so no tilt; both are reported as zero.");
+  }
+
+  // Fits all the samples, at the highest order that passes the checks.
+  Model settle(Attempt& attempt) {
     const Refiner on_all = refiner(attempt.samples);
+    fit_.warnings.clear();
+    fit_.explained.reset();
+    fitted_order_ = 1;
+    if (fit_.options.tilt) review_depth(attempt, on_all);
     Model model = constraints_.given();
     if (attempt.signal < kSignalThreshold) {
       fit_.warnings.push_back(fmt::format(
@@ -185,12 +241,60 @@ class Fitter {
     }
 
     const Agreement agreement = on_all.kernels().agreement(model);
-    double power = 0;
-    for (const Sample& sample : attempt.samples.list) power += sample.values->squaredNorm();
-    fit_.agreement = power > 0 ? agreement.total / power : 0;
+    fit_.agreement = share_of_power(attempt.samples, agreement.total);
     if (!fit_.explained) fit_.explained = explained_share(attempt.samples, agreement, noise_floor_);
     if (fit_.trusted_order > 0 && explains_too_little()) warn_of_poor_model();
     return model;
+  }
+
+  // The standard result stands unless a trial leads to a higher peak, and that passes the same
+  // checks with a higher agreement.
+  Model search_broadly(Attempt attempt, const Model& standard) {
+    const auto timer = stage("trials");
+    const Refiner on_all = refiner(attempt.samples);
+    trials_ = run_trials(problem_.context, on_all.kernels(), constraints_, standard,
+                         problem_.uses_reference ? reference::log_densities : cpu::log_densities);
+    Solution best = on_all.refine(attempt.full, top_order_, Refiner::kFine);
+    bool improved = false;
+    for (const Model& start : distinct_trials(trials_, constraints_.units())) {
+      const Solution found = on_all.refine(start, top_order_);
+      if (found.agreement <= (1 + Refiner::kRough) * best.agreement) continue;
+      best = found;
+      improved = true;
+    }
+    for (Solution& trial : trials_)
+      trial.agreement = share_of_power(attempt.samples, trial.agreement);
+    if (!improved) return standard;
+
+    const auto verdict = [&] {
+      return std::tie(fit_.agreement, fit_.trusted_order, fit_.explained, fit_.warnings,
+                      fitted_order_);
+    };
+    const std::tuple<double, int, std::optional<double>, std::vector<std::string>, int> before =
+        verdict();
+    attempt.full = best.model;
+    attempt.first_order = on_all.refine(best.model, 1).model;
+    Model model = settle(attempt);
+    if (fit_.agreement > std::get<0>(before)) return model;
+    verdict() = before;
+    return standard;
+  }
+
+  void note_trial(const Optics& optics, double agreement) {
+    for (const std::string_view name : Aberrations::kNames) {
+      fit_.trials[std::string(name)].push_back(optics.aberrations[name]);
+    }
+    fit_.trials["tilt_row_mrad"].push_back(optics.tilt_mrad[0]);
+    fit_.trials["tilt_column_mrad"].push_back(optics.tilt_mrad[1]);
+    fit_.trials["depth_spread_nm"].push_back(optics.depth_spread_nm);
+    fit_.trials["agreement"].push_back(agreement);
+  }
+
+  void measure_errors(const Samples& samples, const Model& model) {
+    const auto timer = stage("errors");
+    if (const auto covariance = refiner(samples).covariance(model, fitted_order_, noise_floor_)) {
+      fit_.errors = name_errors(*covariance, model, fitted_order_, constraints_);
+    }
   }
 
   [[nodiscard]] bool explains_too_little() const {
@@ -239,6 +343,7 @@ class Fitter {
                         constraints_.parameters(full.model, 1).size();
     const bool needed = order > 1 && gain_is_significant(full.agreement - first_order.agreement,
                                                          added, noise_floor_);
+    if (needed) fitted_order_ = order;
     return needed ? full.model : first_order.model;
   }
 
@@ -252,7 +357,7 @@ class Fitter {
       fit_.warnings.emplace_back(
           "The phase's skewness and the dark-field image disagree about the sign of the phase.");
     }
-    if (!searching() || !constraints_.allows_other_branch()) {
+    if (!searching() || !constraints_.allows_other_branch(model)) {
       fit_.rotation_resolved = evidence.decided() && !evidence.favours_other();
       if (evidence.decided() && evidence.favours_other()) {
         fit_.warnings.emplace_back(
@@ -273,7 +378,9 @@ class Fitter {
   const Problem& problem_;
   Constraints constraints_;
   int top_order_;
+  int fitted_order_ = 1;  // below the trusted order if the higher terms gained nothing
   double noise_floor_ = 0;
+  std::vector<Solution> trials_;
   Fit fit_;
 };
 

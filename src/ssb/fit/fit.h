@@ -12,6 +12,7 @@ struct Problem {
   const CleanScan& scan;
   const Geometry& geometry;
   const Calibration& calibration;
+  bool uses_reference = false;
 };
 
 // Steps 2 to 7 of the search in docs/method.md.

@@ -31,6 +31,7 @@ class Grid {
  public:
   Grid(const Samples& samples, const Constraints& constraints)
       : samples_(samples),
+        constraints_(constraints),
         pitch_(kPitchTimesReach / reach_of(samples)),
         defocus_free_(!constraints.holds(kTerms[0])),
         known_defocus_(constraints.known().coefficients[0] / pitch_),
@@ -92,7 +93,8 @@ class Grid {
     return std::min(kMaxTwist, std::lround(std::abs(defocus) * twist_per_defocus_));
   }
   [[nodiscard]] bool allowed(Index defocus, Index twist) const {
-    return (defocus_free_ || defocus == 0) && std::abs(twist) <= twist_at(total_defocus(defocus));
+    return (defocus_free_ || defocus == 0) && std::abs(twist) <= twist_at(total_defocus(defocus)) &&
+           constraints_.admits(pitch_ * total_defocus(defocus), pitch_ / 2);
   }
 
   // No sample may outvote the rest: the strongest may be an alias or a fault of the scan.
@@ -144,6 +146,7 @@ class Grid {
   }
 
   const Samples& samples_;
+  const Constraints& constraints_;
   double pitch_;
   bool defocus_free_;
   double known_defocus_;

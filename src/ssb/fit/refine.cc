@@ -9,26 +9,28 @@
 
 #include "core/numbers.h"
 #include "ssb/fit/minimize.h"
+#include "ssb/reference/overlap.h"
 
 namespace assay::ssb {
 namespace {
 
-using Curvature = Eigen::Matrix<double, kCoefficients + 1, kCoefficients + 1>;
+using Curvature = Refiner::Covariance;
 
 constexpr std::size_t kCurvatureSamples = 24;
 constexpr int kLensGrid = 6;
 constexpr double kRidge = 1e-5;
 
-// How a sideband's phase responds to each parameter, at points across the lens that it covers,
-// less the mean, which the sample's free factor absorbs.
-Eigen::MatrixXd phase_sensitivities(const Model& model, const Vector2& q) {
+// How a sideband responds to each parameter, at points across the lens that it covers: first its
+// phase, then its amplitude. What the sample's free factor would absorb is taken out.
+Eigen::MatrixXd sensitivities(const Model& model, const Vector2& q) {
   const double half = std::min(q.norm() / 2, 0.99);
   const Vector2 along = q.normalized();
   const auto shear = [&](const Vector2& k) -> Coefficients {
     return wavefront_basis(k - q) - wavefront_basis(k);
   };
-  Eigen::MatrixXd rates(kCoefficients + 1, kLensGrid * kLensGrid);
-  Index count = 0;
+  Eigen::MatrixXd phase = Eigen::MatrixXd::Zero(kParameters, kLensGrid * kLensGrid);
+  Eigen::MatrixXd amplitude = phase;
+  Eigen::VectorXd envelope = Eigen::VectorXd::Zero(phase.cols());
   for (int cell = 0; cell < kLensGrid * kLensGrid; ++cell) {
     const Vector2 unit =
         (2 * point(cell / kLensGrid, cell % kLensGrid).array() + 1) / kLensGrid - 1;
@@ -37,11 +39,25 @@ Eigen::MatrixXd phase_sensitivities(const Model& model, const Vector2& q) {
     const Vector2 k = q / 2 + offset[0] * along + offset[1] * Vector2(-along[1], along[0]);
     constexpr double kTurn = 1e-5;
     const Coefficients here = shear(k);
-    rates.col(count++) << here,
-        (shear(k + kTurn * Vector2(-k[1], k[0])) - here).dot(model.coefficients) / kTurn;
+    const Vector2 motion(-k[1], k[0]);
+    const double x = model.depth_phase(k, q, 1);
+    envelope[cell] = reference::sinc(x);
+    phase.col(cell) << here, (shear(k + kTurn * motion) - here).dot(model.coefficients) / kTurn, 0,
+        0, 0;
+    phase.col(cell) *= envelope[cell];
+    if (model.depth == 0) continue;
+    amplitude.col(cell).tail<4>() << model.depth * q.dot(motion), x / model.depth, -model.depth * q;
+    amplitude.col(cell) *= reference::sinc_slope(x);
   }
-  return (rates.leftCols(count).colwise() - rates.leftCols(count).rowwise().mean()) /
-         std::sqrt(count);
+  const double length = envelope.norm();
+  const auto across = [&](const Eigen::MatrixXd& rates) -> Eigen::MatrixXd {
+    const Eigen::VectorXd share = rates * envelope / square(length);
+    return (rates - share * envelope.transpose()) / length;
+  };
+  if (model.depth == 0) return across(phase);
+  Eigen::MatrixXd both(kParameters, 2 * phase.cols());
+  both << across(phase), across(amplitude);
+  return both;
 }
 
 // Roughly the Hessian of -S / S(model). The coefficients are so far from orthogonal that without
@@ -58,11 +74,10 @@ Curvature estimate_curvature(const Samples& samples, const Model& model,
         (std::floor(passed / pitch) - std::floor(before / pitch)) / kCurvatureSamples;
     if (weight == 0) continue;
     const Vector2& q = samples.list[i].frequency;
-    const Eigen::MatrixXd rates = phase_sensitivities(model, q);
+    const Eigen::MatrixXd rates = sensitivities(model, q);
     curvature.noalias() += 2 * weight * rates * rates.transpose();
     // Turning the detector also moves the sidebands' edges.
-    curvature(kCoefficients, kCoefficients) +=
-        weight * q.squaredNorm() / (2 * samples.pixels.width);
+    curvature(kRotation, kRotation) += weight * q.squaredNorm() / (2 * samples.pixels.width);
   }
   return curvature;
 }
@@ -74,6 +89,50 @@ Refiner::Refiner(const Backend& backend, Samples samples, const Constraints& con
       constraints_(constraints),
       kernels_(backend.prepare(samples_)) {}
 
+Eigen::MatrixXd Refiner::whitening_at(const Constraints::Point& point,
+                                      const Agreement& agreement) const {
+  Eigen::MatrixXd curvature = point.jacobian.transpose() *
+                              estimate_curvature(samples_, point.model, agreement) * point.jacobian;
+  curvature.diagonal().array() += kRidge * (curvature.diagonal().array() + 1e-3);
+  return curvature.llt().matrixU().solve(
+      Eigen::MatrixXd::Identity(curvature.rows(), curvature.cols()));
+}
+
+std::optional<Refiner::Covariance> Refiner::covariance(const Model& model, int order,
+                                                       double noise_floor) const {
+  const Eigen::VectorXd origin = constraints_.parameters(model, order);
+  const Constraints::Point peak = constraints_.apply(origin, model.transposed, order);
+  const Agreement at_peak = kernels_->agreement(peak.model);
+  const double signal = at_peak.total - noise_floor * static_cast<double>(samples_.list.size());
+  if (origin.size() == 0 || !(signal > 0)) return std::nullopt;
+
+  constexpr double kStep = 0.02;
+  const Eigen::MatrixXd whitening = whitening_at(peak, at_peak);
+  const Eigen::VectorXd slope = peak.jacobian.transpose() * at_peak.gradient;
+  Eigen::MatrixXd hessian(origin.size(), origin.size());
+  for (Index i = 0; i < origin.size(); ++i) {
+    const auto moved =
+        constraints_.apply(origin + kStep * whitening.col(i), model.transposed, order);
+    const Eigen::VectorXd there =
+        moved.jacobian.transpose() * kernels_->agreement(moved.model).gradient;
+    hessian.col(i) = whitening.transpose() * (slope - there) / kStep;
+  }
+  const Eigen::LLT<Eigen::MatrixXd> factor(Eigen::MatrixXd((hessian + hessian.transpose()) / 2));
+  if (factor.info() != Eigen::Success) return std::nullopt;
+
+  // The noise is what the model leaves, in the samples that count. Each sample's own factor is
+  // fitted too, which widens the errors where samples are weak.
+  double noise = 0;
+  for (std::size_t i = 0; i < samples_.list.size(); ++i) {
+    const Eigen::VectorXcd& values = *samples_.list[i].values;
+    noise += at_peak.by_sample[i] * (values.squaredNorm() - at_peak.by_sample[i]) /
+             static_cast<double>(values.size() - 1);
+  }
+  const Eigen::MatrixXd steps = peak.jacobian * whitening;
+  const Eigen::MatrixXd solved = factor.solve(Eigen::MatrixXd(steps.transpose()));
+  return Covariance(std::max(noise, 0.0) / signal * steps * solved);
+}
+
 Solution Refiner::refine(const Model& start, int order, double tolerance) const {
   const Eigen::VectorXd origin = constraints_.parameters(start, order);
   const Constraints::Point first = constraints_.apply(origin, start.transposed, order);
@@ -81,11 +140,7 @@ Solution Refiner::refine(const Model& start, int order, double tolerance) const 
   Solution best{first.model, initial.total};
   if (origin.size() == 0 || !(initial.total > 0)) return best;
 
-  Eigen::MatrixXd curvature = first.jacobian.transpose() *
-                              estimate_curvature(samples_, first.model, initial) * first.jacobian;
-  curvature.diagonal().array() += kRidge * (curvature.diagonal().array() + 1e-3);
-  const Eigen::MatrixXd whitening =
-      curvature.llt().matrixU().solve(Eigen::MatrixXd::Identity(origin.size(), origin.size()));
+  const Eigen::MatrixXd whitening = whitening_at(first, initial);
 
   const auto score = [&](const Constraints::Point& point, const Agreement& agreement) {
     if (agreement.total > best.agreement) best = {point.model, agreement.total};

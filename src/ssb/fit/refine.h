@@ -24,9 +24,18 @@ class Refiner {
   // Terms above `order` are zero unless they were given.
   [[nodiscard]] Solution refine(const Model& start, int order, double tolerance = kRough) const;
 
+  // The covariance of a fitted model that the noise gives, unless the model is at no clear peak.
+  using Covariance = Eigen::Matrix<double, kParameters, kParameters>;
+  [[nodiscard]] std::optional<Covariance> covariance(const Model& model, int order,
+                                                     double noise_floor) const;
+
   [[nodiscard]] const SampleKernels& kernels() const { return *kernels_; }
 
  private:
+  // Steps of the free parameters, each of which loses about half of the agreement.
+  [[nodiscard]] Eigen::MatrixXd whitening_at(const Constraints::Point& point,
+                                             const Agreement& agreement) const;
+
   Samples samples_;
   const Constraints& constraints_;
   std::unique_ptr<SampleKernels> kernels_;

@@ -50,28 +50,73 @@ class ReferenceBackend final : public Backend {
     return make_sample_kernels(context_, samples);
   }
 
+  [[nodiscard]] std::unique_ptr<OverlapKernels> overlaps(const Model& model) const override {
+    return make_overlap_kernels(geometry_.pixels, model);
+  }
+
   [[nodiscard]] Image<Complex> corrected_sum(const Model& model, Index factor,
-                                             std::span<const Index> pixels) const override {
-    const Shape scan = geometry_.scan;
-    Image<Complex> sum({factor * scan.rows, factor * scan.columns});
+                                             std::span<const Index> pixels,
+                                             Weight weight) const override {
+    Image<Complex> sum({factor * geometry_.scan.rows, factor * geometry_.scan.columns});
     context_.for_each(sum.shape.rows, [&](Index row) {
-      for (const Index b : pixels) {
-        const Vector2 k = to_scan_axes(model, geometry_.pixels.positions[b]);
-        for (Index column = 0; column < sum.shape.columns; ++column) {
-          const Vector2 q = geometry_.frequency_step.cwiseProduct(point(
-              signed_frequency(row, sum.shape.rows), signed_frequency(column, sum.shape.columns)));
-          const Complex gamma = overlap(model.coefficients, k, q, geometry_.pixels.width);
-          if (gamma == 0.0 || (row % scan.rows == 0 && column % scan.columns == 0)) continue;
-          sum(row, column) += spectra_[b](row % scan.rows, column % scan.columns) *
-                              std::conj(gamma) / std::max(std::abs(gamma), kSmallestOverlap) /
-                              static_cast<double>(pixels.size());
-        }
-      }
+      for (const Index b : pixels) add_row(model, b, weight, row, sum);
     });
+    for (Complex& value : sum.values) value /= static_cast<double>(pixels.size());
     return sum;
   }
 
+  [[nodiscard]] PhaseMoments phase_moments(const Model& model, Index factor) const override {
+    const Shape shape{factor * geometry_.scan.rows, factor * geometry_.scan.columns};
+    const auto fft = Fft<double>::plane(shape, shape.columns, FftSign::backward);
+    const auto count = static_cast<double>(spectra_.size());
+    PhaseMoments moments{Image<double>(shape), Image<double>(shape)};
+    context_.fold_in_order(
+        std::ssize(spectra_),
+        [&](Index b) {
+          Image<Complex> wave(shape);
+          for (Index row = 0; row < shape.rows; ++row)
+            add_row(model, b, Weight::unit_overlap, row, wave);
+          wave(0, 0) = 1;
+          fft(wave.values.data());
+          return wave;
+        },
+        [&](Index, const Image<Complex>& wave) {
+          for (Index i = 0; i < shape.size(); ++i) {
+            moments.mean.values[i] += std::arg(wave.values[i]) / count;
+            moments.mean_square.values[i] += square(std::arg(wave.values[i])) / count;
+          }
+        });
+    return moments;
+  }
+
  private:
+  [[nodiscard]] Complex weigh(const Model& model, const Vector2& k, const Vector2& q,
+                              Weight weight) const {
+    if (weight == Weight::moment) return k.dot(q);
+    if (weight == Weight::parallax) {
+      // Along q, P changes by -i P q . grad chi. The rim, which moves only |P|, is put far away.
+      const auto rates = probe_derivatives(model.coefficients, k, 1e9, q);
+      return std::polar(1.0, (rates[kRotation] / probe(model.coefficients, k, 1e9)).imag());
+    }
+    const Eigen::Vector2cd terms = sidebands(model, k, q, geometry_.pixels.width).conjugate();
+    if (weight == Weight::absorption) return terms[0] + terms[1];
+    const Complex gamma = terms[0] - terms[1];
+    return weight == Weight::overlap ? gamma : gamma / std::max(std::abs(gamma), kSmallestOverlap);
+  }
+
+  void add_row(const Model& model, Index b, Weight weight, Index row, Image<Complex>& sum) const {
+    const Shape scan = geometry_.scan;
+    const Vector2 k = to_scan_axes(model, geometry_.pixels.positions[b]);
+    for (Index column = 0; column < sum.shape.columns; ++column) {
+      const Vector2 q = geometry_.frequency_step.cwiseProduct(point(
+          signed_frequency(row, sum.shape.rows), signed_frequency(column, sum.shape.columns)));
+      if (q.norm() >= geometry_.pixels.passband()) continue;
+      if (row % scan.rows == 0 && column % scan.columns == 0) continue;
+      sum(row, column) +=
+          spectra_[b](row % scan.rows, column % scan.columns) * weigh(model, k, q, weight);
+    }
+  }
+
   [[nodiscard]] double intensity(const DiskPixel& pixel, Index row, Index column) const {
     if (std::ranges::binary_search(scan_.bad_frames, row * geometry_.scan.columns + column)) {
       return pixel.mean;
@@ -93,7 +138,8 @@ class ReferenceBackend final : public Backend {
     const double scale = scan_.level * static_cast<double>(image.shape.size());
     for (Index row = 0; row < image.shape.rows; ++row) {
       for (Index column = 0; column < image.shape.columns; ++column) {
-        image(row, column) = intensity(pixel, row, column) / scale;
+        const double excess = intensity(pixel, row, column) - pixel.mean;
+        image(row, column) = (pixel.mean + scan_.taper_at(row, column) * excess) / scale;
       }
     }
     fft(image.values.data());

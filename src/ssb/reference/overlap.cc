@@ -63,13 +63,23 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& 
   return derivatives;
 }
 
-Complex overlap(const Coefficients& coefficients, const Vector2& k, const Vector2& q,
-                double edge_width) {
-  const Complex behind = probe(coefficients, k - q, edge_width);
-  const Complex ahead = probe(coefficients, k + q, edge_width);
-  if (behind == 0.0 && ahead == 0.0) return 0;
-  const Complex direct = probe(coefficients, k, edge_width);
-  return behind * std::conj(direct) - std::conj(ahead) * direct;
+double sinc(double x) { return std::abs(x) < 1e-6 ? 1 : std::sin(x) / x; }
+
+double sinc_slope(double x) { return std::abs(x) < 1e-4 ? -x / 3 : (std::cos(x) - sinc(x)) / x; }
+
+Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
+                           double edge_width) {
+  const Complex behind = probe(model.coefficients, k - q, edge_width);
+  const Complex ahead = probe(model.coefficients, k + q, edge_width);
+  if (behind == 0.0 && ahead == 0.0) return Eigen::Vector2cd::Zero();
+  const Complex direct = probe(model.coefficients, k, edge_width);
+  return {sinc(model.depth_phase(k, q, 1)) * behind * std::conj(direct),
+          sinc(model.depth_phase(k, q, -1)) * std::conj(ahead) * direct};
+}
+
+Complex overlap(const Model& model, const Vector2& k, const Vector2& q, double edge_width) {
+  const Eigen::Vector2cd terms = sidebands(model, k, q, edge_width);
+  return terms[0] - terms[1];
 }
 
 }  // namespace assay::ssb::reference

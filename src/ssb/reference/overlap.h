@@ -20,10 +20,18 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& 
                                                             const Vector2& u, double edge_width,
                                                             const Vector2& motion);
 
-// Gamma(k, q) = P(k - q) conj P(k) - conj P(k + q) P(k).
-Complex overlap(const Coefficients& coefficients, const Vector2& k, const Vector2& q,
-                double edge_width);
+// T1 = P(k - q) conj P(k) and T2 = conj P(k + q) P(k), each weakened by the specimen's depth.
+Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
+                           double edge_width);
+
+// Gamma = T1 - T2
+Complex overlap(const Model& model, const Vector2& k, const Vector2& q, double edge_width);
+
+// sin(x) / x, and its derivative.
+double sinc(double x);
+double sinc_slope(double x);
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
+std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model);
 
 }  // namespace assay::ssb::reference

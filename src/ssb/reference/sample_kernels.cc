@@ -35,7 +35,7 @@ class Kernels final : public SampleKernels {
     const Eigen::VectorXcd& measured = *sample.values;
     Eigen::VectorXcd gamma(measured.size());
     for (Index b = 0; b < gamma.size(); ++b) {
-      gamma[b] = overlap(z, to_scan_axes(model, positions[b]), q, width);
+      gamma[b] = overlap(model, to_scan_axes(model, positions[b]), q, width);
     }
     Agreement result;
     if (gamma.squaredNorm() < kSmallestNorm) return result;
@@ -47,11 +47,23 @@ class Kernels final : public SampleKernels {
       const Vector2 motion(-k[1], k[0]);
       const Complex direct = probe(z, k, width);
       const auto d_direct = probe_derivatives(z, k, width, motion);
-      const auto d_gamma = (probe_derivatives(z, k - q, width, motion) * std::conj(direct) +
-                            probe(z, k - q, width) * d_direct.conjugate() -
-                            probe_derivatives(z, k + q, width, motion).conjugate() * direct -
-                            std::conj(probe(z, k + q, width)) * d_direct)
-                               .eval();
+      Eigen::Vector<Complex, kParameters> d_gamma;
+      d_gamma.setZero();
+      for (const double sign : {1.0, -1.0}) {
+        const Vector2 u = k - sign * q;
+        Eigen::Vector<Complex, kParameters> d_term;
+        d_term << probe_derivatives(z, u, width, motion) * std::conj(direct) +
+                      probe(z, u, width) * d_direct.conjugate(),
+            0, 0, 0;
+        const double x = model.depth_phase(k, q, sign);
+        Eigen::Vector4d d_x;
+        d_x << model.depth * q.dot(motion), q.dot(k - model.tilt) - sign * q.squaredNorm() / 2,
+            -model.depth * q;
+        d_term *= sinc(x);
+        d_term.tail<4>() += sinc_slope(x) * probe(z, u, width) * std::conj(direct) * d_x;
+        if (sign < 0) d_term = -d_term.conjugate();
+        d_gamma += d_term;
+      }
       result.gradient +=
           2 * (std::conj(scale) * (measured[b] - scale * gamma[b]) * d_gamma.conjugate()).real();
     }

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/numbers.h"
 #include "ssb/scan/neighbours.h"
 #include "ssb/scan/passes.h"
 #include "ssb/scan/store_kernels.h"
@@ -68,6 +69,16 @@ void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan)
   }
 }
 
+std::vector<float> make_taper(Index length, Index width) {
+  std::vector<float> window(length);
+  for (Index i = 0; i < length; ++i) {
+    const double inside = static_cast<double>(std::min(i, length - 1 - i)) + 0.5;
+    window[i] = static_cast<float>(
+        square(std::sin(kPi / 2 * std::min(1.0, inside / static_cast<double>(width)))));
+  }
+  return window;
+}
+
 }  // namespace
 
 CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOptions& options) {
@@ -87,6 +98,12 @@ CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOpti
   scan.dark_field = Image<double>(options.scan);
   std::ranges::transform(pass.raw.frame_totals, pass.moments.totals, scan.dark_field.values.begin(),
                          std::minus());
+  scan.bright_field = Image<double>(options.scan);
+  scan.bright_field.values = pass.moments.totals;
+  if (options.taper > 0) {
+    scan.taper = {make_taper(options.scan.rows, options.taper),
+                  make_taper(options.scan.columns, options.taper)};
+  }
   return scan;
 }
 

@@ -29,10 +29,18 @@ struct CleanScan {
   double level = 0;               // the mean of their means
   Image<double> mean_pattern;     // of the sound frames, with bad pixels filled in
   Image<double> dark_field;       // each frame's intensity outside the stored region
+  Image<double> bright_field;     // and within it
+  std::array<std::vector<float>, 2>
+      taper;  // of the rows and of the columns; empty if there is none
   Index bad_pixels = 0;
   Index bytes = 0;
   int extra_reads = 0;
   std::vector<std::string> warnings;
+
+  // What multiplies an image's difference from its mean.
+  [[nodiscard]] double taper_at(Index row, Index column) const {
+    return taper[0].empty() ? 1 : taper[0][row] * taper[1][column];
+  }
 
   // The slot to read for a detector pixel, or for the nearest one that the detector has. Where
   // there is nothing sound to read, that of `stand_in`.
@@ -48,6 +56,7 @@ struct CleanOptions {
   std::optional<Vector2> center;
   std::optional<double> radius;
   bool repair = true;
+  Index taper = 0;
 };
 
 // Throws NoDiskError unless it finds a disk or is given both its centre and its radius.

@@ -183,6 +183,9 @@ ScanImages::ScanImages(const CleanScan& scan)
 void ScanImages::load(const DiskPixel& pixel, Index row, float scale, float* out) const {
   HWY_DYNAMIC_DISPATCH(load_row)(scan_, pixel, row, segments_[row], scale, out);
   for (const Index column : bad_columns_[row]) out[column] = 0;
+  for (Index i = 0; i < std::ssize(scan_.taper[1]); ++i) {
+    out[i] *= scan_.taper[0][row] * scan_.taper[1][i];
+  }
 }
 
 double ScanImages::mean(const DiskPixel& pixel) const {

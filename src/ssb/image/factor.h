@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/ssb/ssb.h"
-#include "ssb/backend.h"
+#include "core/context.h"
 
 namespace assay::ssb {
 
@@ -13,9 +13,5 @@ int automatic_factor(const Calibration& calibration);
 
 // Refuses a factor whose image is too large for its limit or for `memory` bytes.
 void check_factor(int factor, Shape scan, const Context& context, Index memory);
-
-// The phase of the mean of the pixels' corrected images.
-Image<float> phase_of_mean(Context& context, const Backend& backend, const Geometry& geometry,
-                           const Model& model, int factor);
 
 }  // namespace assay::ssb

@@ -1,10 +1,11 @@
-#include "ssb/image.h"
+#include "ssb/image/factor.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/fft.h"
+#include "core/memory.h"
 #include "core/reject.h"
+#include "ssb/model.h"
 
 namespace assay::ssb {
 
@@ -27,23 +28,9 @@ void check_factor(int factor, Shape scan, const Context& context, Index memory) 
     reject("Upsampling by {} would give an image of {} x {} pixels, and the limit is {} a side.",
            factor, image.rows, image.columns, kMaxImageSide);
   }
-  // The spectrum, its half in double precision, and each thread's partial sums.
-  const Index bytes_per_pixel = 16 + 8 + 8 * Index{context.threads()};
+  // Two halves' spectra, a half-plane in double precision, and each thread's partial sums.
+  const Index bytes_per_pixel = 2 * 16 + 8 + 8 * Index{context.threads()};
   require_memory("the image", static_cast<double>(bytes_per_pixel * image.size()), memory);
-}
-
-Image<float> phase_of_mean(Context& context, const Backend& backend, const Geometry& geometry,
-                           const Model& model, int factor) {
-  auto wave = backend.corrected_sum(model, factor, geometry.all_pixels());
-  wave(0, 0) = 1;
-  Fft<double>::plane(wave.shape, wave.shape.columns, FftSign::backward)(wave.values.data());
-  Image<float> phase(wave.shape);
-  context.for_each(wave.shape.rows, [&](Index row) {
-    for (Index column = 0; column < wave.shape.columns; ++column) {
-      phase(row, column) = static_cast<float>(std::arg(wave(row, column)));
-    }
-  });
-  return phase;
 }
 
 }  // namespace assay::ssb

@@ -1,0 +1,186 @@
+#include "ssb/image/methods.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fft.h"
+#include "core/numbers.h"
+#include "ssb/image/inversion.h"
+#include "ssb/image/rings.h"
+
+namespace assay::ssb {
+namespace {
+
+using Complex = std::complex<double>;
+
+constexpr double kSolveDamping = 0.3;
+constexpr double kMatchedDamping = 0.1;
+constexpr double kWignerDamping = 1e-3;
+constexpr int kFilterOrder = 12;
+
+// Replaces each value by change(value, row, column).
+template <typename Change>
+void update(const Imaging& job, FineSpectrum& grid, const Change& change) {
+  job.context.for_each(grid.shape.rows, [&](Index row) {
+    for (Index column = 0; column < grid.shape.columns; ++column) {
+      grid(row, column) = change(grid(row, column), row, column);
+    }
+  });
+}
+
+void transform(FineSpectrum& grid, FftSign sign) {
+  Fft<double>::plane(grid.shape, grid.shape.columns, sign)(grid.values.data());
+}
+
+template <typename Part>
+Image<float> take(const Imaging& job, const FineSpectrum& wave, const Part& part) {
+  Image<float> image(wave.shape);
+  job.context.for_each(wave.shape.rows, [&](Index row) {
+    for (Index column = 0; column < wave.shape.columns; ++column) {
+      image(row, column) = static_cast<float>(part(wave(row, column)));
+    }
+  });
+  return image;
+}
+
+double real_part(Complex value) { return value.real(); }
+double imaginary_part(Complex value) { return value.imag(); }
+double argument(Complex value) { return std::arg(value); }
+
+// The sum over all pixels, made from two halves whose correlation goes to `rings`.
+FineSpectrum sum_in_halves(const Imaging& job, Weight weight, RingCorrelation& rings) {
+  const auto halves = split_pixels(job.geometry.pixels);
+  const auto sum = [&](const std::vector<Index>& pixels) {
+    if (pixels.empty()) return FineSpectrum(job.shape());
+    return job.backend.corrected_sum(job.model, job.factor, pixels, weight);
+  };
+  FineSpectrum first = sum(halves[0]);
+  const FineSpectrum second = sum(halves[1]);
+  rings = correlate_rings(job, first, second);
+  const double share = static_cast<double>(halves[0].size()) /
+                       static_cast<double>(job.geometry.pixels.positions.size());
+  update(job, first, [&](Complex value, Index row, Index column) {
+    return share * value + (1 - share) * second(row, column);
+  });
+  return first;
+}
+
+Weight weight_of(Method method) {
+  switch (method) {
+    case Method::phase:
+    case Method::complex:
+    case Method::obf:
+    case Method::matched:
+      return Weight::overlap;
+    case Method::parallax:
+      return Weight::parallax;
+    case Method::icom:
+      return Weight::moment;
+    default:
+      return Weight::unit_overlap;
+  }
+}
+
+void normalise_by_transfer(const Imaging& job, FineSpectrum& sum) {
+  const Image<double> power = transfer_power(job);
+  const double floor =
+      job.options.damping.value_or(kMatchedDamping) * std::ranges::max(power.values);
+  update(job, sum, [&](Complex value, Index row, Index column) {
+    const double divisor = job.options.method == Method::obf ? std::sqrt(power(row, column))
+                                                             : power(row, column) + floor;
+    return value / std::max(divisor, 1e-8);
+  });
+}
+
+// Turns a linear method's sum into the spectrum of i times its image.
+void finish_spectrum(const Imaging& job, FineSpectrum& sum, Picture& picture) {
+  const Method method = job.options.method;
+  if (method == Method::obf || method == Method::matched) return normalise_by_transfer(job, sum);
+  if (method == Method::icom) {
+    return update(job, sum, [&](Complex value, Index row, Index column) {
+      return row + column == 0 ? 0 : value / job.frequency(row, column).squaredNorm();
+    });
+  }
+  if (method == Method::parallax) {
+    return update(job, sum, [&](Complex value, Index row, Index column) {
+      // The odd terms cancel between the two sidebands.
+      const Vector2 q = job.frequency(row, column);
+      const double chi = (wavefront_basis(q) + wavefront_basis(-q)).dot(job.model.coefficients) / 2;
+      return value * Complex(0, std::sin(chi) < 0 ? -1 : 1);
+    });
+  }
+  FineSpectrum absorption;
+  if (method == Method::complex) {
+    absorption = job.backend.corrected_sum(job.model, job.factor, job.geometry.all_pixels(),
+                                           Weight::absorption);
+  }
+  solve_aliases(job, job.options.damping.value_or(kSolveDamping), sum, absorption);
+  if (method != Method::complex) return;
+  transform(absorption, FftSign::backward);
+  picture.amplitude = take(job, absorption, [](Complex value) { return std::exp(value.real()); });
+}
+
+// The loss is always that of the scan's own grid.
+void average_phases(const Imaging& job, Picture& picture) {
+  PhaseMoments moments = job.backend.phase_moments(job.model, job.factor);
+  picture.phase = Image<float>(moments.mean);
+  if (job.factor > 1) moments = job.backend.phase_moments(job.model, 1);
+  double variance = 0;
+  for (Index i = 0; i < job.geometry.scan.size(); ++i) {
+    variance += moments.mean_square.values[i] - square(moments.mean.values[i]);
+  }
+  picture.loss = variance / static_cast<double>(job.geometry.scan.size());
+}
+
+// Butterworth filters.
+void filter(const Imaging& job, Image<float>& image) {
+  const ImageOptions& options = job.options;
+  if (image.values.empty() || !(options.lowpass_inv_A || options.highpass_inv_A)) return;
+  FineSpectrum spectrum(image);
+  transform(spectrum, FftSign::forward);
+  update(job, spectrum, [&](Complex value, Index row, Index column) {
+    const double q = job.frequency(row, column).norm() * job.aperture_radius;
+    const auto below = [&](double limit) {
+      return 1 / (1 + std::pow(q / limit, 2 * kFilterOrder));
+    };
+    if (options.lowpass_inv_A) value *= below(*options.lowpass_inv_A);
+    if (options.highpass_inv_A && q > 0) value *= 1 - below(*options.highpass_inv_A);
+    return value / static_cast<double>(image.shape.size());
+  });
+  transform(spectrum, FftSign::backward);
+  image = take(job, spectrum, real_part);
+}
+
+}  // namespace
+
+Vector2 Imaging::frequency(Index row, Index column) const {
+  const Shape fine = shape();
+  return geometry.frequency_step.cwiseProduct(
+      point(signed_frequency(row, fine.rows), signed_frequency(column, fine.columns)));
+}
+
+Picture make_picture(const Imaging& job) {
+  const Method method = job.options.method;
+  Picture picture;
+  FineSpectrum wave = sum_in_halves(job, weight_of(method), picture.rings);
+  if (method == Method::mean_phase) {
+    wave = {};
+    average_phases(job, picture);
+  } else if (method == Method::phase_of_mean || method == Method::wdd) {
+    if (method == Method::wdd) wave = deconvolve(job, job.options.damping.value_or(kWignerDamping));
+    wave(0, 0) = 1;
+    transform(wave, FftSign::backward);
+    picture.phase = take(job, wave, argument);
+    if (method == Method::wdd)
+      picture.amplitude = take(job, wave, [](Complex z) { return std::abs(z); });
+  } else {
+    finish_spectrum(job, wave, picture);
+    transform(wave, FftSign::backward);
+    picture.phase = take(job, wave, imaginary_part);
+  }
+  filter(job, picture.phase);
+  filter(job, picture.amplitude);
+  return picture;
+}
+
+}  // namespace assay::ssb

@@ -1,0 +1,68 @@
+#include "core/fft.h"
+#include "ssb/reference/overlap.h"
+
+namespace assay::ssb::reference {
+namespace {
+
+class Kernels final : public OverlapKernels {
+ public:
+  Kernels(const Pixels& pixels, Model model)
+      : pixels_(pixels),
+        model_(std::move(model)),
+        grid_(pixels),
+        fft_(Fft<double>::plane(grid_.shape, grid_.shape.columns, FftSign::forward)) {}
+
+  [[nodiscard]] Eigen::MatrixXcd products(std::span<const Vector2> frequencies,
+                                          bool absorption) const override {
+    const Index count = std::ssize(frequencies);
+    Eigen::MatrixXcd columns(pixels_.positions.size(), absorption ? 2 * count : count);
+    for (Index i = 0; i < count; ++i) {
+      const Eigen::MatrixXcd terms = both_sidebands(frequencies[i]);
+      columns.col(i) = terms.col(0) - terms.col(1);
+      if (absorption) columns.col(count + i) = terms.col(0) + terms.col(1);
+    }
+    return columns.adjoint().lazyProduct(columns);
+  }
+
+  [[nodiscard]] Eigen::Vector2cd deconvolve(std::span<const Complex> values, const Vector2& q,
+                                            double epsilon) const override {
+    const Eigen::MatrixXcd terms = both_sidebands(q);
+    const Eigen::ArrayXcd measured = transformed(values.data());
+    Eigen::Vector2cd sums;
+    for (const Index side : {0, 1}) {
+      const Eigen::ArrayXcd x = transformed(terms.col(side).data());
+      sums[side] = (x.conjugate() * measured / (x.abs2() + epsilon)).sum();
+    }
+    return sums;
+  }
+
+ private:
+  [[nodiscard]] Eigen::MatrixXcd both_sidebands(const Vector2& q) const {
+    Eigen::MatrixXcd terms(pixels_.positions.size(), 2);
+    for (Index b = 0; b < terms.rows(); ++b) {
+      terms.row(b) =
+          sidebands(model_, to_scan_axes(model_, pixels_.positions[b]), q, pixels_.width);
+    }
+    return terms;
+  }
+
+  [[nodiscard]] Eigen::ArrayXcd transformed(const Complex* values) const {
+    Eigen::ArrayXcd plane = Eigen::ArrayXcd::Zero(grid_.shape.size());
+    for (const Index cell : grid_.cells) plane[cell] = *values++;
+    fft_(plane.data());
+    return plane;
+  }
+
+  const Pixels& pixels_;
+  Model model_;
+  PixelGrid grid_;
+  Fft<double> fft_;
+};
+
+}  // namespace
+
+std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model) {
+  return std::make_unique<Kernels>(pixels, model);
+}
+
+}  // namespace assay::ssb::reference

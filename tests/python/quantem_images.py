@@ -1,0 +1,38 @@
+"""Writes quantem's images of two scans. It runs among the peers.
+
+python quantem_images.py FOLDER DETECTOR_STEP_MRAD
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from quantem.core.datastructures import Dataset4dstem
+from quantem.diffractive_imaging import DirectPtychography
+
+
+def images(scan, pixel, C10_A, kernels):
+    dataset = Dataset4dstem.from_array(
+        np.load(scan), sampling=(0.25, 0.25, pixel, pixel), units=("A", "A", "mrad", "mrad")
+    )
+    engine = DirectPtychography.from_dataset4d(
+        dataset,
+        energy=200e3,
+        semiangle_cutoff=25,
+        rotation_angle=0,
+        aberration_coefs={"C10": C10_A},
+        verbose=False,
+    )
+    return {
+        name: engine.reconstruct(deconvolution_kernel=name, max_batch_size=16).obj
+        for name in kernels
+    }
+
+
+if __name__ == "__main__":
+    folder, pixel = Path(sys.argv[1]), float(sys.argv[2])
+    np.savez(
+        folder / "images.npz",
+        **images(folder / "defocused.npy", pixel, -50, ["ssb", "obf", "parallax", "wdd"]),
+        **images(folder / "focused.npy", pixel, 0, ["icom"]),
+    )
