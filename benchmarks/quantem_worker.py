@@ -15,7 +15,7 @@ from quantem.diffractive_imaging import DirectPtychography, OptimizationParamete
 BATCH_PIXELS = 16
 
 
-def prepare(scan: Path, truth: dict) -> dict[str, Callable[[int], object]]:
+def prepare(scan: Path, truth: dict) -> dict[str, Callable[..., object]]:
     step, pixel = truth["scan_step_A"], truth["detector_step_mrad"]
     dataset = Dataset4dstem.from_array(
         np.load(scan).astype(np.float32),
@@ -52,7 +52,10 @@ def prepare(scan: Path, truth: dict) -> dict[str, Callable[[int], object]]:
     def image(factor: int) -> None:
         engine.reconstruct(upsampling_factor=factor, max_batch_size=BATCH_PIXELS)
 
-    return {"image": image, "trials": trials}
+    def by_kernel(kernel: str) -> None:
+        engine.reconstruct(deconvolution_kernel=kernel, max_batch_size=BATCH_PIXELS)
+
+    return {"image": image, "trials": trials, "kernel": by_kernel}
 
 
 def main() -> None:

@@ -44,8 +44,10 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     arguments += [*full_scan.CALIBRATION, "--scan-shape", f"{full_scan.SIDE}x{full_scan.SIDE}"]
     runs = []
 
-    def run() -> None:
-        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
+    def run(*more: str) -> None:
+        with subprocess.Popen(
+            [*arguments, *more], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as job:
             found = json.load(job.stdout)
             runs.append((os.wait4(job.pid, 0)[2].ru_maxrss * 1024, found))
 
@@ -53,9 +55,13 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     compare("Whole job, full size", read, side("assay ssb", run, command))
     found = runs[-1][1]
     error = require_accuracy(wavefront_error(found["aberrations"], full_scan.ABERRATIONS, 300, 30))
+    peak = max(peak for peak, _ in runs)
+    for more in ("--tilt", "--tilt --search broad"):
+        with_more = side("assay ssb", partial(run, *more.split()), command)
+        compare(f"Whole job with {more}", side("without", run, command), with_more)
     stages = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in found["seconds"].items())
     return [
-        f"Whole job: peak memory {max(peak for peak, _ in runs) / 1e9:.2f} GB, "
+        f"Whole job: peak memory {peak / 1e9:.2f} GB, "
         f"{found['calibration']['disk_pixels']} disk pixels, {found['upsampling_factor']}x output, "
         f"order {found['trusted_order']}, wavefront error {error:.3f} rad.",
         f"Its stages: {stages}.",
@@ -77,7 +83,7 @@ def against_quantem(
     worker = [peers, Path(__file__).with_name("quantem_worker.py"), scan, truth]
     with subprocess.Popen(worker, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
-        def ask(job: str, size: int) -> None:
+        def ask(job: str, size: int | str) -> None:
             print(json.dumps([job, size]), file=peer.stdin, flush=True)
             if not peer.stdout.readline():
                 raise RuntimeError("quantem has stopped")
@@ -87,6 +93,12 @@ def against_quantem(
                 f"One image, 128 x 128, {factor}x",
                 side("quantem", partial(ask, "image", factor), worker[1]),
                 side("assay", partial(ssb.reconstruct, fit, factor), command),
+            )
+        for method in ("obf", "parallax", "icom", "wdd"):
+            compare(
+                f"{method}, 128 x 128, 1x",
+                side("quantem", partial(ask, "kernel", method), worker[1]),
+                side("assay", partial(ssb.reconstruct, fit, 1, method=method), command),
             )
         compare(
             "Blind fit, 128 x 128",

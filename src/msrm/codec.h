@@ -206,8 +206,8 @@ class Decoder {
     return json_;
   }
 
-  std::size_t choose(const std::vector<std::string>& names,
-                     const std::string& name) const {  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard): it also serves as a check alone
+  std::size_t choose(const std::vector<std::string>& names, const std::string& name) const {
     const auto found = std::ranges::find(names, name);
     if (found == names.end())
       reject("In {} there is no '{}'; choose from {}.", place_, name, fmt::join(names, ", "));

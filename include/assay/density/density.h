@@ -25,7 +25,7 @@ struct Scan {
   MutableTensor carry_out = {};
   bool hermitian = false;  // use only the Hermitian parts of c and carry, which is faster
 };
-void scan(const Scan& arguments, const Execution& execution = {});
+void scan(const Scan&, const Execution& execution = {});
 
 struct ScanBackward {
   Tensor a;
@@ -38,7 +38,7 @@ struct ScanBackward {
   MutableTensor grad_carry = {};
   bool hermitian = false;
 };
-void scan_backward(const ScanBackward& arguments, const Execution& execution = {});
+void scan_backward(const ScanBackward&, const Execution& execution = {});
 
 // The layer is `project` followed by `controlled_scan`. Here controls = weight features + bias.
 struct Project {
@@ -47,7 +47,7 @@ struct Project {
   Tensor bias = {};        // [G P], in the states' type
   MutableTensor controls;  // [B, T, G, P], in the features' type
 };
-void project(const Project& arguments, const Execution& execution = {});
+void project(const Project&, const Execution& execution = {});
 
 // A gradient that is absent is not computed.
 struct ProjectBackward {
@@ -58,7 +58,7 @@ struct ProjectBackward {
   MutableTensor grad_weight = {};
   MutableTensor grad_bias = {};
 };
-void project_backward(const ProjectBackward& arguments, const Execution& execution = {});
+void project_backward(const ProjectBackward&, const Execution& execution = {});
 
 // `controller` and the Hermitian `scan` in one pass that never stores A or C.
 struct ControlledScan {
@@ -67,7 +67,7 @@ struct ControlledScan {
   MutableTensor states;
   MutableTensor carry_out = {};
 };
-void controlled_scan(const ControlledScan& arguments, const Execution& execution = {});
+void controlled_scan(const ControlledScan&, const Execution& execution = {});
 
 struct ControlledScanBackward {
   Tensor controls;
@@ -78,8 +78,7 @@ struct ControlledScanBackward {
   MutableTensor grad_controls;
   MutableTensor grad_carry = {};
 };
-void controlled_scan_backward(const ControlledScanBackward& arguments,
-                              const Execution& execution = {});
+void controlled_scan_backward(const ControlledScanBackward&, const Execution& execution = {});
 
 // Turns any finite controls into a step that takes density matrices to density matrices.
 struct Controller {
@@ -87,7 +86,7 @@ struct Controller {
   MutableTensor a;
   MutableTensor c;
 };
-void controller(const Controller& arguments, const Execution& execution = {});
+void controller(const Controller&, const Execution& execution = {});
 
 struct ControllerBackward {
   Tensor controls;
@@ -95,6 +94,6 @@ struct ControllerBackward {
   Tensor grad_c;
   MutableTensor grad_controls;
 };
-void controller_backward(const ControllerBackward& arguments, const Execution& execution = {});
+void controller_backward(const ControllerBackward&, const Execution& execution = {});
 
 }  // namespace assay::density

@@ -182,7 +182,7 @@ class Problem {
   [[nodiscard]] std::map<std::string, Interval> domains() const;
   [[nodiscard]] std::vector<Index> observations() const;  // scored, of each feature
 
-  [[nodiscard]] Value value_gradient(std::span<const double> x, Form form = Form::banded,
+  [[nodiscard]] Value value_gradient(std::span<const double> parameters, Form form = Form::banded,
                                      const Execution& execution = {}) const;
 
   // One search from each of the starts in `only`, or from all of them.
@@ -200,7 +200,7 @@ class Problem {
   [[nodiscard]] Verdict judge(std::span<const Chain> chains, const Execution& execution = {}) const;
 
   // The rotation that makes the factor anchors' loadings lower triangular, or the identity.
-  [[nodiscard]] Matrix orientation(std::span<const double> x) const;
+  [[nodiscard]] Matrix orientation(std::span<const double> parameters) const;
 
   // The covariance of the timing parameters: by Laplace's approximation at the optimum `x`, or by
   // the jackknife over runs. It is NaN for those at a bound.
@@ -212,7 +212,8 @@ class Problem {
                                std::span<const double> times,
                                const Execution& execution = {}) const;
   // From the values observed at exactly each time, and no others.
-  [[nodiscard]] Moments instantaneous_latent(std::span<const double> x, const std::string& run,
+  [[nodiscard]] Moments instantaneous_latent(std::span<const double> parameters,
+                                             const std::string& run_name,
                                              std::span<const double> times) const;
   // For a pair that has no data in this run.
   [[nodiscard]] Moments predict(const Matrix& draws, const std::string& run,

@@ -167,7 +167,7 @@ struct Calibration {
 };
 
 // Adds the mappings in `data` that the model lacks, and changes no other.
-Model calibrate(const Model& model, const Data& data, const Calibration& options = {},
+Model calibrate(const Model& old, const Data& data, const Calibration& options = {},
                 const Execution& execution = {});
 
 }  // namespace assay::msrm

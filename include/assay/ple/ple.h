@@ -102,7 +102,7 @@ struct Mix {
   Tensor normed;        // [T, H, N]
   MutableTensor mixed;  // [T, N]
 };
-void mix(const Mix& arguments, const Execution& = {});
+void mix(const Mix&, const Execution& = {});
 
 // residual_out = residual + (gated + silu(conv(normed))). The history is only read.
 struct ConvResidual {
@@ -114,14 +114,14 @@ struct ConvResidual {
   Sequences sequences = {};
   MutableTensor residual_out;
 };
-void conv_residual(const ConvResidual& arguments, const Execution& = {});
+void conv_residual(const ConvResidual&, const Execution& = {});
 
 struct UpdateHistory {
   Tensor normed;
   Sequences sequences = {};
   MutableTensor history;
 };
-void update_history(const UpdateHistory& arguments, const Execution& = {});
+void update_history(const UpdateHistory&, const Execution& = {});
 
 // `gate`, `conv_residual` and `update_history`, bit for bit, without storing `gated` or `normed`.
 struct Step {
@@ -137,7 +137,7 @@ struct Step {
   MutableTensor normed = {};
   bool add_residual = true;
 };
-void step(const Step& arguments, const Execution& = {});
+void step(const Step&, const Execution& = {});
 
 // The constants of the n-gram hash, as checkpoints carry them. Each order from 2 up has an equal
 // share of the heads.
@@ -159,7 +159,7 @@ struct DeriveHash {
   std::uint64_t seed = 1234;
   Index smallest_modulus = 20'000'000;
 };
-void derive_hash(const DeriveHash& arguments);
+void derive_hash(const DeriveHash&);
 
 // A context is [slots, order - 1]: a sequence's last ids, oldest first, and `eos` for a new one.
 struct NgramRows {
@@ -169,7 +169,7 @@ struct NgramRows {
   Sequences sequences = {};
   MutableTensor rows;  // [T, heads], int64
 };
-void ngram_rows(const NgramRows& arguments, const Execution& = {});
+void ngram_rows(const NgramRows&, const Execution& = {});
 
 struct UpdateContext {
   Tensor ids;
@@ -177,7 +177,7 @@ struct UpdateContext {
   MutableTensor context;
   Index vocabulary = 248320;
 };
-void update_context(const UpdateContext& arguments);
+void update_context(const UpdateContext&);
 
 // A uint8 table is GGML's IQ4_NL, with 18 bytes for 32 values. Only the rows asked for are touched,
 // so the table may be a mapped file larger than memory.
@@ -186,6 +186,6 @@ struct Gather {
   Tensor rows;               // [T, heads]
   MutableTensor embeddings;  // [T, heads width]
 };
-void gather(const Gather& arguments, const Execution& = {});
+void gather(const Gather&, const Execution& = {});
 
 }  // namespace assay::ple

@@ -38,7 +38,7 @@ struct Design {
   };
 
   // Without a layout, the data defines one.
-  Design(Settings settings, std::optional<Layout> layout, Data data,
+  Design(Settings given, std::optional<Layout> known, Data streams,
          const std::map<std::string, Interval>& domains, Context& context);
 
   [[nodiscard]] Covariance covariance(const VectorXd& x) const;

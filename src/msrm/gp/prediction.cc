@@ -157,11 +157,12 @@ Moments Problem::predict(const Matrix& draws, const std::string& run,
                  });
 }
 
-Moments Problem::instantaneous_latent(std::span<const double> parameters, const std::string& name,
+Moments Problem::instantaneous_latent(std::span<const double> parameters,
+                                      const std::string& run_name,
                                       std::span<const double> times) const {
   const Design& design = shared_->design;
   const Index k = design.layout.factors;
-  const Index run = design.run_of(name);
+  const Index run = design.run_of(run_name);
   const VectorXd x = checked_parameters(design.layout, parameters);
   check_times(times, "the query");
   Context context({});
