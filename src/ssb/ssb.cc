@@ -138,15 +138,15 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   result.seconds.insert(fit.seconds.begin(), fit.seconds.end());
   result.warnings = state.warnings();
   result.warnings.insert(result.warnings.end(), fit.warnings.begin(), fit.warnings.end());
-  if (fit.trusted_order > 0 || fit.options.search == Search::none) {
-    std::ranges::copy(sampling_warnings(fit, state.calibration),
-                      std::back_inserter(result.warnings));
-  }
   if (!upsampling_factor && factor < sufficient_factor(state.calibration)) {
     result.warnings.push_back(
         fmt::format("The probe resolves enough for upsampling by {}, but {} was used to keep the "
                     "image within {} pixels a side.",
                     sufficient_factor(state.calibration), factor, kMaxAutomaticImageSide));
+  }
+  if (fit.trusted_order > 0 || fit.options.search == Search::none) {
+    std::ranges::copy(sampling_warnings(fit, state.calibration),
+                      std::back_inserter(result.warnings));
   }
   {
     const std::lock_guard lock(state.turn);

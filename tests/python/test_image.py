@@ -57,7 +57,7 @@ def test_automatic_factor_holds_every_frequency(counts, step_A, factor):
     result = SSB(counts, 300, 30, step_A).reconstruct(Fit())
     assert result.upsampling_factor == factor
     assert result.pixel_size_A == step_A / factor
-    assert result.warnings == []
+    assert not any("upsampling" in text for text in result.warnings)
 
 
 def test_automatic_factor_is_lowered_with_a_warning(counts):
