@@ -16,7 +16,8 @@ PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
 	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
 	librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
-.PHONY: command build deps demo test test-long test-torch build-torch test-sanitized lint peers wheel bench clean
+.PHONY: command build deps demo test test-long test-torch build-torch test-buffers-sanitized \
+	test-sanitized lint peers wheel bench clean
 
 command: deps
 	test -f $(RELEASE)/build.ninja || $(CONFIGURE) -B $(RELEASE)
@@ -57,9 +58,14 @@ build-torch: deps peers
 test-torch: build-torch
 	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
 
-test-sanitized: deps
+test-buffers-sanitized: deps
 	$(CONFIGURE) -B build/sanitized -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
 		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+	cmake --build build/sanitized --target assay_buffer_tests assay_c_test
+	RC_PARAMS=seed=1 build/sanitized/tests/cpp/assay_buffer_tests --gtest_brief=1
+	build/sanitized/tests/cpp/assay_c_test
+
+test-sanitized: test-buffers-sanitized
 	cmake --build build/sanitized --target assay_tests
 	ctest --test-dir build/sanitized --output-on-failure --no-tests=error --parallel $$(nproc)
 

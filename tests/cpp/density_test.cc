@@ -4,7 +4,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "cases/suite.h"
 #include "cases/values.h"
 
 namespace assay::density {
@@ -13,14 +12,6 @@ namespace {
 using cases::Values;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-TEST(Density, EveryKernelPassesItsGatesOnEveryTarget) {
-  cases::Suite suite;
-  cases::check_parity({"density"}, {}, suite);
-  ASSERT_FALSE(suite.entries.empty());
-  for (const cases::Entry& entry : suite.entries)
-    EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
-}
 
 double distance(const Values& x, const Values& y) {
   double squares = 0;

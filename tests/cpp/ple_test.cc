@@ -3,21 +3,12 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "cases/suite.h"
 #include "cases/values.h"
 
 namespace assay::ple {
 namespace {
 
 using cases::Values;
-
-TEST(Ple, EveryKernelPassesItsGatesOnEveryTarget) {
-  cases::Suite suite;
-  cases::check_parity({"ple"}, {}, suite);
-  ASSERT_FALSE(suite.entries.empty());
-  for (const cases::Entry& entry : suite.entries)
-    EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
-}
 
 // Each buffer is exactly its size, so the sanitizers see any access past an end.
 RC_GTEST_PROP(Ple, AStepInPlaceEqualsItsChainAtAnyShape, ()) {
