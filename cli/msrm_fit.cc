@@ -35,15 +35,20 @@ std::pair<Archive, Summary> fit_gp(const Manifest& manifest, const Execution& ex
   const bool posterior = manifest.model == "posterior";
   if (posterior && settings.features > 1 && settings.factor_anchors.empty())
     reject("A posterior with several factors needs factor_anchors, to orient its draws.");
-  const auto scalings = manifest.standardize ? msrm::fit_standardizer(manifest.data) : std::vector<msrm::Scaling>();
-  const gp::Problem problem(settings, manifest.standardize ? standardize(manifest.data, scalings) : manifest.data, execution);
-  gp::Model model = gp::fit(problem, posterior ? gp::Inference::posterior : gp::Inference::map, execution);
+  const auto scalings =
+      manifest.standardize ? msrm::fit_standardizer(manifest.data) : std::vector<msrm::Scaling>();
+  const gp::Problem problem(
+      settings, manifest.standardize ? standardize(manifest.data, scalings) : manifest.data,
+      execution);
+  gp::Model model =
+      gp::fit(problem, posterior ? gp::Inference::posterior : gp::Inference::map, execution);
   model.standardizer = scalings;
   return {to_archive(model), summarize(model, problem, execution)};
 }
 
 std::pair<Archive, Summary> fit_r(const Manifest& manifest, const Execution& execution) {
-  const msrm::Model model = msrm::fit(msrm::parse_settings(manifest.settings), manifest.data, execution);
+  const msrm::Model model =
+      msrm::fit(msrm::parse_settings(manifest.settings), manifest.data, execution);
   return {to_archive(model), summarize(model)};
 }
 
@@ -63,12 +68,14 @@ void run(const Arguments& arguments) {
   const std::string text = report::to_terminal(summary.page);
   for (auto place = 1; const std::string& warning : summary.warnings) {
     print_warning(warning);
-    summary.page.blocks.insert(summary.page.blocks.begin() + place++, report::Paragraph{"Warning: " + warning});
+    summary.page.blocks.insert(summary.page.blocks.begin() + place++,
+                               report::Paragraph{"Warning: " + warning});
   }
   io::save_text(page, report::to_html(summary.page));
   summary.json.update({{"warnings", summary.warnings}, {"files", {path.string(), page.string()}}});
   if (arguments.has("--json"))
-    return print_result(summary.json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+    return print_result(summary.json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) +
+                        "\n");
   print_result(text + "\n");
   print_row("Saved", fmt::format("{}, {}", path.string(), page.string()));
 }

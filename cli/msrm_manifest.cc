@@ -30,11 +30,14 @@ class Entry {
     }
   }
 
-  [[nodiscard]] const Json* find(const char* key) const { return json_.contains(key) ? &json_[key] : nullptr; }
+  [[nodiscard]] const Json* find(const char* key) const {
+    return json_.contains(key) ? &json_[key] : nullptr;
+  }
 
   // A whole number counts as text, so participants and columns can be numbered.
   [[nodiscard]] std::string as_text(const Json& value, const char* key) const {
-    if (!value.is_string() && !value.is_number_integer()) reject("{}: '{}' must be text.", name_, key);
+    if (!value.is_string() && !value.is_number_integer())
+      reject("{}: '{}' must be text.", name_, key);
     return value.is_string() ? value.get<std::string>() : value.dump();
   }
 
@@ -67,10 +70,12 @@ class Entry {
   std::string name_;
 };
 
-std::vector<Index> choose_columns(const Entry& entry, const io::Table& table, std::optional<Index> time) {
+std::vector<Index> choose_columns(const Entry& entry, const io::Table& table,
+                                  std::optional<Index> time) {
   std::vector<Index> columns;
   if (const Json* named = entry.find("columns")) {
-    for (const Json& name : *named) columns.push_back(table.require(entry.as_text(name, "columns")));
+    for (const Json& name : *named)
+      columns.push_back(table.require(entry.as_text(name, "columns")));
   } else {
     columns = table.data_columns();
     std::erase(columns, time.value_or(-1));
@@ -79,12 +84,15 @@ std::vector<Index> choose_columns(const Entry& entry, const io::Table& table, st
   return columns;
 }
 
-std::vector<double> read_times(const Entry& entry, const io::Table& table, std::optional<Index> column) {
+std::vector<double> read_times(const Entry& entry, const io::Table& table,
+                               std::optional<Index> column) {
   const auto step = entry.get<double>("step");
   if (step && entry.find("time") != nullptr) reject("Give a 'time' column or a 'step', not both.");
-  if (!step && !column) reject("{} has no column 'time'; name its 'time' column, or give a 'step'.", table.source);
+  if (!step && !column)
+    reject("{} has no column 'time'; name its 'time' column, or give a 'step'.", table.source);
   std::vector<double> times = step ? std::vector<double>() : table.select({&*column, 1}).values;
-  for (Index row = 0; step && row < table.values.shape.rows; ++row) times.push_back(static_cast<double>(row) * *step);
+  for (Index row = 0; step && row < table.values.shape.rows; ++row)
+    times.push_back(static_cast<double>(row) * *step);
   const double start = entry.get<double>("start").value_or(0);
   for (double& time : times) time += start;
   return times;
@@ -95,7 +103,9 @@ msrm::Stream read_stream(const Entry& entry, const std::filesystem::path& file) 
   const std::string run = entry.text("run").value_or("run-01");
   const std::string modality = entry.required("modality");
   try {
-    const io::Table table = io::load_table(file, {entry.character("separator"), entry.character("decimal"), entry.get<bool>("header")});
+    const io::Table table = io::load_table(
+        file,
+        {entry.character("separator"), entry.character("decimal"), entry.get<bool>("header")});
     const auto name = entry.text("time");
     const std::optional<Index> time = name ? table.require(*name) : table.find("time");
     msrm::Matrix values = table.select(choose_columns(entry, table, time));
@@ -109,12 +119,16 @@ msrm::Stream read_stream(const Entry& entry, const std::filesystem::path& file) 
     if (missing == std::ssize(mask)) {
       mask.clear();
     } else if (!entry.get<bool>("mask_missing").value_or(false)) {
-      reject("Row {} of the data in {} has an empty cell or NaN. Set \"mask_missing\": true to leave such values out.",
-             missing / values.shape.columns + 1, table.source);
+      reject(
+          "Row {} of the data in {} has an empty cell or NaN. Set \"mask_missing\": true to leave "
+          "such values out.",
+          missing / values.shape.columns + 1, table.source);
     }
-    return msrm::make_stream(participant, run, modality, read_times(entry, table, time), std::move(values), std::move(mask));
+    return msrm::make_stream(participant, run, modality, read_times(entry, table, time),
+                             std::move(values), std::move(mask));
   } catch (const InputError& error) {
-    reject("For participant '{}', run '{}', modality '{}': {}", participant, run, modality, error.what());
+    reject("For participant '{}', run '{}', modality '{}': {}", participant, run, modality,
+           error.what());
   }
 }
 
@@ -133,8 +147,10 @@ Json parse(const std::filesystem::path& path) {
 
 Manifest read_manifest(const std::filesystem::path& path, const Execution& execution) {
   const Json json = parse(path);
-  const Entry whole(json, "The manifest", {"version", "model", "settings", "standardize", "streams"});
-  if (whole.text("version").value_or("1") != "1") reject("This assay reads manifests of version 1.");
+  const Entry whole(json, "The manifest",
+                    {"version", "model", "settings", "standardize", "streams"});
+  if (whole.text("version").value_or("1") != "1")
+    reject("This assay reads manifests of version 1.");
   Manifest manifest{.model = whole.text("model").value_or("map"),
                     .standardize = whole.get<bool>("standardize").value_or(true),
                     .files = {path}};
@@ -145,10 +161,11 @@ Manifest read_manifest(const std::filesystem::path& path, const Execution& execu
   if (streams == nullptr || !streams->is_array() || streams->empty())
     reject("The manifest needs a list of 'streams'.");
   for (const Json& stream : *streams) {
-    execution.progress("read", static_cast<double>(manifest.data.size()) / static_cast<double>(streams->size()));
+    execution.progress(
+        "read", static_cast<double>(manifest.data.size()) / static_cast<double>(streams->size()));
     const Entry entry(stream, fmt::format("Stream {} of the manifest", manifest.data.size() + 1),
-                      {"participant", "run", "modality", "file", "time", "step", "start", "columns", "above",
-                       "mask_missing", "separator", "decimal", "header"});
+                      {"participant", "run", "modality", "file", "time", "step", "start", "columns",
+                       "above", "mask_missing", "separator", "decimal", "header"});
     manifest.files.push_back(path.parent_path() / entry.required("file"));
     manifest.data.push_back(read_stream(entry, manifest.files.back()));
   }

@@ -10,9 +10,9 @@
 namespace assay::cli {
 
 struct Manifest {
-  std::string model = "map";     // or "r" or "posterior"
-  std::string settings = "{}";   // JSON, for the engine
-  bool standardize = true;       // R-MSRM always does
+  std::string model = "map";    // or "r" or "posterior"
+  std::string settings = "{}";  // JSON, for the engine
+  bool standardize = true;      // R-MSRM always does
   msrm::Data data = {};
   std::vector<std::filesystem::path> files = {};  // all that were read, the manifest first
 };

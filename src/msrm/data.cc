@@ -75,7 +75,8 @@ Data standardize(const Data& data, const std::vector<Scaling>& scalings) {
 
 void unstandardize(const Scaling& scaling, Matrix& mean, Matrix& sd) {
   if (mean.shape != sd.shape || mean.shape.columns != std::ssize(scaling.mean))
-    reject("The prediction does not have the features of {}.", describe(scaling.participant, scaling.modality));
+    reject("The prediction does not have the features of {}.",
+           describe(scaling.participant, scaling.modality));
   for (Index i = 0; i < mean.shape.size(); ++i) {
     const Index f = i % mean.shape.columns;
     mean.values[i] = mean.values[i] * scaling.scale[f] + scaling.mean[f];

@@ -32,7 +32,9 @@ struct Axis {
     if (high - low <= 1e-9 * std::abs(low)) high = low + std::max(1.0, 1e-6 * std::abs(low));
   }
 
-  [[nodiscard]] double place(double value) const { return std::lerp(first, last, (value - low) / (high - low)); }
+  [[nodiscard]] double place(double value) const {
+    return std::lerp(first, last, (value - low) / (high - low));
+  }
 
   double first;
   double last;
@@ -45,7 +47,8 @@ std::string draw(const LinePlot::Line& one, const Axis& x, const Axis& y) {
   bool joined = false;
   for (std::size_t i = 0; i < one.x.size(); i += one.x.size() / kMostPoints + 1) {
     if (std::isfinite(one.y[i]))
-      path += fmt::format("{}{:.1f} {:.1f}", joined ? 'L' : 'M', x.place(one.x[i]), y.place(one.y[i]));
+      path +=
+          fmt::format("{}{:.1f} {:.1f}", joined ? 'L' : 'M', x.place(one.x[i]), y.place(one.y[i]));
     joined = std::isfinite(one.y[i]);
   }
   return fmt::format(R"(<path class="curve" d="{}"/>)", path);
@@ -70,7 +73,8 @@ std::string to_svg(const LinePlot& plot) {
   for (std::size_t i = 0; i < plot.lines.size(); ++i) {
     svg += fmt::format(R"(<g class="c{}">)", i % kColors) + draw(plot.lines[i], x, y);
     if (i < kColors)
-      svg += label(kLeft + kLegendStep * static_cast<double>(i), 14, plot.lines[i].name, R"(class="note")");
+      svg += label(kLeft + kLegendStep * static_cast<double>(i), 14, plot.lines[i].name,
+                   R"(class="note")");
     svg += "</g>\n";
   }
   return svg + "</svg>";
