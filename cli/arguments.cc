@@ -38,6 +38,19 @@ std::array<Number, 2> parse_two(const std::string& name, std::string_view text,
   return {*first, *second};
 }
 
+template <typename Number>
+std::vector<Number> parse_list(const std::string& name, const std::string& text,
+                               std::string_view expected) {
+  std::vector<Number> values;
+  std::istringstream items(text + ",");
+  for (std::string item; std::getline(items, item, ',');) {
+    const auto value = parse<Number>(item);
+    if (!value) malformed(name, expected, text);
+    values.push_back(*value);
+  }
+  return values;
+}
+
 // Powers of 1024, as in `free -h`.
 Index parse_bytes(const std::string& text) {
   std::string lower = text;
@@ -81,14 +94,13 @@ std::optional<double> Arguments::fraction(const std::string& name) const {
 }
 
 std::vector<Index> Arguments::wholes(const std::string& name) const {
-  std::vector<Index> values;
-  std::istringstream items(has(name) ? text(name) + "," : "");
-  for (std::string item; std::getline(items, item, ',');) {
-    const auto value = parse<Index>(item);
-    if (!value) malformed(name, "whole numbers joined by commas", text(name));
-    values.push_back(*value);
-  }
-  return values;
+  if (!has(name)) return {};
+  return parse_list<Index>(name, text(name), "whole numbers joined by commas");
+}
+
+std::vector<double> Arguments::numbers(const std::string& name) const {
+  if (!has(name)) return {};
+  return parse_list<double>(name, text(name), "a number, or several joined by commas");
 }
 
 std::optional<bool> Arguments::yes_or_no(const std::string& name) const {

@@ -26,6 +26,7 @@ class Arguments {
   [[nodiscard]] std::optional<int> whole(const std::string& name) const;
   [[nodiscard]] std::optional<double> fraction(const std::string& name) const;  // 2% or 0.02
   [[nodiscard]] std::vector<Index> wholes(const std::string& name) const;       // 1,8,512
+  [[nodiscard]] std::vector<double> numbers(const std::string& name) const;     // 0.2,0.3
   [[nodiscard]] std::optional<bool> yes_or_no(const std::string& name) const;   // or "auto"
   [[nodiscard]] std::optional<Shape> shape(const std::string& name) const;      // 128x256
   [[nodiscard]] std::optional<std::array<double, 2>> pair(const std::string& name) const;  // 1,2

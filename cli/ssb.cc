@@ -26,10 +26,24 @@ Image<std::uint8_t> read_mask(const std::string& path) {
   return mask;
 }
 
+void read_steps(const Arguments& arguments, ssb::Settings& settings) {
+  const std::vector<double> steps = arguments.numbers("--scan-step");
+  if (steps.size() == 1) {
+    settings.scan_step_A = steps[0];
+  } else if (steps.size() == 2 && steps[0] > 0 && steps[1] > 0) {
+    settings.scan_matrix_A = {steps[0], 0, 0, steps[1]};
+  } else if (steps.size() == 4) {
+    settings.scan_matrix_A = {steps[0], steps[1], steps[2], steps[3]};
+  } else if (!steps.empty()) {
+    throw InputError(
+        "--scan-step takes one step, two positive ones as ROW,COL, or a matrix's four numbers.");
+  }
+}
+
 ssb::Settings read_settings(const Arguments& arguments) {
   ssb::Settings settings{.voltage_kV = arguments.number("--voltage"),
                          .semiangle_mrad = arguments.number("--semiangle"),
-                         .scan_step_A = arguments.number("--scan-step"),
+                         .scan_step_A = {},
                          .scan_shape = arguments.shape("--scan-shape"),
                          .detector_step_mrad = arguments.number("--detector-step"),
                          .center_px = arguments.pair("--center"),
@@ -43,6 +57,9 @@ ssb::Settings read_settings(const Arguments& arguments) {
     settings.region = {ends[0], ends[1], ends[2], ends[3]};
   }
   if (arguments.has("--mask")) settings.mask = read_mask(arguments.text("--mask"));
+  if (arguments.has("--vacuum-probe"))
+    settings.vacuum_probe = Image<float>(io::load_table(arguments.text("--vacuum-probe")).values);
+  read_steps(arguments, settings);
   return settings;
 }
 
@@ -156,7 +173,9 @@ void run(const Arguments& arguments) {
   const ssb::ImageOptions image = read_image(arguments);
   const auto frames = io::load(arguments.text("input"), arguments.text("--dataset"));
   std::vector<std::filesystem::path> inputs = frames->info().files;
-  if (arguments.has("--mask")) inputs.emplace_back(arguments.text("--mask"));
+  for (const char* name : {"--mask", "--vacuum-probe"}) {
+    if (arguments.has(name)) inputs.emplace_back(arguments.text(name));
+  }
   const io::ResultPaths paths = io::plan_result(arguments.text("--output"), inputs);
   ssb::validate(frames->info(), settings, search, factor, image);
 
@@ -185,7 +204,8 @@ Command ssb_command() {
        {"-o,--output", "RESULT.h5", "The result; a TIFF and a PNG go beside it", true},
        {"--voltage", "KV", "Needed unless the file has it"},
        {"--semiangle", "MRAD", "The probe's convergence semiangle"},
-       {"--scan-step", "ANGSTROM", "Needed unless the file has it"},
+       {"--scan-step", "ANGSTROM",
+        "Needed unless the file has it; ROW,COL if they differ, or a 2 x 2 matrix row by row"},
        {"--scan-shape", "ROWSxCOLS", "Needed for a plain stack of frames"},
        {"--dataset", "PATH", "The HDF5 dataset, if there are several"},
        {"--detector-step", "MRAD", "Default: from the disk's radius"},
@@ -210,6 +230,8 @@ Command ssb_command() {
         "Use only these scan rows and columns; the ends are excluded"},
        {"--mask", "FILE",
         "A .npy or text table of the detector's shape; nonzero pixels are left out"},
+       {"--vacuum-probe", "FILE",
+        "A table like the mask, of the probe through vacuum; sets the aperture"},
        {"--taper", "N", "Fade the signal over N positions at the scan's edges"},
        {"--upsample", "auto|N", "Image pixels to a scan step; default: auto"},
        {"--no-clean", "", "Leave hot pixels, empty frames and descan alone"},

@@ -34,6 +34,8 @@ class SSB:
         region: tuple[int, ...] | None,
         mask: NDArray[np.uint8] | None,
         taper_px: int,
+        scan_matrix_A: tuple[float, ...] | None,
+        vacuum_probe: NDArray[np.float32] | None,
     ) -> None: ...
     def mean_pattern(self) -> NDArray[np.float32]: ...
     def find_aberrations(

@@ -45,6 +45,7 @@ class Calibration:
     bad_pixels: int
     bad_frames: int
     descan_px: float
+    scan_matrix_A: list[float] = field(default_factory=list)  # row by row
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,8 @@ class SSB:
 
     `region` is the scan's first row, end row, first column and end column. Detector pixels where
     `mask` is true are left out. `taper_px` fades the signal over that many positions at the edges.
+    `scan_step_A` may be a (row, column) pair, or the 2 x 2 matrix from indices to places.
+    `vacuum_probe` is a pattern taken through vacuum, which then gives the aperture.
     """
 
     def __init__(
@@ -139,7 +142,7 @@ class SSB:
         data: "str | PathLike[str] | assay.io.Scan | Counts | ArrayLike",
         voltage_kV: float | None = None,
         semiangle_mrad: float | None = None,
-        scan_step_A: float | None = None,
+        scan_step_A: float | ArrayLike | None = None,
         *,
         scan_shape: tuple[int, int] | None = None,
         dataset: str | None = None,
@@ -152,6 +155,7 @@ class SSB:
         region: tuple[int, int, int, int] | None = None,
         mask: ArrayLike | None = None,
         taper_px: int = 0,
+        vacuum_probe: ArrayLike | None = None,
     ) -> None:
         if isinstance(data, str | PathLike):
             data = assay.io.load(data, dataset=dataset)
@@ -169,7 +173,7 @@ class SSB:
             frames,
             number("voltage_kV", voltage_kV),
             number("semiangle_mrad", semiangle_mrad),
-            number("scan_step_A", scan_step_A),
+            None if np.ndim(scan_step_A) else number("scan_step_A", scan_step_A),
             scan_shape,
             number("detector_step_mrad", detector_step_mrad),
             center_px,
@@ -180,6 +184,8 @@ class SSB:
             _several("region", region, 4, whole),
             None if mask is None else _as_mask(mask),
             whole("taper_px", taper_px),
+            _as_matrix(scan_step_A) if np.ndim(scan_step_A) else None,
+            None if vacuum_probe is None else _as_probe(vacuum_probe),
         )
 
     @property
@@ -317,6 +323,22 @@ def _as_mask(mask: Any) -> NDArray[np.uint8]:
     if values.ndim != 2 or values.dtype.kind not in "buif" or np.isnan(values).any():
         raise ValueError("The mask must be a 2D array of booleans or numbers.")
     return np.ascontiguousarray(values != 0, np.uint8)
+
+
+def _as_probe(probe: Any) -> NDArray[np.float32]:
+    values = _as_array(probe)
+    if values.ndim != 2 or values.dtype.kind not in "buif":
+        raise ValueError("The vacuum probe must be a 2D array of numbers.")
+    return np.ascontiguousarray(values, np.float32)
+
+
+def _as_matrix(steps: Any) -> tuple[float, ...]:
+    values = np.reshape([real("scan_step_A", each) for each in np.ravel(steps)], np.shape(steps))
+    if values.shape == (2,) and (values > 0).all():
+        values = np.diag(values)
+    if values.shape != (2, 2):
+        raise ValueError("scan_step_A must be a number, two positive ones, or a 2 x 2 matrix.")
+    return tuple(values.ravel().tolist())
 
 
 def _is_tensor(data: object) -> bool:

@@ -15,7 +15,16 @@ namespace assay::python {
 namespace {
 
 using Named = std::map<std::string, double>;
-using Mask = nb::ndarray<const std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+template <typename T>
+using Plane = nb::ndarray<const T, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+template <typename T>
+Image<T> to_image(const std::optional<Plane<T>>& array) {
+  if (!array) return {};
+  Image<T> image({static_cast<Index>(array->shape(0)), static_cast<Index>(array->shape(1))});
+  std::copy_n(array->data(), array->size(), image.values.begin());
+  return image;
+}
 
 ssb::Aberrations from_names(const Named& values) {
   ssb::Aberrations aberrations;
@@ -35,13 +44,10 @@ void construct(ssb::SSB* self, const Frames& frames, std::optional<double> volta
                std::optional<Pair> scan_shape, std::optional<double> detector_step_mrad,
                std::optional<std::array<double, 2>> center_px, bool clean,
                const std::string& device, int threads, Index memory_bytes,
-               std::optional<std::array<Index, 4>> region, const std::optional<Mask>& mask,
-               Index taper_px) {
-  Image<std::uint8_t> masked;
-  if (mask) {
-    masked.shape = {static_cast<Index>(mask->shape(0)), static_cast<Index>(mask->shape(1))};
-    masked.values.assign(mask->data(), mask->data() + mask->size());
-  }
+               std::optional<std::array<Index, 4>> region,
+               const std::optional<Plane<std::uint8_t>>& mask, Index taper_px,
+               std::optional<std::array<double, 4>> scan_matrix_A,
+               const std::optional<Plane<float>>& vacuum_probe) {
   new (self) ssb::SSB(frames, {voltage_kV,
                                semiangle_mrad,
                                scan_step_A,
@@ -51,8 +57,10 @@ void construct(ssb::SSB* self, const Frames& frames, std::optional<double> volta
                                clean,
                                {parse_device(device), threads, memory_bytes, answer_signals()},
                                region,
-                               masked,
-                               taper_px});
+                               to_image(mask),
+                               taper_px,
+                               scan_matrix_A,
+                               to_image(vacuum_probe)});
 }
 
 }  // namespace
@@ -94,6 +102,7 @@ NB_MODULE(_ssb, module) {
       .def_ro("disk_pixels", &ssb::Calibration::disk_pixels)
       .def_ro("bad_pixels", &ssb::Calibration::bad_pixels)
       .def_ro("bad_frames", &ssb::Calibration::bad_frames)
+      .def_ro("scan_matrix_A", &ssb::Calibration::scan_matrix_A)
       .def_ro("descan_px", &ssb::Calibration::descan_px);
 
   nb::class_<ssb::Fit>(module, "Fit")
@@ -166,7 +175,8 @@ NB_MODULE(_ssb, module) {
       .def("__init__", &construct, "frames"_a, "voltage_kV"_a.none(), "semiangle_mrad"_a.none(),
            "scan_step_A"_a.none(), "scan_shape"_a.none(), "detector_step_mrad"_a.none(),
            "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a,
-           "region"_a.none(), "mask"_a.none(), "taper_px"_a, ReleaseGil())
+           "region"_a.none(), "mask"_a.none(), "taper_px"_a, "scan_matrix_A"_a.none(),
+           "vacuum_probe"_a.none(), ReleaseGil())
       .def_prop_ro("calibration", &ssb::SSB::calibration)
       .def("mean_pattern",
            [](const ssb::SSB& self) {

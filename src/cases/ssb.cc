@@ -133,7 +133,7 @@ std::vector<qualify::Plan> kernel_plans(const Bench<SsbScene>& bench, bool typic
   const auto sizes = [&](const auto& awkward) {
     return typical ? std::vector{SsbScene::kTypical} : std::vector(awkward.begin(), awkward.end());
   };
-  const std::array few{SsbScene::kFewSamples};
+  const std::array few{SsbScene::kFewSamples, SsbScene::kOddSamples};
   std::vector plans{
       bench.plan("spectrum", sizes(SsbScene::kFaulty), "l2=3e-6", spectrum),
       bench.plan("power", sizes(SsbScene::kFaulty), "of_largest=1e-5", power),
@@ -202,7 +202,7 @@ Demand image_demand(const SsbScene& scene) {
   Demand demand{8 * spectrum_values(scene)};
   for (const auto [row, column] : scene.bins) {
     const auto [none, one, both] =
-        count_open(scene, scene.geometry.frequency_step.cwiseProduct(
+        count_open(scene, scene.geometry.frequency(
                               ssb::point(signed_frequency(row, scene.counts.shape.rows), column)));
     demand.float32_flops += 53 * one + 112 * both;
   }

@@ -13,10 +13,10 @@ constexpr double kCoarseStep = 0.9;  // in units of one over the aperture's radi
 enum class Kind { faulty, coarse, typical };
 
 std::pair<Shape, Kind> find_scan(Index positions) {
-  for (const Shape shape : {Shape{7, 9}, {16, 16}, {33, 10}, {6, 35}, {8, 9}}) {
+  for (const Shape shape : {Shape{7, 9}, {16, 16}, {33, 10}, {6, 35}, {8, 9}, {9, 10}}) {
     if (shape.size() == positions) return {shape, Kind::faulty};
   }
-  for (const Shape shape : {Shape{14, 14}, {5, 19}, {17, 2}}) {
+  for (const Shape shape : {Shape{14, 14}, {5, 19}, {17, 2}, {6, 13}}) {
     if (shape.size() == positions) return {shape, Kind::coarse};
   }
   return {{128, 128}, Kind::typical};
@@ -32,8 +32,14 @@ Scan<std::uint16_t> make_counts(Index positions) {
   return counts;
 }
 
-double scan_step(Kind kind) {
-  return kind == Kind::coarse ? kCoarseStep : kind == Kind::faulty ? 0.45 : 0.25;
+ssb::Geometry make_geometry(const ssb::CleanScan& scan, Index positions) {
+  const Kind kind = find_scan(positions).second;
+  const double step = kind == Kind::coarse ? kCoarseStep : kind == Kind::faulty ? 0.45 : 0.25;
+  if (positions != SsbScene::kOddSamples && positions != SsbScene::kCoarse.back())
+    return {scan, step * Eigen::Matrix2d::Identity()};
+  const auto probe = ssb::measure_aperture(Image<float>(scan.mean_pattern), scan.aperture, false);
+  return {scan, step * Eigen::Matrix2d{{0.9, 0.5}, {0.3, -1.1}},
+          std::make_shared<ssb::MeasuredAperture>(probe)};
 }
 
 // What a specimen would put at q, seen through a little defocus.
@@ -42,7 +48,7 @@ Eigen::VectorXcd signal(const ssb::Pixels& pixels, const ssb::Vector2& q) {
   for (Index i = 0; i < values.size(); ++i)
     values[i] = ssb::reference::overlap(
         {-3 * ssb::Coefficients::Unit(0)},
-        ssb::reference::to_scan_axes(SsbScene::turned(), pixels.positions[i]), q, pixels.width);
+        ssb::reference::to_scan_axes(SsbScene::turned(), pixels.positions[i]), q, pixels.aperture);
   return values;
 }
 
@@ -52,7 +58,7 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
     : context(execution),
       counts(make_counts(positions)),
       scan(ssb::read_and_clean(context, *counts.frames(), {counts.shape, {}, {}, true})),
-      geometry(scan, scan_step(find_scan(positions).second)),
+      geometry(make_geometry(scan, positions)),
       backends{ssb::reference::make_backend(context, scan, geometry),
                ssb::cpu::make_backend(context, scan, geometry)},
       samples{geometry.pixels, {}} {
@@ -67,8 +73,10 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
   const Index count = kind == Kind::typical ? 200 : 9;
   const std::vector<ssb::Bin> few{{1, 0}, {2, 3}, {0, 1}, {5, 2}, {3, 3},
                                   {4, 1}, {6, 4}, {1, 2}, {2, 1}};
-  const Eigen::MatrixXcd values = backends[0]->gather(
-      positions == kFewSamples ? std::span(few) : std::span<const ssb::Bin>(bins).last(count));
+  const Eigen::MatrixXcd values =
+      backends[0]->gather(positions == kFewSamples || positions == kOddSamples
+                              ? std::span(few)
+                              : std::span<const ssb::Bin>(bins).last(count));
   for (Index i = 0; i < count; ++i) {
     const auto turn = static_cast<double>(i);
     const auto q = std::polar(0.1 + 1.68 * turn / static_cast<double>(count - 1), 2.4 * turn);

@@ -14,8 +14,10 @@ namespace assay::cases {
 struct SsbScene {
   // Each names its scan by the number of positions.
   static constexpr std::array<Index, 4> kFaulty{7 * 9, 16 * 16, 33 * 10, 6 * 35};
-  static constexpr std::array<Index, 3> kCoarse{14 * 14, 5 * 19, 17 * 2};
+  static constexpr std::array<Index, 4> kCoarse{14 * 14, 5 * 19, 17 * 2, 6 * 13};
   static constexpr Index kFewSamples = 8 * 9;
+  // This one and the last coarse one have a skewed, mirrored scan and a measured aperture.
+  static constexpr Index kOddSamples = 9 * 10;
   static constexpr Index kTypical = 128 * 128;
 
   SsbScene(Index positions, const Execution& execution);

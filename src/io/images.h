@@ -7,10 +7,16 @@
 
 namespace assay::io {
 
-// 32-bit floats, with the pixel size in the form that ImageJ reads.
-void write_tiff(const Image<float>& image, double pixel_size_A, AtomicFile& file);
+struct PixelSize {
+  double height_A;
+  double width_A;
+};
 
-// 8-bit grey, enlarged if small. Given a pixel size, a strip below carries a scale bar.
-void write_png(const Image<float>& image, std::optional<double> pixel_size_A, AtomicFile& file);
+// 32-bit floats, with the pixel size in the form that ImageJ reads.
+void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file);
+
+// 8-bit grey, enlarged if small. Given a pixel size, the rows are stretched to match, and a strip
+// below carries a scale bar.
+void write_png(const Image<float>& image, std::optional<PixelSize> pixel, AtomicFile& file);
 
 }  // namespace assay::io

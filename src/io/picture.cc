@@ -17,6 +17,7 @@ using Picture = Image<std::uint8_t>;
 
 constexpr Index kSmallestLongSide = 512;
 constexpr Index kSmallestWidth = 256;  // room for the scale bar and its label
+constexpr double kMostStretch = 8;
 constexpr double kSaturatedFraction = 0.001;
 
 // Five columns by seven rows. These are all that a label can contain.
@@ -71,15 +72,17 @@ void add_scale_bar(Picture& picture, double pixel_size_nm) {
             fmt::format("{:.{}f} nm", length, std::max(0, -exponent)));
 }
 
-Picture to_grey(const Image<float>& image, Index zoom, Index width) {
+Picture to_grey(const Image<float>& image, Shape shown) {
   std::vector<double> finite(image.values.begin(), image.values.end());
   std::erase_if(finite, [](double value) { return !std::isfinite(value); });
   const double black = finite.empty() ? 0 : quantile(finite, kSaturatedFraction);
   const double white = finite.empty() ? 0 : quantile(finite, 1 - kSaturatedFraction);
-  Picture picture({zoom * image.shape.rows, width});
-  for (Index row = 0; row < picture.shape.rows; ++row) {
-    for (Index column = 0; column < zoom * image.shape.columns; ++column) {
-      const double level = (image(row / zoom, column / zoom) - black) / (white - black);
+  Picture picture({shown.rows, std::max(shown.columns, kSmallestWidth)});
+  for (Index row = 0; row < shown.rows; ++row) {
+    const float* line = &image(row * image.shape.rows / shown.rows, 0);
+    for (Index column = 0; column < shown.columns; ++column) {
+      const double level =
+          (line[column * image.shape.columns / shown.columns] - black) / (white - black);
       if (level > 0) picture(row, column) = static_cast<std::uint8_t>(255 * std::min(level, 1.0));
     }
   }
@@ -88,10 +91,12 @@ Picture to_grey(const Image<float>& image, Index zoom, Index width) {
 
 }  // namespace
 
-void write_png(const Image<float>& image, std::optional<double> pixel_size_A, AtomicFile& file) {
+void write_png(const Image<float>& image, std::optional<PixelSize> pixel, AtomicFile& file) {
   const Index zoom = divide_up(kSmallestLongSide, std::max(image.shape.rows, image.shape.columns));
-  Picture picture = to_grey(image, zoom, std::max(zoom * image.shape.columns, kSmallestWidth));
-  if (pixel_size_A) add_scale_bar(picture, *pixel_size_A / 10 / static_cast<double>(zoom));
+  const double stretch = pixel ? std::min(pixel->height_A / pixel->width_A, kMostStretch) : 1;
+  const Index rows = std::lround(stretch * static_cast<double>(zoom * image.shape.rows));
+  Picture picture = to_grey(image, {std::max<Index>(rows, 1), zoom * image.shape.columns});
+  if (pixel) add_scale_bar(picture, pixel->width_A / 10 / static_cast<double>(zoom));
 
   png_image png{};
   png.version = PNG_IMAGE_VERSION;

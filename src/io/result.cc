@@ -49,6 +49,11 @@ bool holds_other_data(const fs::path& path) {
   return !h5::read_attribute(file, "format_version") || !h5::open_dataset(file, "phase");
 }
 
+PixelSize pixel_of(const PhaseRecord& record) {
+  return {record.pixel_height_A > 0 ? record.pixel_height_A : record.pixel_size_A,
+          record.pixel_size_A};
+}
+
 void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   h5::Writer writer;
   writer.set("/", "format", std::string("assay result"));
@@ -56,6 +61,7 @@ void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   add_image(writer, "/phase", record.phase);
   writer.set("/phase", "units", std::string("rad"));
   writer.set("/phase", "pixel_size_A", record.pixel_size_A);
+  writer.set("/phase", "pixel_height_A", pixel_of(record).height_A);
   add_image(writer, "/mean_pattern", record.mean_pattern);
   for (const auto& [name, image] : record.images) add_image(writer, "/" + name, image);
   for (const auto& [name, table] : record.tables) {
@@ -98,8 +104,8 @@ ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
   AtomicFile tiff(paths.tiff);
   AtomicFile png(paths.png);
   write_hdf5(record, hdf5);
-  write_tiff(record.phase, record.pixel_size_A, tiff);
-  write_png(record.phase, record.pixel_size_A, png);
+  write_tiff(record.phase, pixel_of(record), tiff);
+  write_png(record.phase, pixel_of(record), png);
   tiff.commit();
   png.commit();
   hdf5.commit();

@@ -6,7 +6,7 @@
 
 namespace assay::io {
 
-void write_tiff(const Image<float>& image, double pixel_size_A, AtomicFile& file) {
+void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file) {
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   const auto stay_quiet = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
@@ -26,8 +26,8 @@ void write_tiff(const Image<float>& image, double pixel_size_A, AtomicFile& file
   // TIFF has no unit below the centimetre. ImageJ takes one from the description instead.
   TIFFSetField(tiff.get(), TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1.11a\nunit=nm\n");
   TIFFSetField(tiff.get(), TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);
-  TIFFSetField(tiff.get(), TIFFTAG_XRESOLUTION, 10 / pixel_size_A);
-  TIFFSetField(tiff.get(), TIFFTAG_YRESOLUTION, 10 / pixel_size_A);
+  TIFFSetField(tiff.get(), TIFFTAG_XRESOLUTION, 10 / pixel.width_A);
+  TIFFSetField(tiff.get(), TIFFTAG_YRESOLUTION, 10 / pixel.height_A);
 
   // libtiff changes the buffer only to swap bytes, and this file is in the machine's order.
   auto* values = const_cast<float*>(image.values.data());

@@ -1,6 +1,6 @@
 assay_add_part(ssb
   SOURCES
-    backend.cc model.cc result.cc sampling.cc ssb.cc validate.cc
+    aperture.cc backend.cc model.cc result.cc sampling.cc ssb.cc validate.cc
     scan/bad_frames.cc scan/bad_pixels.cc scan/clean.cc scan/descan.cc scan/disk.cc
     scan/frame_kernels.cc scan/neighbours.cc scan/passes.cc scan/read.cc
     scan/store_kernels.cc

@@ -1,5 +1,7 @@
 #include "ssb/backend.h"
 
+#include <Eigen/LU>
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,29 +12,32 @@ namespace assay::ssb {
 
 double Pixels::sum_aperture(int power) const {
   double sum = 0;
-  for (const Vector2& k : positions) {
-    sum += std::pow(std::clamp((1 - k.norm()) / width + 0.5, 0.0, 1.0), power);
-  }
+  for (const Vector2& k : positions) sum += std::pow(aperture(k), power);
   return sum;
 }
 
 PixelGrid::PixelGrid(const Pixels& pixels) {
-  const Index side = fast_fft_length(static_cast<Index>(2 / pixels.width) + 2);
+  const Index side = fast_fft_length(static_cast<Index>(2 / pixels.aperture.width) + 2);
   shape = {side, side};
   for (const Vector2& k : pixels.positions) {
-    const Vector2 offset = (k - pixels.positions[0]) / pixels.width;
+    const Vector2 offset = (k - pixels.positions[0]) / pixels.aperture.width;
     cells.push_back(wrap(std::lround(offset[0]), side) * side + wrap(std::lround(offset[1]), side));
   }
 }
 
-Geometry::Geometry(const CleanScan& clean, double scan_step_times_aperture)
+Geometry::Geometry(const CleanScan& clean, const Eigen::Matrix2d& steps,
+                   std::shared_ptr<const MeasuredAperture> measured)
     : scan(clean.store.scan),
-      frequency_step((scan_step_times_aperture * point(scan.rows, scan.columns)).cwiseInverse()) {
-  pixels.width = 1 / clean.aperture.radius;
+      frequency_steps((steps * point(scan.rows, scan.columns).asDiagonal()).inverse().transpose()),
+      pixels{{}, {1 / clean.aperture.radius, std::move(measured)}} {
   for (const DiskPixel& pixel : clean.pixels) {
     pixels.positions.emplace_back((point(pixel.row, pixel.column) - clean.aperture.center) *
-                                  pixels.width);
+                                  pixels.aperture.width);
   }
+}
+
+double Geometry::bins_per_radius(int axis) const {
+  return frequency_steps.col(1 - axis).norm() / std::abs(frequency_steps.determinant());
 }
 
 std::vector<Index> Geometry::spread_pixels(Index at_least) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/context.h"
+#include "ssb/aperture.h"
 #include "ssb/model.h"
 #include "ssb/scan/clean.h"
 
@@ -24,18 +25,24 @@ inline constexpr double kSmallestNorm = 1e-6;
 // Detector pixels in aperture radii, in the detector's own axes.
 struct Pixels {
   std::vector<Vector2> positions;
-  double width = 0;  // of one pixel, and so of the aperture's soft edge
+  Aperture aperture;
 
-  [[nodiscard]] double passband() const { return 2 + width; }
   [[nodiscard]] double sum_aperture(int power) const;
 };
 
 struct Geometry {
   Shape scan;
-  Vector2 frequency_step;  // of the scan's DFT, in aperture radii
+  Eigen::Matrix2d frequency_steps;  // of the scan's DFT, in aperture radii; a column for each axis
   Pixels pixels;
 
-  Geometry(const CleanScan& clean, double scan_step_times_aperture);
+  // `steps` is the scan matrix times the aperture's radius.
+  Geometry(const CleanScan& clean, const Eigen::Matrix2d& steps,
+           std::shared_ptr<const MeasuredAperture> measured = {});
+
+  [[nodiscard]] Vector2 frequency(const Vector2& bins) const { return frequency_steps * bins; }
+
+  // The most bins along an axis that a frequency of unit length can have.
+  [[nodiscard]] double bins_per_radius(int axis) const;
 
   // Every n-th pixel, for the work that needs only a fair share of them.
   [[nodiscard]] std::vector<Index> spread_pixels(Index at_least) const;

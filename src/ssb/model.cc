@@ -66,6 +66,19 @@ Eigen::Matrix2d Model::detector_to_scan() const {
                     : Eigen::Matrix2d{{cosine, -sine}, {sine, cosine}};
 }
 
+Model Model::turned(double angle) const {
+  const auto turn = [](const Vector2& pair, double by) {
+    const auto w = std::complex(pair[0], pair[1]) * std::polar(1.0, by);
+    return Vector2(w.real(), w.imag());
+  };
+  Model other{coefficients, rotation + angle, transposed, depth, turn(tilt, angle)};
+  for (const auto& [n, m, index] : kTerms) {
+    if (m > 0)
+      other.coefficients.segment<2>(index) = turn(coefficients.segment<2>(index), m * angle);
+  }
+  return other;
+}
+
 Model Model::other_branch() const {
   Model other{coefficients, rotation + kPi, transposed, depth, -tilt};
   for (const Term& term : kTerms) {

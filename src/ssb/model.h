@@ -63,6 +63,9 @@ struct Model {
 
   [[nodiscard]] Eigen::Matrix2d detector_to_scan() const;
 
+  // The same optics in axes where every vector is turned by `angle`.
+  [[nodiscard]] Model turned(double angle) const;
+
   // The model 180 degrees away, which fits as well and negates the image.
   [[nodiscard]] Model other_branch() const;
 };
@@ -72,6 +75,10 @@ Coefficients wavefront_basis(const Vector2& u);
 
 // The rms of a wavefront over the aperture, less the best plane.
 double wavefront_rms(const Coefficients& coefficients);
+
+inline Eigen::Matrix2d scan_matrix(const Calibration& calibration) {
+  return Eigen::Matrix2d(calibration.scan_matrix_A.data()).transpose();
+}
 
 // Converts between the public units and the engine's.
 class Units {

@@ -26,6 +26,7 @@ Json describe(const Calibration& calibration) {
   return {{"voltage_kV", calibration.voltage_kV},
           {"semiangle_mrad", calibration.semiangle_mrad},
           {"scan_step_A", calibration.scan_step_A},
+          {"scan_matrix_A", calibration.scan_matrix_A},
           {"scan_shape", {calibration.scan_shape.rows, calibration.scan_shape.columns}},
           {"detector_step_mrad", calibration.detector_step_mrad},
           {"center_px", calibration.center_px},
@@ -49,6 +50,7 @@ Json describe(const Settings& settings, const SearchOptions& options, const Imag
           {"region", or_null(settings.region)},
           {"masked_pixels",
            std::ssize(settings.mask.values) - std::ranges::count(settings.mask.values, 0)},
+          {"vacuum_probe", !settings.vacuum_probe.values.empty()},
           {"taper_px", settings.taper_px},
           {"tilt", options.tilt},
           {"trials", broad ? Json(options.trials) : Json()},
@@ -101,12 +103,14 @@ std::string Result::json() const {
 
 PhaseRecord Result::record() const {
   PhaseRecord record{phase, pixel_size_A, mean_pattern, json()};
+  record.pixel_height_A = calibration.row_step_A() / upsampling_factor;
   const auto add = [&](const char* name, Image<float> image) {
     if (!image.values.empty()) record.images[name] = std::move(image);
   };
   add("amplitude", amplitude);
   add("bright_field", bright_field);
   add("dark_field", dark_field);
+  add("vacuum_probe", settings.vacuum_probe);
   add("mask", Image<float>(settings.mask));
   if (!fit.trials.empty()) record.tables["trials"] = fit.trials;
   if (!rings.correlation.empty()) {

@@ -14,11 +14,11 @@ std::vector<std::string> sampling_warnings(const Optics& optics, const Calibrati
   std::vector<std::string> warnings;
 
   const double probe_A = 1.22 * wavelength / semiangle + 20 * blur_nm * semiangle;
-  if (calibration.scan_step_A > probe_A) {
+  if (calibration.longest_step_A() > probe_A) {
     warnings.push_back(fmt::format(
         "The scan step is larger than the probe, which is about {:.3g} angstroms wide, so aliases "
         "cannot be told apart; a step of {:.2g} angstroms, or a defocus of {:.3g} nm, would do.",
-        probe_A, probe_A / 2, calibration.scan_step_A / (10 * semiangle)));
+        probe_A, probe_A / 2, calibration.longest_step_A() / (10 * semiangle)));
   }
 
   // At the frequency of the aperture's radius, the disk's fringes need two pixels each.

@@ -21,7 +21,7 @@ struct SSB::State {
         calibration(given_calibration(source, settings)),
         context(settings.execution),
         scan(read(frames)),
-        geometry(scan, calibration.scan_step_A * units().aperture_radius()) {
+        geometry(scan, scan_matrix(calibration) * units().aperture_radius(), measured_aperture()) {
     calibration.detector_step_mrad =
         settings.detector_step_mrad.value_or(calibration.semiangle_mrad / scan.aperture.radius);
     calibration.center_px = {scan.aperture.center[0], scan.aperture.center[1]};
@@ -49,13 +49,22 @@ struct SSB::State {
     return settings.execution.device == Device::reference;
   }
   [[nodiscard]] Units units() const { return {calibration.voltage_kV, calibration.semiangle_mrad}; }
-  void require_room_for(int factor) const {
-    check_factor(factor, geometry.scan, context, context.memory_limit() - scan.bytes);
+  [[nodiscard]] std::shared_ptr<const MeasuredAperture> measured_aperture() const {
+    if (settings.vacuum_probe.values.empty()) return {};
+    return std::make_shared<MeasuredAperture>(
+        measure_aperture(settings.vacuum_probe, scan.aperture, !settings.center_px));
+  }
+  void require_room_for(int factor, Method method = Method::phase_of_mean) const {
+    check_factor(factor, method, calibration);
+    require_memory(
+        "the image",
+        static_cast<double>(image_bytes(factor, method, geometry.scan, context.threads())),
+        context.memory_limit() - scan.bytes);
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const {
     std::vector<std::string> all = source.warnings;
-    if (!settings.scan_step_A && !source.scan_step_calibrated) {
+    if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_calibrated) {
       all.push_back(
           fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
                       calibration.scan_step_A));
@@ -117,7 +126,7 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   const int factor = upsampling_factor.value_or(automatic_factor(state.calibration));
   check_optics(fit, state.calibration);
   check_image(image);
-  state.require_room_for(factor);
+  state.require_room_for(factor, image.method);
 
   Result result;
   result.upsampling_factor = factor;

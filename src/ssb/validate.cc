@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/context.h"
+#include "core/memory.h"
 #include "core/reject.h"
 #include "ssb/fit/constraints.h"
 #include "ssb/image/factor.h"
@@ -15,12 +17,14 @@ namespace {
 
 // Far beyond what any detector samples, and within what single precision can hold as a phase.
 constexpr double kLargestEdgePhase = 1e5;
+constexpr double kLeastSine = 0.1;  // of the angle between the scan's axes
 
 void require_calibration(const FramesInfo& source, const Settings& settings) {
   std::vector<std::string_view> missing;
   if (!settings.voltage_kV && !source.voltage_kV) missing.emplace_back("the voltage");
   if (!settings.semiangle_mrad) missing.emplace_back("the semiangle");
-  if (!settings.scan_step_A && !source.scan_step_A) missing.emplace_back("the scan step");
+  if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_A)
+    missing.emplace_back("the scan step");
   if (missing.empty()) return;
   const std::string_view last = missing.back();
   missing.pop_back();
@@ -42,12 +46,36 @@ void check_detector(Shape detector, const Settings& settings, double semiangle_m
   }
 }
 
+void set_steps(const FramesInfo& source, const Settings& settings, Calibration& given) {
+  if (settings.scan_step_A && settings.scan_matrix_A) {
+    reject("Give the scan step or the scan matrix, but not both.");
+  }
+  const double step = settings.scan_step_A.value_or(source.scan_step_A.value_or(0));
+  given.scan_matrix_A = settings.scan_matrix_A.value_or(std::array{step, 0.0, 0.0, step});
+  const auto [a, b, c, d] = given.scan_matrix_A;
+  given.scan_step_A = settings.scan_matrix_A ? std::hypot(b, d) : step;
+  for (const double length : {given.scan_step_A, given.row_step_A()})
+    require_range("scan step", length, 0.001, 10000, "angstroms");
+  if (std::abs(a * d - b * c) < kLeastSine * given.scan_step_A * given.row_step_A()) {
+    reject("The scan matrix makes the rows and columns nearly parallel.");
+  }
+}
+
+template <typename T>
+void check_fits_detector(std::string_view what, const Image<T>& image, Shape detector) {
+  const Shape shape = image.shape;
+  if (shape != Shape{} && (shape != detector || std::ssize(image.values) != shape.size())) {
+    reject("The {} is {} x {}, but the detector is {} x {}.", what, shape.rows, shape.columns,
+           detector.rows, detector.columns);
+  }
+}
+
 Shape check_selection(const FramesInfo& source, const Settings& settings) {
-  const Shape mask = settings.mask.shape;
-  if (mask != Shape{} &&
-      (mask != source.detector_shape || std::ssize(settings.mask.values) != mask.size())) {
-    reject("The mask is {} x {}, but the detector is {} x {}.", mask.rows, mask.columns,
-           source.detector_shape.rows, source.detector_shape.columns);
+  check_fits_detector("mask", settings.mask, source.detector_shape);
+  check_fits_detector("vacuum probe", settings.vacuum_probe, source.detector_shape);
+  if (!std::ranges::all_of(settings.vacuum_probe.values,
+                           [](float x) { return std::isfinite(x); })) {
+    reject("The vacuum probe has a value that is not a finite number.");
   }
   Shape scan = source.resolve_scan_shape(settings.scan_shape);
   if (settings.region) {
@@ -96,9 +124,8 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   Calibration given;
   given.voltage_kV = settings.voltage_kV ? *settings.voltage_kV : *source.voltage_kV;
   given.semiangle_mrad = *settings.semiangle_mrad;
-  given.scan_step_A = settings.scan_step_A ? *settings.scan_step_A : *source.scan_step_A;
   const Units units(given.voltage_kV, given.semiangle_mrad);
-  require_range("scan step", given.scan_step_A, 0.001, 10000, "angstroms");
+  set_steps(source, settings, given);
   check_detector(source.detector_shape, settings, given.semiangle_mrad);
 
   const Shape scan = given.scan_shape = check_selection(source, settings);
@@ -106,7 +133,8 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
     reject("The scan shape is {} x {}, but an image needs at least 2 x 2.", scan.rows,
            scan.columns);
   }
-  const double field = given.scan_step_A * static_cast<double>(std::max(scan.rows, scan.columns));
+  const double field = std::max(given.row_step_A() * static_cast<double>(scan.rows),
+                                given.scan_step_A * static_cast<double>(scan.columns));
   const double finest = 0.5 / units.aperture_radius();
   if (field <= finest) {
     reject(
@@ -176,8 +204,12 @@ void validate(const FramesInfo& source, const Settings& settings, const SearchOp
   const Calibration given = given_calibration(source, settings);
   check_search(options, given);
   const Context context(settings.execution);
-  check_factor(upsampling_factor.value_or(automatic_factor(given)), given.scan_shape, context,
-               context.memory_limit());
+  const int factor = upsampling_factor.value_or(automatic_factor(given));
+  check_factor(factor, image.method, given);
+  require_memory(
+      "the image",
+      static_cast<double>(image_bytes(factor, image.method, given.scan_shape, context.threads())),
+      context.memory_limit());
 }
 
 }  // namespace assay::ssb

@@ -41,7 +41,7 @@ TEST(Formulas, OverlapMatchesKnownValues) {
     const Vector2 q = known.q / units.aperture_radius();
     EXPECT_NEAR(reference::chi(z, k), known.chi, 2e-9);
     EXPECT_NEAR(wavefront_basis(k).dot(z), known.chi, 2e-9);
-    EXPECT_LT(std::abs(reference::overlap({z}, k, q, 0.55 / 30) - known.gamma), 2e-9);
+    EXPECT_LT(std::abs(reference::overlap({z}, k, q, {0.55 / 30}) - known.gamma), 2e-9);
   }
 }
 
@@ -52,7 +52,7 @@ TEST(Formulas, OverlapWithDepthMatchesKnownValues) {
   optics.tilt_mrad = {3, -4};
   const auto error = [&](const Vector2& q, const Vector2& k, std::complex<double> known) {
     return std::abs(known - reference::overlap(units.to_model(optics), k / units.aperture_radius(),
-                                               q / units.aperture_radius(), 0.55 / 30));
+                                               q / units.aperture_radius(), {0.55 / 30}));
   };
   EXPECT_LT(error({0.4, 0.2}, {0.3, -0.5}, {0.839737064, -1.354533826}), 2e-9);
   EXPECT_LT(error({0.8, 0}, {1.1, 0.3}, {0.153341742, -0.018957953}), 2e-9);
@@ -65,7 +65,7 @@ TEST(Formulas, TheOtherBranchAndTheMirroredFrequencyNegateTheOverlap) {
   const Vector2 pixel(0.2, -0.3);
   const Vector2 q(0.5, 0.1);
   const auto gamma = [&](const Model& m, const Vector2& frequency) {
-    return reference::overlap(m, reference::to_scan_axes(m, pixel), frequency, 0.05);
+    return reference::overlap(m, reference::to_scan_axes(m, pixel), frequency, {0.05});
   };
   ASSERT_GT(std::abs(gamma(model, q)), 0.1);
   EXPECT_LT(std::abs(gamma(other, q) + gamma(model, q)), 1e-12);

@@ -46,6 +46,8 @@ TEST_P(Gradients, MatchFiniteDifferences) {
     EXPECT_LT(gradient_error(*scene.kernels[0], model, 1e-5), 1e-7);
     EXPECT_LT(gradient_error(*scene.kernels[1], model, 1e-2), 3e-3);
   }
+  const SsbScene measured(SsbScene::kOddSamples, {});
+  EXPECT_LT(gradient_error(*measured.kernels[0], SsbScene::thick(), 1e-5), 1e-6);
 }
 
 // The model at one cell of a sample's table.

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import oracle
 import pytest
+import tifffile
 import weak_scenes as weak
 from assay.ssb import SSB, Fit, Method
 from conftest import CALIBRATION, assert_refused, run_assay, run_json, simulate
@@ -201,6 +202,9 @@ def test_coarse_sampling_draws_a_warning_that_says_what_would_do(tmp_path, step,
     [
         ("--region 0,10,0", "four numbers"),
         ("--region 0,99,0,10", "not within the scan"),
+        ("--method phase --upsample 30 --scan-step=9", "aliases"),
+        ("--scan-step=1,2,3", "four numbers"),
+        ("--scan-step=1,2,2,4", "nearly parallel"),
         ("--taper 40", "taper"),
         ("--damping 0.1", "has no damping"),
         ("--method phase --damping 0", "damping"),
@@ -209,10 +213,64 @@ def test_coarse_sampling_draws_a_warning_that_says_what_would_do(tmp_path, step,
     ],
 )
 def test_refusals(small, tmp_path, options, phrase):
-    done = run_assay("ssb", small.path, *CALIBRATION, *options.split(), "-o", tmp_path / "r.h5")
+    given = CALIBRATION[:4] if "--scan-step" in options else CALIBRATION
+    done = run_assay("ssb", small.path, *given, *options.split(), "-o", tmp_path / "r.h5")
     assert_refused(done, phrase)
 
 
 def test_a_mask_of_the_wrong_shape(small):
     with pytest.raises(ValueError, match="The mask is 3 x 4, but the detector"):
         SSB(small.path, 200, 25, 0.25, mask=np.zeros((3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("steps", "resample"),
+    [
+        ("0.5,0.25", lambda scan: scan[::2]),
+        ("0.25,0,0.25,0.25", lambda scan: np.array([np.roll(scan[i], -i, 0) for i in range(64)])),
+        ("0,0.25,0.25,0", lambda scan: scan.swapaxes(0, 1)),
+    ],
+)
+def test_any_scan_matrix_gives_the_same_optics(fractions, tmp_path, steps, resample):
+    np.save(tmp_path / "scan.npy", resample(fractions))
+    optics = ("--voltage", 200, "--semiangle", 25, "--scan-step", steps)
+    found = run_json("ssb", tmp_path / "scan.npy", *optics, "-o", tmp_path / "r.h5")
+    assert oracle.wavefront_error(found["aberrations"], OPTICS) < 0.05
+    assert oracle.angle_between(found["rotation_deg"], 0) < 0.3
+    assert not found["transposed"]
+
+    matrix = np.reshape(found["calibration"]["scan_matrix_A"], (2, 2))
+    image = SSB(resample(fractions), 200, 25, matrix, **EXACT).reconstruct(Fit(OPTICS), 2).phase
+    square = SSB(fractions, *weak.CALIBRATION, **EXACT).reconstruct(Fit(OPTICS)).phase
+    assert np.corrcoef(image[::2, ::2].ravel(), resample(square).ravel())[0, 1] > 0.95
+    with tifffile.TiffFile(tmp_path / "r.tif") as file:
+        per_nm = file.pages[0].resolution[::-1]
+    expected = 10 * found["upsampling_factor"] / np.linalg.norm(matrix, axis=0)
+    assert per_nm == pytest.approx(expected)
+
+
+def test_a_vacuum_probe_accounts_for_a_patterned_aperture(tmp_path):
+    k = weak.frequencies(64)
+    shading = 1 - 0.7 * np.exp(-((abs(k - 0.3 + 0.2j) / 0.35) ** 2))
+    turned = np.rot90(weak.scan(PHASE, OPTICS, shading=shading), axes=(2, 3))
+    probe = np.rot90(weak.scan(0 * PHASE, OPTICS, shading=shading)[0, 0])
+    plain = SSB(turned, *weak.CALIBRATION).find_aberrations()
+    measured = SSB(turned, *weak.CALIBRATION, vacuum_probe=probe).find_aberrations()
+    assert plain.explained < 0.97 < 0.99 < measured.explained
+    assert oracle.wavefront_error(measured.aberrations, OPTICS) < 0.03
+
+    np.save(tmp_path / "scan.npy", turned)
+    np.save(tmp_path / "probe.npy", 7 * np.roll(probe, 1, 0) + 1e-4)
+    options = ("--vacuum-probe", tmp_path / "probe.npy", "-o", tmp_path / "r.h5")
+    found = run_json("ssb", tmp_path / "scan.npy", *CALIBRATION, *options)
+    assert found["explained"] == pytest.approx(measured.explained, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("probe", "phrase"),
+    [(np.ones((3, 4)), "is 3 x 4"), (np.zeros((32, 36)), "dark"), (np.nan, "finite")],
+)
+def test_a_useless_vacuum_probe(small, probe, phrase):
+    probe = np.full((32, 36), probe) if np.isscalar(probe) else probe
+    with pytest.raises(ValueError, match=phrase):
+        SSB(small.path, 200, 25, 0.25, vacuum_probe=probe)

@@ -37,11 +37,13 @@ def crystal(side, rms):
     return atoms(np.concatenate([lattice, lattice + np.array([3.1, 4.3])]), side, rms)
 
 
-def scan(phase, aberrations, *, log_amplitude=0, depth_nm=0, tilt_mrad=(0, 0), binned=1):
+def scan(phase, aberrations, *, log_amplitude=0, depth_nm=0, tilt_mrad=(0, 0), binned=1, shading=1):
     """Fractions of the beam, on a detector of 40 x 40 pixels for every 64 of the side."""
     side, layers = len(phase), max(1, round(2 * depth_nm))
     k = frequencies(side)
-    aperture = np.sqrt(np.clip((0.025 / WAVELENGTH_A - abs(k)) * side * STEP_A + 0.5, 0, 1))
+    aperture = shading * np.sqrt(
+        np.clip((0.025 / WAVELENGTH_A - abs(k)) * side * STEP_A + 0.5, 0, 1)
+    )
     depths = 10 * depth_nm * ((np.arange(layers) + 0.5) / layers - 0.5)
     fresnel = -np.pi * WAVELENGTH_A * abs(k) ** 2
     probe = aperture * np.exp(1j * (depths[0] * fresnel - oracle.chi(aberrations, k, 200)))

@@ -16,6 +16,7 @@ struct PhaseRecord {
   std::string json;  // one object: what was found, and enough to repeat the run
   std::map<std::string, Image<float>> images = {};
   std::map<std::string, std::map<std::string, std::vector<double>>> tables = {};  // by column
+  double pixel_height_A = 0;  // if it differs from the size
 };
 
 }  // namespace assay

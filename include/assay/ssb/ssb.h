@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <optional>
@@ -34,6 +36,10 @@ struct Settings {
   std::optional<std::array<Index, 4>> region = {};
   Image<std::uint8_t> mask = {};  // of the detector's shape; pixels that are not zero are left out
   Index taper_px = 0;             // fades the signal over this many positions at the scan's edges
+  // In place of `scan_step_A`. Row by row, the matrix that turns a scan position's indices into
+  // its place. Azimuths, the rotation and the tilt are then in the axes of that place.
+  std::optional<std::array<double, 4>> scan_matrix_A = {};
+  Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
 };
 
 enum class Search {
@@ -75,7 +81,7 @@ struct ImageOptions {
 struct Calibration {
   double voltage_kV = 0;
   double semiangle_mrad = 0;
-  double scan_step_A = 0;
+  double scan_step_A = 0;  // from one column to the next
   Shape scan_shape;
   double detector_step_mrad = 0;
   std::array<double, 2> center_px{};
@@ -84,6 +90,10 @@ struct Calibration {
   Index bad_pixels = 0;
   Index bad_frames = 0;
   double descan_px = 0;  // the drift removed, from one corner of the scan to the opposite one
+  std::array<double, 4> scan_matrix_A{};
+
+  [[nodiscard]] double row_step_A() const { return std::hypot(scan_matrix_A[0], scan_matrix_A[2]); }
+  [[nodiscard]] double longest_step_A() const { return std::max(scan_step_A, row_step_A()); }
 };
 
 struct Fit : Optics {
@@ -111,7 +121,7 @@ struct RingCorrelation {
 struct Result {
   Image<float> phase;  // radians; pixel (f * i, f * j) is scan position (i, j)
   int upsampling_factor = 1;
-  double pixel_size_A = 0;
+  double pixel_size_A = 0;  // from one column to the next
   Fit fit;
   Calibration calibration;
   Image<float> mean_pattern;

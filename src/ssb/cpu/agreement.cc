@@ -30,19 +30,18 @@ class Sideband {
     theta_ = sideband_phase(chi, q, sign_);
     count_ = list_open_vectors(pixels_, sign_ * q, open_.data());
     const PhaseInTurns phase(theta_);
-    const SoftEdge aperture(pixels_.width);
+    const Opening aperture(pixels_.aperture, pixels_.to_scan);
     const DepthPhase depth(model_, q, sign_);
-    const Floats qx = splat(q[0]);
-    const Floats qy = splat(q[1]);
+    const Floats qx = splat(sign_ * q[0]);
+    const Floats qy = splat(sign_ * q[1]);
     const Floats sign = splat(sign_);
     for (Index n = 0; n < count_; ++n) {
       const Index i = open_[n];
       const Floats x = load(&pixels_.x[i]);
       const Floats y = load(&pixels_.y[i]);
       Floats own = load(&pixels_.amplitude[i]);
-      const Floats radius =
-          hn::Sqrt(norm({hn::NegMulAdd(sign, qx, x), hn::NegMulAdd(sign, qy, y)}));
-      const Floats shifted = aperture(radius);
+      // The aperture turns with the detector, so it sees only the shift turn.
+      const auto [shifted, by_rotation] = aperture.along(x - qx, y - qy, hn::Neg(qy), qx);
       float* kept = &kept_[kKept * kLanes * n];
       if constexpr (kThick) {
         const Sinc envelope = sinc(depth(x, y));
@@ -54,12 +53,10 @@ class Sideband {
       store(hn::MulAdd(amplitude, unit.real, load(real + i)), real + i);
       store(hn::MulAdd(amplitude, unit.imag, load(imag + i)), imag + i);
 
-      const auto on_edge = hn::And(hn::Gt(shifted, hn::Zero(kTag)), hn::Lt(shifted, splat(1.0F)));
-      const Floats edge_rate = own * aperture.steepness() * hn::NegMulAdd(qx, y, qy * x) / radius;
       store(unit.real, kept);
       store(unit.imag, kept + kLanes);
       store(amplitude, kept + 2 * kLanes);
-      store(hn::IfThenElseZero(on_edge, edge_rate), kept + 3 * kLanes);
+      store(sign * own * by_rotation, kept + 3 * kLanes);
     }
   }
 

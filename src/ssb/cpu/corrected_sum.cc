@@ -28,13 +28,14 @@ struct Span {
   [[nodiscard]] bool empty() const { return begin >= end; }
 };
 
-// One sideband of one pixel along one line. With u = k - sign q, u's column part is constant and
-// its row part is `x` = start + slope * (row frequency).
+// One sideband of one pixel along one line. With u = k - sign q, u's second part is constant and
+// its first is `x` = start + slope * (row frequency).
 struct Chord {
   Span span;
   float sign;
   float start;
   float slope;
+  float y;
   float y_squared;
   std::array<float, kChiDegree + 1> turns;  // the phase of its term of conj Gamma, in powers of x
   std::array<float, 3> depth;               // its depth phase, in powers of the row frequency
@@ -55,19 +56,21 @@ struct Polar {
 class PixelSummer {
  public:
   PixelSummer(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
-              const Model& model, Weight weight, const Vector2& k)
-      : geometry_(geometry),
+              const Model& model, Weight weight, Index pixel)
+      : aperture_(geometry.pixels.aperture, model.detector_to_scan()),
+        geometry_(geometry),
         model_(model),
         weight_(weight),
-        plain_(weight == Weight::unit_overlap && model.depth == 0),
+        plain_(weight == Weight::unit_overlap && model.depth == 0 &&
+               !geometry.pixels.aperture.measured),
         lines_(lines),
         turns_(chi * (0.5 / kPi)),
-        k_(k),
-        outer_(1 + geometry.pixels.width / 2),
-        amplitude_(std::clamp((outer_ - k.norm()) / geometry.pixels.width, 0.0, 1.0)),
-        rows_per_radius_(1 / geometry.frequency_step[0]) {
-    for (int i = kChiDegree; i >= 0; --i) own_turns_ = own_turns_ * k[0] + in_y(i, k[1]);
-    if (weight == Weight::parallax) slope_ = gradient_at(turns_, k);
+        k_(model.detector_to_scan() * geometry.pixels.positions[pixel]),
+        outer_(geometry.pixels.aperture.reach()),
+        amplitude_(geometry.pixels.aperture(geometry.pixels.positions[pixel])),
+        rows_per_radius_(1 / lines.step) {
+    for (int i = kChiDegree; i >= 0; --i) own_turns_ = own_turns_ * k_[0] + in_y(i, k_[1]);
+    if (weight == Weight::parallax) slope_ = gradient_at(turns_, k_);
   }
 
   void add(Spectrum::Reader& reader, float* sums) const {
@@ -110,28 +113,30 @@ class PixelSummer {
   }
 
   HWY_INLINE bool trace(Index fine, double sign, Chord& chord) const {
-    const double y = k_[1] - sign * static_cast<double>(fine) * geometry_.frequency_step[1];
+    const Vector2 q = static_cast<double>(fine) * lines_.across;
+    const double x = k_[0] - sign * q[0];
+    const double y = k_[1] - sign * q[1];
     if (std::abs(y) >= outer_) return false;
     const double half = std::sqrt(square(outer_) - square(y));
     const auto reach = static_cast<double>(lines_.reach);
-    const double first = std::max(std::ceil((sign * k_[0] - half) * rows_per_radius_), -reach);
-    const double last = std::min(std::floor((sign * k_[0] + half) * rows_per_radius_), reach);
+    const double first = std::max(std::ceil((sign * x - half) * rows_per_radius_), -reach);
+    const double last = std::min(std::floor((sign * x + half) * rows_per_radius_), reach);
     if (first > last) return false;
     chord.span = {(static_cast<Index>(first) + lines_.origin) & -kLanes,
                   (static_cast<Index>(last) + lines_.origin + kLanes) & -kLanes};
     chord.sign = static_cast<float>(sign);
-    chord.start = static_cast<float>(k_[0]);
-    chord.slope = static_cast<float>(-sign * geometry_.frequency_step[0]);
+    chord.start = static_cast<float>(x);
+    chord.slope = static_cast<float>(-sign * lines_.step);
+    chord.y = static_cast<float>(y);
     chord.y_squared = static_cast<float>(square(y));
     const double constant = sign * (in_y(0, y) - own_turns_);
     chord.turns[0] = static_cast<float>(constant - std::nearbyint(constant));
 #pragma GCC unroll 6
     for (int i = 1; i <= kChiDegree; ++i) chord.turns[i] = static_cast<float>(sign * in_y(i, y));
     if (plain_) return true;
-    const double step = geometry_.frequency_step[0];
-    const Vector2 q(0, static_cast<double>(fine) * geometry_.frequency_step[1]);
+    const double step = lines_.step;
     chord.depth = {static_cast<float>(model_.depth_phase(k_, q, sign)),
-                   static_cast<float>(model_.depth * step * (k_[0] - model_.tilt[0])),
+                   static_cast<float>(model_.depth * step * (x - model_.tilt[0])),
                    static_cast<float>(-sign * model_.depth * square(step) / 2)};
     return true;
   }
@@ -185,7 +190,7 @@ class PixelSummer {
     chord.turns[0] += chord.sign < 0 ? 0.5F : 0.0F;
     const Floats room = splat(square(outer_) - chord.y_squared);
     const Floats fade =
-        splat(amplitude_ / (2 * outer_ * geometry_.pixels.width * kSmallestOverlap));
+        splat(amplitude_ / (2 * outer_ * geometry_.pixels.aperture.width * kSmallestOverlap));
     add_span(
         span, line, out,
         [&](Floats frequency) HWY_ATTR {
@@ -199,11 +204,11 @@ class PixelSummer {
   HWY_INLINE void add_both(const Chord& behind, const Chord& ahead, Span span, Line line,
                            float* out) const {
     if (!plain_) return add_weighted<2>({behind, ahead}, span, line, out);
-    const SoftEdge aperture(geometry_.pixels.width);
     const Floats floor = splat(square(kSmallestOverlap / amplitude_));
     const auto term = [&](const Chord& chord, Floats frequency) HWY_ATTR {
       const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
-      return Polar{chord.turns_at(x), aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared))))};
+      return Polar{chord.turns_at(x),
+                   aperture_.soft_edge(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared))))};
     };
     add_span(
         span, line, out,
@@ -223,7 +228,6 @@ class PixelSummer {
   HWY_NOINLINE void add_weighted(const std::array<Chord, kCount> chords, Span span, Line line,
                                  float* out) const {
     using Terms = std::array<Polar, kCount>;
-    const SoftEdge aperture(geometry_.pixels.width);
     const bool thick = model_.depth != 0;
     const bool unit = weight_ == Weight::unit_overlap;
     std::array<float, kCount> gains{};
@@ -239,8 +243,7 @@ class PixelSummer {
           for (std::size_t i = 0; i < kCount; ++i) {
             const Chord& chord = chords[i];
             const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
-            Floats amplitude =
-                splat(gains[i]) * aperture(hn::Sqrt(hn::MulAdd(x, x, splat(chord.y_squared))));
+            Floats amplitude = splat(gains[i]) * aperture_(x, splat(chord.y));
             if (thick) {
               const Floats rate =
                   hn::MulAdd(splat(chord.depth[2]), frequency, splat(chord.depth[1]));
@@ -272,11 +275,11 @@ class PixelSummer {
   HWY_NOINLINE void add_ramp(Index fine, Line line, float* out) const {
     Vector2 along = k_;
     if (weight_ == Weight::parallax) along = -slope_;
-    along = along.cwiseProduct(geometry_.frequency_step);
-    const double start = along[1] * static_cast<double>(fine);
+    const double start = along.dot(lines_.across) * static_cast<double>(fine);
+    const double rate = along[0] * lines_.step;
     const auto ramp = [&](double from) HWY_ATTR {
       return [=](Floats frequency)
-                 HWY_ATTR { return hn::MulAdd(frequency, splat(along[0]), splat(from)); };
+                 HWY_ATTR { return hn::MulAdd(frequency, splat(rate), splat(from)); };
     };
     const auto as_it_is = [](Complexes weight) HWY_ATTR { return weight; };
     const Span all{0, lines_.width};
@@ -288,6 +291,7 @@ class PixelSummer {
     add_span(all, line, out, ramp(start - std::nearbyint(start)), turned, as_it_is);
   }
 
+  Opening aperture_;
   const Geometry& geometry_;
   const Model& model_;
   Weight weight_;
@@ -307,8 +311,7 @@ class PixelSummer {
 void add_pixel(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
                const Model& model, Weight weight, Index pixel, Spectrum::Reader& reader,
                float* sums) {
-  const Vector2 k = model.detector_to_scan() * geometry.pixels.positions[pixel];
-  PixelSummer(geometry, lines, chi, model, weight, k).add(reader, sums);
+  PixelSummer(geometry, lines, chi, model, weight, pixel).add(reader, sums);
 }
 
 // Adds the argument of each of `size` values to `sums`, and its square `size` further on.
@@ -335,7 +338,7 @@ HWY_EXPORT(add_pixel);
 HWY_EXPORT(add_arguments);
 
 Index highest_frequency(const Geometry& geometry, int axis, Index fine_length) {
-  const double passed = geometry.pixels.passband() / geometry.frequency_step[axis];
+  const double passed = geometry.pixels.aperture.passband() * geometry.bins_per_radius(axis);
   return std::min(fine_length / 2, static_cast<Index>(passed));
 }
 
@@ -353,8 +356,8 @@ void unfold(const Real* sums, const FineLines& lines, const Geometry& geometry, 
   for (const auto& [column, fine] : lines.entries) {
     for (Index row = -lines.reach; row <= lines.reach; ++row) {
       if (column == 0 && row % geometry.scan.rows == 0) continue;
-      const Vector2 q = geometry.frequency_step.cwiseProduct(point(row, fine));
-      if (q.squaredNorm() >= square(geometry.pixels.passband())) continue;
+      const Vector2 q = geometry.frequency(point(row, fine));
+      if (q.squaredNorm() >= square(geometry.pixels.aperture.passband())) continue;
       const std::complex<Real> value(line[row], line[lines.width + row]);
       put(row, fine, value);
       if (fine != 0) put(-row, -fine, mirror * std::conj(value));
@@ -366,7 +369,10 @@ void unfold(const Real* sums, const FineLines& lines, const Geometry& geometry, 
 }  // namespace
 
 FineLines::FineLines(const Geometry& geometry, Index factor)
-    : reach(highest_frequency(geometry, 0, factor * geometry.scan.rows)),
+    : turn(-std::atan2(geometry.frequency_steps(1, 0), geometry.frequency_steps(0, 0))),
+      step(geometry.frequency_steps.col(0).norm()),
+      across(Model{.rotation = turn}.detector_to_scan() * geometry.frequency_steps.col(1)),
+      reach(highest_frequency(geometry, 0, factor * geometry.scan.rows)),
       origin(round_up(reach, kMaxLanes)),
       width(origin + round_up(reach + 1, kMaxLanes)) {
   const Index period = geometry.scan.columns;
@@ -383,13 +389,14 @@ Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spec
                                           Index factor, std::span<const Index> pixels,
                                           Weight weight) {
   const FineLines lines(geometry, factor);
-  const Polynomial chi = to_polynomial(model.coefficients);
+  const Model turned = model.turned(lines.turn);
+  const Polynomial chi = to_polynomial(turned.coefficients);
   const Index size = 2 * lines.width * std::ssize(lines.entries);
   const double share = 1 / static_cast<double>(pixels.size());
   std::vector<double> sums =
       spectrum.sum_over(context, pixels, size, [&](Index i, Spectrum::Reader& reader, float* part) {
         HWY_DYNAMIC_DISPATCH(add_pixel)
-        (geometry, lines, chi, model, weight, pixels[i], reader, part);
+        (geometry, lines, chi, turned, weight, pixels[i], reader, part);
       });
   for (double& sum : sums) sum *= share;
   Image<std::complex<double>> full({factor * geometry.scan.rows, factor * geometry.scan.columns});
@@ -400,7 +407,8 @@ Image<std::complex<double>> corrected_sum(Context& context, const Spectrum& spec
 PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geometry& geometry,
                            const Model& model, Index factor) {
   const FineLines lines(geometry, factor);
-  const Polynomial chi = to_polynomial(model.coefficients);
+  const Model turned = model.turned(lines.turn);
+  const Polynomial chi = to_polynomial(turned.coefficients);
   const Shape shape{factor * geometry.scan.rows, factor * geometry.scan.columns};
   const Index padded = round_up(shape.size(), kMaxLanes);
   const auto fft = Fft<float>::plane(shape, shape.columns, FftSign::backward);
@@ -414,7 +422,7 @@ PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geo
         corrected.assign(2 * lines.width * lines.entries.size(), 0);
         wave.assign(padded, 0);
         HWY_DYNAMIC_DISPATCH(add_pixel)
-        (geometry, lines, chi, model, Weight::unit_overlap, i, reader, corrected.data());
+        (geometry, lines, chi, turned, Weight::unit_overlap, i, reader, corrected.data());
         unfold(corrected.data(), lines, geometry, Weight::unit_overlap, shape, wave.data());
         wave[0] = 1;
         fft(wave.data());

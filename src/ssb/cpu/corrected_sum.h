@@ -18,6 +18,11 @@ PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geo
 struct FineLines {
   FineLines(const Geometry& geometry, Index factor);
 
+  // The sums are made in axes that are turned so that each line runs along the first.
+  double turn;
+  double step;     // along a line
+  Vector2 across;  // from one line to the next
+
   struct Entry {
     Index column;  // of the stored spectrum
     Index fine;    // the signed column frequency

@@ -10,6 +10,7 @@
 
 #include <numbers>
 
+#include "ssb/aperture.h"
 #include "ssb/cpu/lanes.h"
 #include "ssb/cpu/polynomial.h"
 
@@ -101,18 +102,71 @@ HWY_INLINE Floats fraction_at(const PhaseInTurns& phase, Floats x, Floats y) {
   return fraction(sum);
 }
 
-// The aperture's amplitude, as a function of the distance from its centre.
-class SoftEdge {
+// An Aperture in the scan's axes.
+class Opening {
  public:
-  explicit SoftEdge(double width) : steepness_(splat(1 / width)) {}
+  Opening(const Aperture& aperture, const Eigen::Matrix2d& to_scan)
+      : steepness_(splat(1 / aperture.width)),
+        measured_(aperture.measured.get()),
+        to_pixels_((to_scan.transpose() / aperture.width).cast<float>()) {}
 
-  [[nodiscard]] HWY_INLINE Floats operator()(Floats radius) const {
+  [[nodiscard]] HWY_INLINE Floats soft_edge(Floats radius) const {
     return clamp_to_unit(hn::MulAdd(splat(1.0F) - radius, steepness_, splat(0.5F)));
   }
-  [[nodiscard]] Floats steepness() const { return steepness_; }
+
+  [[nodiscard]] HWY_INLINE Floats operator()(Floats x, Floats y) const {
+    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y, x, y).value;
+    return soft_edge(hn::Sqrt(norm({x, y})));
+  }
+
+  // The amplitude, and how fast it changes along (dx, dy).
+  struct Sloped {
+    Floats value;
+    Floats rate;
+  };
+  [[nodiscard]] HWY_INLINE Sloped along(Floats x, Floats y, Floats dx, Floats dy) const {
+    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y, dx, dy);
+    const Floats radius = hn::Sqrt(norm({x, y}));
+    const Floats value = soft_edge(radius);
+    const auto on_edge = hn::And(hn::Gt(value, hn::Zero(kTag)), hn::Lt(value, splat(1.0F)));
+    return {value, hn::IfThenElseZero(on_edge,
+                                      steepness_ * hn::NegMulAdd(x, dx, hn::Neg(y * dy)) / radius)};
+  }
 
  private:
+  [[nodiscard]] HWY_INLINE Sloped look_up(Floats x, Floats y, Floats dx, Floats dy) const {
+    const Image<float>& image = measured_->amplitude;
+    const auto in_pixels = [&](int axis, Floats a, Floats b) HWY_ATTR {
+      return hn::MulAdd(a, splat(to_pixels_(axis, 0)), b * splat(to_pixels_(axis, 1)));
+    };
+    const auto place = [&](int axis, Index side) HWY_ATTR {
+      return hn::Clamp(in_pixels(axis, x, y) + splat(measured_->center[axis]), hn::Zero(kTag),
+                       splat(static_cast<float>(side - 2)));
+    };
+    const Floats row = place(0, image.shape.rows);
+    const Floats column = place(1, image.shape.columns);
+    const hn::RebindToSigned<Tag> whole;
+    const auto cell =
+        hn::ConvertTo(whole, row) * hn::Set(whole, static_cast<int>(image.shape.columns)) +
+        hn::ConvertTo(whole, column);
+    const auto corner = [&](Index down, Index right)
+                            HWY_ATTR { return hn::GatherIndex(kTag, &image(down, right), cell); };
+    const Floats down = row - hn::Floor(row);
+    const Floats right = column - hn::Floor(column);
+    const Floats top_left = corner(0, 0);
+    const Floats bottom_left = corner(1, 0);
+    const Floats top_step = corner(0, 1) - top_left;
+    const Floats bottom_step = corner(1, 1) - bottom_left;
+    const Floats top = hn::MulAdd(right, top_step, top_left);
+    const Floats by_row = hn::MulAdd(right, bottom_step, bottom_left) - top;
+    const Floats by_column = hn::MulAdd(down, bottom_step - top_step, top_step);
+    return {hn::MulAdd(down, by_row, top),
+            hn::MulAdd(by_row, in_pixels(0, dx, dy), by_column * in_pixels(1, dx, dy))};
+  }
+
   Floats steepness_;
+  const MeasuredAperture* measured_;
+  Eigen::Matrix2f to_pixels_;
 };
 
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE

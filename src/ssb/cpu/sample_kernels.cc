@@ -43,16 +43,20 @@ class Kernels final : public SampleKernels {
 }  // namespace
 
 TurnedPixels::TurnedPixels(const Pixels& pixels, const Model& model)
-    : x(padded_zeros(std::ssize(pixels.positions))), y(x), amplitude(x), width(pixels.width) {
-  const Eigen::Matrix2d to_scan = model.detector_to_scan();
+    : x(padded_zeros(std::ssize(pixels.positions))),
+      y(x),
+      amplitude(x),
+      aperture(pixels.aperture),
+      to_scan(model.detector_to_scan()) {
   for (Index i = 0; i < std::ssize(pixels.positions); ++i) {
     const Vector2 k = to_scan * pixels.positions[i];
     x[i] = static_cast<float>(k[0]);
     y[i] = static_cast<float>(k[1]);
-    amplitude[i] = 1;
+    amplitude[i] = aperture.measured ? static_cast<float>(aperture(pixels.positions[i])) : 1;
   }
+  if (aperture.measured) return;
   const Eigen::ArrayXf radius = (x.square() + y.square()).sqrt();
-  amplitude *= ((1 - radius) * static_cast<float>(1 / width) + 0.5F).max(0).min(1);
+  amplitude *= ((1 - radius) * static_cast<float>(1 / aperture.width) + 0.5F).max(0).min(1);
 }
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples) {

@@ -14,7 +14,8 @@ struct TurnedPixels {
   Eigen::ArrayXf x;
   Eigen::ArrayXf y;
   Eigen::ArrayXf amplitude;
-  double width;
+  const Aperture& aperture;
+  Eigen::Matrix2d to_scan;
 };
 
 // A sample in single precision, padded likewise.

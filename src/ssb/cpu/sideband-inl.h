@@ -18,7 +18,7 @@ namespace assay::ssb::cpu::HWY_NAMESPACE {
 // Lists the first pixel of each vector that has a pixel with A(k - shift) > 0, and returns how
 // many there are. Doing this apart keeps unpredictable branches out of the arithmetic.
 HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& shift, Index* open) {
-  const Floats limit = splat(square(1 + pixels.width / 2));
+  const Floats limit = splat(square(pixels.aperture.reach()));
   Index count = 0;
   for (Index i = 0; i < pixels.x.size(); i += kLanes) {
     const Floats squared =

@@ -47,7 +47,7 @@ class TableMaker {
   Image<float> make(const PackedSample& sample) {
     const Vector2& q = sample.frequency;
     // Half the lens's width, in bins along q. Lenses too wide for the FFT wrap round it.
-    const double lens = std::max(0.0, 1 + pixels_.width / 2 - q.norm() / 2);
+    const double lens = std::max(0.0, pixels_.aperture.reach() - q.norm() / 2);
     const Index reach = static_cast<Index>(bins_per_radius(fft_.columns) * q.norm() * lens) + 2;
     const Index used = std::min(2 * reach + 1, fft_.columns);
     std::fill_n(terms_.data(), 4 * pixels_.x.size(), 0.0F);
@@ -96,14 +96,14 @@ class TableMaker {
     const Vector2 across = Vector2(-q[1], q[0]) * bins_per_radius(fft_.rows);
     const Floats offset = splat(static_cast<double>(reach) - sign * along.dot(q) / 2);
     const PhaseInTurns phase(has_base_ ? sideband_phase(chi_, q, sign) : chi_);
-    const SoftEdge aperture(pixels_.width);
+    const Opening aperture(pixels_.aperture, pixels_.to_scan);
     const Index count = list_open_vectors(pixels_, sign * q, open_.data());
     for (Index n = 0; n < count; ++n) {
       const Index i = open_[n];
       const Floats x = load(&pixels_.x[i]);
       const Floats y = load(&pixels_.y[i]);
-      const Floats radius = hn::Sqrt(norm({x - splat(sign * q[0]), y - splat(sign * q[1])}));
-      const Floats amplitude = splat(sign) * load(&pixels_.amplitude[i]) * aperture(radius);
+      const Floats amplitude = splat(sign) * load(&pixels_.amplitude[i]) *
+                               aperture(x - splat(sign * q[0]), y - splat(sign * q[1]));
       const Complexes term = has_base_ ? scale(phasor(fraction_at(phase, x, y)), amplitude)
                                        : Complexes{amplitude, hn::Zero(kTag)};
       store(term.real, terms + i);

@@ -16,18 +16,18 @@ constexpr double kLeastOverNoise = 15;  // noise gets there once in three millio
 
 bool unfold_aliases(const Backend& backend, const Geometry& geometry, const Model& model,
                     double noise_floor, Samples& samples) {
-  const Vector2 period =
-      geometry.frequency_step.cwiseProduct(point(geometry.scan.rows, geometry.scan.columns));
   const std::vector<Sample> original = samples.list;
   std::vector<double> to_beat;
   bool moved = false;
   for (Index row = -kMaxFolds; row <= kMaxFolds; ++row) {
     for (Index column = -kMaxFolds; column <= kMaxFolds; ++column) {
       if (row == 0 && column == 0) continue;
+      const Vector2 fold =
+          geometry.frequency(point(row * geometry.scan.rows, column * geometry.scan.columns));
       Samples shifted{samples.pixels, {}};
       std::vector<std::size_t> owners;
       for (std::size_t i = 0; i < original.size(); ++i) {
-        const Vector2 frequency = original[i].frequency + period.cwiseProduct(point(row, column));
+        const Vector2 frequency = original[i].frequency + fold;
         if (frequency.norm() >= kPassband) continue;
         shifted.list.push_back({frequency, original[i].values, original[i].power});
         owners.push_back(i);

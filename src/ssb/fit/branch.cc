@@ -5,6 +5,7 @@
 
 #include "core/fft.h"
 #include "core/numbers.h"
+#include "ssb/image/factor.h"
 
 namespace assay::ssb {
 namespace {
@@ -22,21 +23,15 @@ constexpr double kLargestWavefront = 1;
 using Spectrum = Image<std::complex<double>>;
 
 // Filters `spectrum` and turns it into an image in place.
-void high_pass(Spectrum& spectrum, double pixel_A) {
-  const auto blur = [&](Index length) {
-    std::vector<double> factors(length);
-    for (Index i = 0; i < length; ++i) {
-      const double frequency = static_cast<double>(signed_frequency(i, length)) /
-                               (static_cast<double>(length) * pixel_A);
-      factors[i] = std::exp(-2 * square(kPi * kHighPass_A * frequency));
-    }
-    return factors;
-  };
-  const std::vector<double> by_row = blur(spectrum.shape.rows);
-  const std::vector<double> by_column = blur(spectrum.shape.columns);
-  for (Index row = 0; row < spectrum.shape.rows; ++row) {
-    for (Index column = 0; column < spectrum.shape.columns; ++column) {
-      spectrum(row, column) *= 1 - by_row[row] * by_column[column];
+void high_pass(Spectrum& spectrum, const Eigen::Matrix2d& steps_inv_A) {
+  constexpr double kNegligible = 40;  // exp(-40) is lost in rounding
+  const auto [rows, columns] = spectrum.shape;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; ++column) {
+      const Vector2 q =
+          steps_inv_A * point(signed_frequency(row, rows), signed_frequency(column, columns));
+      const double exponent = 2 * square(kPi * kHighPass_A) * q.squaredNorm();
+      if (exponent < kNegligible) spectrum(row, column) *= 1 - std::exp(-exponent);
     }
   }
   Fft<double>::plane(spectrum.shape, spectrum.shape.columns,
@@ -68,24 +63,28 @@ int verdict(double score, double threshold) {
   return score > threshold ? 1 : score < -threshold ? -1 : 0;
 }
 
-Spectrum filtered_dark_field(const CleanScan& scan, double scan_step_A) {
+Spectrum filtered_dark_field(const CleanScan& scan, const Eigen::Matrix2d& steps_inv_A) {
   Spectrum image(scan.dark_field);
   const double usual = median(scan.dark_field.values);
   for (const Index frame : scan.bad_frames) image.values[frame] = usual;
   Fft<double>::plane(image.shape, image.shape.columns, FftSign::forward)(image.values.data());
-  high_pass(image, scan_step_A);
+  high_pass(image, steps_inv_A);
   return image;
 }
 
 }  // namespace
 
 BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
-                            const Model& model, Index factor, double scan_step_A) {
+                            const Model& model, const Calibration& calibration) {
+  const Index factor = automatic_factor(calibration);
+  const Eigen::Matrix2d steps_inv_A =
+      geometry.frequency_steps *
+      Units(calibration.voltage_kV, calibration.semiangle_mrad).aperture_radius();
   BranchEvidence evidence;
   Spectrum wave;
   const auto look = [&](const std::vector<Index>& pixels) {
     wave = backend.corrected_sum(model, factor, pixels, Weight::unit_overlap);
-    high_pass(wave, scan_step_A / static_cast<double>(factor));
+    high_pass(wave, steps_inv_A);
     evidence.skewness = significance(wave.shape, [&](Index row, Index column) {
       const double phase = wave(row, column).imag();
       return phase * phase * phase;
@@ -99,8 +98,9 @@ BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const
     look(geometry.all_pixels());
   }
 
-  if (scan_step_A <= kCoarsestStep_A && wavefront_rms(model.coefficients) <= kLargestWavefront) {
-    const Spectrum dark = filtered_dark_field(scan, scan_step_A);
+  if (calibration.longest_step_A() <= kCoarsestStep_A &&
+      wavefront_rms(model.coefficients) <= kLargestWavefront) {
+    const Spectrum dark = filtered_dark_field(scan, steps_inv_A);
     const double score = significance(dark.shape, [&](Index row, Index column) {
       return dark(row, column).real() * wave(factor * row, factor * column).imag();
     });

@@ -19,6 +19,6 @@ struct BranchEvidence {
 };
 
 BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
-                            const Model& model, Index factor, double scan_step_A);
+                            const Model& model, const Calibration& calibration);
 
 }  // namespace assay::ssb

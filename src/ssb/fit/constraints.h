@@ -20,7 +20,9 @@ class Constraints {
 
   [[nodiscard]] const SearchOptions& options() const { return options_; }
   [[nodiscard]] const Units& units() const { return units_; }
-  [[nodiscard]] bool holds(const Term& term) const { return freedom(term) == Freedom::none; }
+  [[nodiscard]] bool holds(const Term& term, int order = kHighestOrder) const {
+    return freedom(term, order) == Freedom::none;
+  }
 
   // Whether the model 180 degrees away is allowed whenever a model is, and whether this one's is.
   [[nodiscard]] bool allows_other_branch() const;

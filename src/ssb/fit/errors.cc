@@ -13,15 +13,13 @@ std::map<std::string, double> name_errors(const Refiner::Covariance& covariance,
   const auto deviation = [&](Index i) { return std::sqrt(covariance(i, i)); };
   std::map<std::string, double> errors;
   for (const Term& term : kTerms) {
-    if (constraints.holds(term) || covariance.block<2, 2>(term.index, term.index).isZero(0))
-      continue;
+    if (constraints.holds(term, order)) continue;
     const auto add = [&](Index i, double error) {
       const std::string name(Aberrations::kNames[i]);
       if (!constraints.options().aberrations.contains(name)) errors[name] = error;
     };
     if (term.symmetry == 0) {
-      if (term.order <= order)
-        add(term.index, deviation(term.index) / units.radians_per_nm(term.order));
+      add(term.index, deviation(term.index) / units.radians_per_nm(term.order));
       continue;
     }
     const Vector2 pair = model.coefficients.segment<2>(term.index);

@@ -15,7 +15,6 @@
 #include "ssb/fit/grid_search.h"
 #include "ssb/fit/refine.h"
 #include "ssb/fit/samples.h"
-#include "ssb/image/factor.h"
 
 namespace assay::ssb {
 namespace {
@@ -349,10 +348,8 @@ class Fitter {
 
   Model choose_branch(const Model& model) {
     const auto timer = stage("branch");
-    const Calibration& calibration = problem_.calibration;
-    const BranchEvidence evidence =
-        weigh_branch(problem_.backend, problem_.scan, problem_.geometry, model,
-                     automatic_factor(calibration), calibration.scan_step_A);
+    const BranchEvidence evidence = weigh_branch(problem_.backend, problem_.scan, problem_.geometry,
+                                                 model, problem_.calibration);
     if (evidence.conflicting()) {
       fit_.warnings.emplace_back(
           "The phase's skewness and the dark-field image disagree about the sign of the phase.");

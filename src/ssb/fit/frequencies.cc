@@ -15,21 +15,19 @@ constexpr double kLowBand = 0.8;
 constexpr double kSuspectWeight = 0.25;
 constexpr Index kSuspectRadius = 2;
 
-// One of each pair q and -q. Nyquist frequencies have no definite sign and are left out.
+}  // namespace
+
 std::vector<Frequency> half_plane(const Geometry& geometry, double limit) {
   const Index top_row = (geometry.scan.rows - 1) / 2;
   std::vector<Frequency> frequencies;
   for (Index column = 0; 2 * column < geometry.scan.columns; ++column) {
     for (Index row = column == 0 ? 1 : -top_row; row <= top_row; ++row) {
-      if (geometry.frequency_step.cwiseProduct(point(row, column)).norm() < limit) {
+      if (geometry.frequency(point(row, column)).norm() < limit)
         frequencies.emplace_back(row, column);
-      }
     }
   }
   return frequencies;
 }
-
-}  // namespace
 
 PowerMap::PowerMap(Image<double> half_spectrum, Shape scan, Index pixel_count)
     : power_(std::move(half_spectrum)), scan_(scan) {
@@ -80,7 +78,7 @@ std::vector<Choice> low_frequencies(const Geometry& geometry, Index count) {
   std::vector<Frequency> all = half_plane(geometry, kLowBand);
   std::erase_if(all, [](const Frequency& frequency) { return frequency.prod() == 0; });
   std::ranges::stable_sort(all, {}, [&](const Frequency& frequency) {
-    return geometry.frequency_step.cwiseProduct(frequency.cast<double>()).squaredNorm();
+    return geometry.frequency(frequency.cast<double>()).squaredNorm();
   });
   std::vector<Choice> chosen;
   const Index kept = std::min(count, std::ssize(all));

@@ -12,6 +12,10 @@ inline constexpr double kPassband = 1.9;  // in aperture radii; the overlap ends
 // A DFT index with both parts signed.
 using Frequency = Eigen::Vector2<Index>;
 
+// One of each pair q and -q, below `limit`. The origin is left out, and so are the Nyquist axes,
+// which have no definite sign.
+std::vector<Frequency> half_plane(const Geometry& geometry, double limit);
+
 // The power of G at each frequency, for one pixel, without what flicker and descan would explain.
 class PowerMap {
  public:

@@ -37,7 +37,7 @@ class Grid {
         known_defocus_(constraints.known().coefficients[0] / pitch_),
         twist_per_defocus_(constraints.options().rotation_deg ? 0 : kRotationStep / 2) {
     // Defocus puts fringes across the disk; the detector samples them up to half a turn a pixel.
-    const double sampled = kPi / (2 * kPitchTimesReach * samples.pixels.width);
+    const double sampled = kPi / (2 * kPitchTimesReach * samples.pixels.aperture.width);
     defocus_ = round_up(defocus_free_ ? std::lround(sampled) : 1, kRun / 2);
     twist_ = twist_at(static_cast<double>(defocus_) + std::abs(known_defocus_));
     const Index reach = constraints.holds(kTerms[1]) ? 0 : kAstigmatismShift;

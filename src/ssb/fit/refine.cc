@@ -9,7 +9,6 @@
 
 #include "core/numbers.h"
 #include "ssb/fit/minimize.h"
-#include "ssb/reference/overlap.h"
 
 namespace assay::ssb {
 namespace {
@@ -41,13 +40,13 @@ Eigen::MatrixXd sensitivities(const Model& model, const Vector2& q) {
     const Coefficients here = shear(k);
     const Vector2 motion(-k[1], k[0]);
     const double x = model.depth_phase(k, q, 1);
-    envelope[cell] = reference::sinc(x);
+    envelope[cell] = x == 0 ? 1 : std::sin(x) / x;
     phase.col(cell) << here, (shear(k + kTurn * motion) - here).dot(model.coefficients) / kTurn, 0,
         0, 0;
     phase.col(cell) *= envelope[cell];
     if (model.depth == 0) continue;
     amplitude.col(cell).tail<4>() << model.depth * q.dot(motion), x / model.depth, -model.depth * q;
-    amplitude.col(cell) *= reference::sinc_slope(x);
+    amplitude.col(cell) *= x == 0 ? 0 : (std::cos(x) - envelope[cell]) / x;
   }
   const double length = envelope.norm();
   const auto across = [&](const Eigen::MatrixXd& rates) -> Eigen::MatrixXd {
@@ -77,7 +76,8 @@ Curvature estimate_curvature(const Samples& samples, const Model& model,
     const Eigen::MatrixXd rates = sensitivities(model, q);
     curvature.noalias() += 2 * weight * rates * rates.transpose();
     // Turning the detector also moves the sidebands' edges.
-    curvature(kRotation, kRotation) += weight * q.squaredNorm() / (2 * samples.pixels.width);
+    curvature(kRotation, kRotation) +=
+        weight * q.squaredNorm() / (2 * samples.pixels.aperture.width);
   }
   return curvature;
 }

@@ -11,7 +11,7 @@ constexpr Index kRankingPixels = 700;
 constexpr double kRimWidth_px = 3;
 
 bool near_rim(const Pixels& pixels, Index i) {
-  return pixels.positions[i].norm() >= std::max(0.5, 1 - kRimWidth_px * pixels.width);
+  return pixels.positions[i].norm() >= std::max(0.5, 1 - kRimWidth_px * pixels.aperture.width);
 }
 
 // An orthonormal basis over `pixels`: first the mean pattern, which is what flicker looks like,
@@ -92,9 +92,8 @@ Samples Sampler::draw(std::span<const Choice> choices) const {
     const Eigen::Vector3cd shares = nuisances.transpose().lazyProduct(values);
     values -= shares[0] * nuisances.col(0);
     const double power = values.squaredNorm() - shares.tail<2>().squaredNorm();
-    samples.list.push_back(
-        {geometry_.frequency_step.cwiseProduct(choice.frequency.cast<double>() + offset),
-         std::make_shared<Eigen::VectorXcd>(std::move(values)), power});
+    samples.list.push_back({geometry_.frequency(choice.frequency.cast<double>() + offset),
+                            std::make_shared<Eigen::VectorXcd>(std::move(values)), power});
   }
   return samples;
 }
@@ -106,7 +105,7 @@ Samples alternate(const Samples& samples, std::size_t first) {
 }
 
 Samples interior(const Samples& samples) {
-  Samples inner{{{}, samples.pixels.width}, {}};
+  Samples inner{{{}, samples.pixels.aperture}, {}};
   std::vector<Index> kept;
   for (Index i = 0; i < std::ssize(samples.pixels.positions); ++i) {
     if (near_rim(samples.pixels, i)) continue;

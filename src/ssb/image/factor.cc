@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/memory.h"
+#include "core/numbers.h"
 #include "core/reject.h"
 #include "ssb/model.h"
 
@@ -12,7 +12,7 @@ namespace assay::ssb {
 int sufficient_factor(const Calibration& calibration) {
   const Units units(calibration.voltage_kV, calibration.semiangle_mrad);
   return static_cast<int>(
-      std::max(1.0, std::ceil(4 * units.aperture_radius() * calibration.scan_step_A - 1e-12)));
+      std::max(1.0, std::ceil(4 * units.aperture_radius() * calibration.longest_step_A() - 1e-12)));
 }
 
 int automatic_factor(const Calibration& calibration) {
@@ -21,16 +21,32 @@ int automatic_factor(const Calibration& calibration) {
   return std::max(1, std::min(largest, sufficient_factor(calibration)));
 }
 
-void check_factor(int factor, Shape scan, const Context& context, Index memory) {
+void check_factor(int factor, Method method, const Calibration& calibration) {
+  constexpr double kMostAliases = 400;
   if (factor < 1) reject("The upsampling factor must be at least 1, not {}.", factor);
-  const Shape image{factor * scan.rows, factor * scan.columns};
+  const Shape image{factor * calibration.scan_shape.rows, factor * calibration.scan_shape.columns};
   if (std::max(image.rows, image.columns) > kMaxImageSide) {
     reject("Upsampling by {} would give an image of {} x {} pixels, and the limit is {} a side.",
            factor, image.rows, image.columns, kMaxImageSide);
   }
+  if (method != Method::phase && method != Method::complex) return;
+  const Units units(calibration.voltage_kV, calibration.semiangle_mrad);
+  const auto [a, b, c, d] = calibration.scan_matrix_A;
+  const double passed = kPi * square(2 * units.aperture_radius()) * std::abs(a * d - b * c);
+  if (const double count = std::min<double>(passed, factor * factor); count > kMostAliases) {
+    reject(
+        "The method {} solves for at most {} aliases, but this image has {:.0f}; upsample by less.",
+        name_of(method), kMostAliases, count);
+  }
+}
+
+Index image_bytes(int factor, Method method, Shape scan, int threads) {
   // Two halves' spectra, a half-plane in double precision, and each thread's partial sums.
-  const Index bytes_per_pixel = 2 * 16 + 8 + 8 * Index{context.threads()};
-  require_memory("the image", static_cast<double>(bytes_per_pixel * image.size()), memory);
+  Index per_pixel = 2 * 16 + 8 + 8 * Index{threads};
+  if (method == Method::mean_phase) per_pixel += 20 * Index{threads};
+  if (method == Method::phase) per_pixel += 16;
+  if (method == Method::complex || method == Method::wdd) per_pixel += 48;
+  return per_pixel * factor * factor * scan.size();
 }
 
 }  // namespace assay::ssb

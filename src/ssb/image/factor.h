@@ -1,7 +1,6 @@
 #pragma once
 
 #include "assay/ssb/ssb.h"
-#include "core/context.h"
 
 namespace assay::ssb {
 
@@ -11,7 +10,10 @@ int sufficient_factor(const Calibration& calibration);
 // That, lowered if the image would pass kMaxAutomaticImageSide.
 int automatic_factor(const Calibration& calibration);
 
-// Refuses a factor whose image is too large for its limit or for `memory` bytes.
-void check_factor(int factor, Shape scan, const Context& context, Index memory);
+// Refuses a factor whose image would pass its limits.
+void check_factor(int factor, Method method, const Calibration& calibration);
+
+// The most memory that making an image takes.
+Index image_bytes(int factor, Method method, Shape scan, int threads);
 
 }  // namespace assay::ssb

@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "core/numbers.h"
-#include "core/reject.h"
+#include "ssb/fit/frequencies.h"
 
 namespace assay::ssb {
 namespace {
 
 constexpr double kSmoothness_inv_A = 1;  // above this, the damping grows as the fourth power
-constexpr Index kMostAliases = 400;
 constexpr Index kMostGathered = Index{1} << 26;
 
 // The frequencies of the fine grid, within the passband, that fold onto one of the scan's.
@@ -20,7 +19,7 @@ struct Family {
     for (Index row = bin.row; row < shape.rows; row += job.geometry.scan.rows) {
       for (Index column = bin.column; column < shape.columns; column += job.geometry.scan.columns) {
         const Vector2 q = job.frequency(row, column);
-        if (q.norm() >= job.geometry.pixels.passband()) continue;
+        if (q.norm() >= job.geometry.pixels.aperture.passband()) continue;
         members.push_back({row, column});
         frequencies.push_back(q);
       }
@@ -41,13 +40,12 @@ struct Family {
   std::vector<Vector2> frequencies;
 };
 
-// One of each pair q and -q. The origin, and the Nyquist axes, which have no sign, are left out.
-std::vector<Bin> half_plane(Shape scan) {
+// The scan's frequencies that have a family.
+std::vector<Bin> list_bins(const Imaging& job) {
   std::vector<Bin> bins;
-  for (Index column = 0; 2 * column < scan.columns; ++column) {
-    for (Index row = column == 0 ? 1 : 0; (column == 0 ? 2 * row : row) < scan.rows; ++row) {
-      if (2 * row != scan.rows) bins.push_back({row, column});
-    }
+  for (const Frequency& frequency : half_plane(job.geometry, INFINITY)) {
+    const Bin bin = locate(frequency, job.geometry.scan).bin;
+    if (Family(job, bin).size() > 0) bins.push_back(bin);
   }
   return bins;
 }
@@ -65,7 +63,7 @@ Image<double> transfer_power(const Imaging& job) {
   job.context.for_each(shape.rows, [&](Index row) {
     for (Index column = 0; column < shape.columns; ++column) {
       const Vector2 q = job.frequency(row, column);
-      if (mirrored(row, column) || q.norm() >= job.geometry.pixels.passband()) continue;
+      if (mirrored(row, column) || q.norm() >= job.geometry.pixels.aperture.passband()) continue;
       power(row, column) = kernels->products({&q, 1}, false)(0, 0).real() / total;
     }
   });
@@ -80,21 +78,16 @@ Image<double> transfer_power(const Imaging& job) {
 
 void solve_aliases(const Imaging& job, double damping, FineSpectrum& phase,
                    FineSpectrum& absorption) {
-  if (const Index count = Family(job, {0, 0}).size(); count > kMostAliases) {
-    reject("The method {} solves for at most {} aliases, but this image has {}; upsample by less.",
-           name_of(job.options.method), kMostAliases, count);
-  }
   const auto kernels = job.backend.overlaps(job.model);
   const bool both = !absorption.values.empty();
   const double total = job.geometry.pixels.sum_aperture(2);
   const double ridge = damping * job.geometry.pixels.sum_aperture(4) / total;
-  const std::vector<Bin> bins = half_plane(job.geometry.scan);
+  const std::vector<Bin> bins = list_bins(job);
   const std::array<FineSpectrum, 2> sums{std::exchange(phase, FineSpectrum(phase.shape)),
                                          std::exchange(absorption, FineSpectrum(absorption.shape))};
   job.context.for_each(std::ssize(bins), [&](Index b) {
     const Family family(job, bins[b]);
     const Index count = family.size();
-    if (count == 0) return;
     Eigen::MatrixXcd normal = kernels->products(family.frequencies, both) / total;
     Eigen::VectorXcd x(normal.rows());
     for (Index i = 0; i < x.size(); ++i) {
@@ -121,18 +114,15 @@ FineSpectrum deconvolve(const Imaging& job, double damping) {
   // What the empty field gives, where G is the aperture's square with a mean of one.
   std::vector<std::complex<double>> flat;
   for (const Vector2& k : pixels.positions) {
-    flat.emplace_back(Pixels{{k}, pixels.width}.sum_aperture(2) * static_cast<double>(count) /
-                      total);
+    flat.emplace_back(square(pixels.aperture(k)) * static_cast<double>(count) / total);
   }
   const double unit = kernels->deconvolve(flat, Vector2::Zero(), epsilon)[0].real();
 
-  std::vector<Bin> bins = half_plane(job.geometry.scan);
-  std::erase_if(bins, [&](Bin bin) { return Family(job, bin).size() == 0; });
+  const std::vector<Bin> bins = list_bins(job);
   const Index room =
       std::min(kMostGathered, job.context.memory_limit() / 8 / Index{sizeof(flat[0])});
   const Index at_once = std::max<Index>(1, room / count);
   FineSpectrum wave(job.shape());
-  wave(0, 0) = 1;
   for (Index first = 0; first < std::ssize(bins); first += at_once) {
     const auto some = std::span(bins).subspan(first, std::min(at_once, std::ssize(bins) - first));
     const Eigen::MatrixXcd values = job.backend.gather(some);

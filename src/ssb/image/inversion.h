@@ -13,7 +13,7 @@ Image<double> transfer_power(const Imaging& job);
 void solve_aliases(const Imaging& job, double damping, FineSpectrum& phase,
                    FineSpectrum& absorption);
 
-// The object's spectrum by Wigner distribution deconvolution.
+// The object's spectrum, but for its origin, by Wigner distribution deconvolution.
 FineSpectrum deconvolve(const Imaging& job, double damping);
 
 }  // namespace assay::ssb

@@ -155,7 +155,7 @@ void filter(const Imaging& job, Image<float>& image) {
 
 Vector2 Imaging::frequency(Index row, Index column) const {
   const Shape fine = shape();
-  return geometry.frequency_step.cwiseProduct(
+  return geometry.frequency(
       point(signed_frequency(row, fine.rows), signed_frequency(column, fine.columns)));
 }
 

@@ -15,18 +15,18 @@ constexpr double kLeastSigmas = 4;
 std::array<std::vector<Index>, 2> split_pixels(const Pixels& pixels) {
   std::array<std::vector<Index>, 2> halves;
   for (Index i = 0; i < std::ssize(pixels.positions); ++i) {
-    const Vector2 square = pixels.positions[i] / (kCheckerSide_px * pixels.width);
+    const Vector2 square = pixels.positions[i] / (kCheckerSide_px * pixels.aperture.width);
     halves.at(std::lround(square.array().floor().sum()) & 1).push_back(i);
   }
   return halves;
 }
 
 RingCorrelation correlate_rings(const Imaging& job, const FineSpectrum& a, const FineSpectrum& b) {
-  const double pitch = job.geometry.frequency_step.maxCoeff();
-  const double highest = std::min(
-      2.0, (job.geometry.frequency_step.cwiseProduct(point(a.shape.rows, a.shape.columns)) / 2)
-               .minCoeff());
-  const auto count = static_cast<Index>(highest / pitch);
+  const double pitch = job.geometry.frequency_steps.colwise().norm().maxCoeff();
+  const double highest =
+      std::min({2.0, static_cast<double>(a.shape.rows) / 2 / job.geometry.bins_per_radius(0),
+                static_cast<double>(a.shape.columns) / 2 / job.geometry.bins_per_radius(1)});
+  const auto count = static_cast<Index>(highest / pitch + 1e-9);
   Eigen::ArrayXXd sums = Eigen::ArrayXXd::Zero(4, count + 1);
   for (Index row = 0; row < a.shape.rows; ++row) {
     for (Index column = 0; column < a.shape.columns; ++column) {

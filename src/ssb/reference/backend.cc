@@ -95,10 +95,10 @@ class ReferenceBackend final : public Backend {
     if (weight == Weight::moment) return k.dot(q);
     if (weight == Weight::parallax) {
       // Along q, P changes by -i P q . grad chi. The rim, which moves only |P|, is put far away.
-      const auto rates = probe_derivatives(model.coefficients, k, 1e9, q);
-      return std::polar(1.0, (rates[kRotation] / probe(model.coefficients, k, 1e9)).imag());
+      const auto rates = probe_derivatives(model, k, {1e9}, q);
+      return std::polar(1.0, (rates[kRotation] / probe(model, k, {1e9})).imag());
     }
-    const Eigen::Vector2cd terms = sidebands(model, k, q, geometry_.pixels.width).conjugate();
+    const Eigen::Vector2cd terms = sidebands(model, k, q, geometry_.pixels.aperture).conjugate();
     if (weight == Weight::absorption) return terms[0] + terms[1];
     const Complex gamma = terms[0] - terms[1];
     return weight == Weight::overlap ? gamma : gamma / std::max(std::abs(gamma), kSmallestOverlap);
@@ -108,9 +108,9 @@ class ReferenceBackend final : public Backend {
     const Shape scan = geometry_.scan;
     const Vector2 k = to_scan_axes(model, geometry_.pixels.positions[b]);
     for (Index column = 0; column < sum.shape.columns; ++column) {
-      const Vector2 q = geometry_.frequency_step.cwiseProduct(point(
-          signed_frequency(row, sum.shape.rows), signed_frequency(column, sum.shape.columns)));
-      if (q.norm() >= geometry_.pixels.passband()) continue;
+      const Vector2 q = geometry_.frequency(point(signed_frequency(row, sum.shape.rows),
+                                                  signed_frequency(column, sum.shape.columns)));
+      if (q.norm() >= geometry_.pixels.aperture.passband()) continue;
       if (row % scan.rows == 0 && column % scan.columns == 0) continue;
       sum(row, column) +=
           spectra_[b](row % scan.rows, column % scan.columns) * weigh(model, k, q, weight);

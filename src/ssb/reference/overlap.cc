@@ -24,28 +24,48 @@ double chi(const Coefficients& coefficients, const Vector2& u) {
   return sum;
 }
 
-double aperture(const Vector2& u, double edge_width) {
-  return std::clamp((1 - u.norm()) / edge_width + 0.5, 0.0, 1.0);
+Amplitude amplitude(const Model& model, const Vector2& u, const Aperture& aperture) {
+  if (!aperture.measured) {
+    const double value = std::clamp((1 - u.norm()) / aperture.width + 0.5, 0.0, 1.0);
+    if (value == 0 || value == 1 || u.norm() == 0) return {value};
+    return {value, -u / (u.norm() * aperture.width)};
+  }
+  const Vector2 down = to_scan_axes(model, {1, 0}) / aperture.width;
+  const Vector2 right = to_scan_axes(model, {0, 1}) / aperture.width;
+  const Vector2 place = aperture.measured->center + Vector2(u.dot(down), u.dot(right));
+  Amplitude sum;
+  for (Index corner = 0; corner < 4; ++corner) {
+    const Index row = static_cast<Index>(std::floor(place[0])) + corner / 2;
+    const Index column = static_cast<Index>(std::floor(place[1])) + corner % 2;
+    if (!aperture.measured->amplitude.shape.contains(row, column)) continue;
+    const double value = aperture.measured->amplitude(row, column);
+    const Vector2 weights = 1 - (place - point(row, column)).array().abs();
+    sum.value += value * weights.prod();
+    sum.slope += value * ((corner / 2 == 0 ? -1 : 1) * weights[1] * down +
+                          (corner % 2 == 0 ? -1 : 1) * weights[0] * right);
+  }
+  return sum;
 }
 
-Complex probe(const Coefficients& coefficients, const Vector2& u, double edge_width) {
-  const double amplitude = aperture(u, edge_width);
-  return amplitude == 0 ? 0 : std::polar(amplitude, -chi(coefficients, u));
+Complex probe(const Model& model, const Vector2& u, const Aperture& aperture) {
+  const double value = amplitude(model, u, aperture).value;
+  return value == 0 ? 0 : std::polar(value, -chi(model.coefficients, u));
 }
 
-Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& coefficients,
-                                                            const Vector2& u, double edge_width,
+Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, const Vector2& u,
+                                                            const Aperture& aperture,
                                                             const Vector2& motion) {
   Eigen::Vector<Complex, kCoefficients + 1> derivatives;
   derivatives.setZero();
-  const double amplitude = aperture(u, edge_width);
+  const Coefficients& coefficients = model.coefficients;
+  const auto [size, slope] = amplitude(model, u, aperture);
   const double radius = u.norm();
-  if (amplitude == 0 || radius == 0) return derivatives;
+  if (size == 0 || radius == 0) return derivatives;
 
   const double azimuth = std::atan2(u[1], u[0]);
   const double radius_rate = u.dot(motion) / radius;
   const double azimuth_rate = (u[0] * motion[1] - u[1] * motion[0]) / (radius * radius);
-  const Complex value = probe(coefficients, u, edge_width);
+  const Complex value = probe(model, u, aperture);
   const Complex by_chi = Complex(0, -1) * value;
   double chi_rate = 0;
   for (const auto& [n, m, index] : kTerms) {
@@ -58,8 +78,8 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& 
     chi_rate += (n + 1) * (a * even + b * odd) * radius_rate / radius +
                 m * (b * even - a * odd) * azimuth_rate;
   }
-  const double amplitude_rate = amplitude < 1 ? -radius_rate / edge_width : 0;
-  derivatives[kCoefficients] = by_chi * chi_rate + value * amplitude_rate / amplitude;
+  const double amplitude_rate = slope.dot(motion - Vector2(-u[1], u[0]));
+  derivatives[kCoefficients] = by_chi * chi_rate + value * amplitude_rate / size;
   return derivatives;
 }
 
@@ -68,17 +88,17 @@ double sinc(double x) { return std::abs(x) < 1e-6 ? 1 : std::sin(x) / x; }
 double sinc_slope(double x) { return std::abs(x) < 1e-4 ? -x / 3 : (std::cos(x) - sinc(x)) / x; }
 
 Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
-                           double edge_width) {
-  const Complex behind = probe(model.coefficients, k - q, edge_width);
-  const Complex ahead = probe(model.coefficients, k + q, edge_width);
+                           const Aperture& aperture) {
+  const Complex behind = probe(model, k - q, aperture);
+  const Complex ahead = probe(model, k + q, aperture);
   if (behind == 0.0 && ahead == 0.0) return Eigen::Vector2cd::Zero();
-  const Complex direct = probe(model.coefficients, k, edge_width);
+  const Complex direct = probe(model, k, aperture);
   return {sinc(model.depth_phase(k, q, 1)) * behind * std::conj(direct),
           sinc(model.depth_phase(k, q, -1)) * std::conj(ahead) * direct};
 }
 
-Complex overlap(const Model& model, const Vector2& k, const Vector2& q, double edge_width) {
-  const Eigen::Vector2cd terms = sidebands(model, k, q, edge_width);
+Complex overlap(const Model& model, const Vector2& k, const Vector2& q, const Aperture& aperture) {
+  const Eigen::Vector2cd terms = sidebands(model, k, q, aperture);
   return terms[0] - terms[1];
 }
 

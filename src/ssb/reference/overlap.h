@@ -12,20 +12,27 @@ using Complex = std::complex<double>;
 Vector2 to_scan_axes(const Model& model, const Vector2& pixel);
 
 double chi(const Coefficients& coefficients, const Vector2& u);
-double aperture(const Vector2& u, double edge_width);
-Complex probe(const Coefficients& coefficients, const Vector2& u, double edge_width);
 
-// The probe's derivatives with respect to each coefficient, and then to moving u along `motion`.
-Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Coefficients& coefficients,
-                                                            const Vector2& u, double edge_width,
+// A(u) and its gradient. A measured aperture turns with the detector.
+struct Amplitude {
+  double value = 0;
+  Vector2 slope = Vector2::Zero();
+};
+Amplitude amplitude(const Model& model, const Vector2& u, const Aperture& aperture);
+Complex probe(const Model& model, const Vector2& u, const Aperture& aperture);
+
+// The probe's derivatives with respect to each coefficient, and then to turning the detector, which
+// moves u along `motion`.
+Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, const Vector2& u,
+                                                            const Aperture& aperture,
                                                             const Vector2& motion);
 
 // T1 = P(k - q) conj P(k) and T2 = conj P(k + q) P(k), each weakened by the specimen's depth.
 Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
-                           double edge_width);
+                           const Aperture& aperture);
 
 // Gamma = T1 - T2
-Complex overlap(const Model& model, const Vector2& k, const Vector2& q, double edge_width);
+Complex overlap(const Model& model, const Vector2& k, const Vector2& q, const Aperture& aperture);
 
 // sin(x) / x, and its derivative.
 double sinc(double x);

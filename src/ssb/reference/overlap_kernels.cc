@@ -41,7 +41,7 @@ class Kernels final : public OverlapKernels {
     Eigen::MatrixXcd terms(pixels_.positions.size(), 2);
     for (Index b = 0; b < terms.rows(); ++b) {
       terms.row(b) =
-          sidebands(model_, to_scan_axes(model_, pixels_.positions[b]), q, pixels_.width);
+          sidebands(model_, to_scan_axes(model_, pixels_.positions[b]), q, pixels_.aperture);
     }
     return terms;
   }

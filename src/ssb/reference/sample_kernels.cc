@@ -29,13 +29,12 @@ class Kernels final : public SampleKernels {
 
  private:
   [[nodiscard]] Agreement agreement_of(const Sample& sample, const Model& model) const {
-    const auto& [positions, width] = samples_.pixels;
-    const Coefficients& z = model.coefficients;
+    const auto& [positions, aperture] = samples_.pixels;
     const Vector2& q = sample.frequency;
     const Eigen::VectorXcd& measured = *sample.values;
     Eigen::VectorXcd gamma(measured.size());
     for (Index b = 0; b < gamma.size(); ++b) {
-      gamma[b] = overlap(model, to_scan_axes(model, positions[b]), q, width);
+      gamma[b] = overlap(model, to_scan_axes(model, positions[b]), q, aperture);
     }
     Agreement result;
     if (gamma.squaredNorm() < kSmallestNorm) return result;
@@ -45,22 +44,22 @@ class Kernels final : public SampleKernels {
     for (Index b = 0; b < gamma.size(); ++b) {
       const Vector2 k = to_scan_axes(model, positions[b]);
       const Vector2 motion(-k[1], k[0]);
-      const Complex direct = probe(z, k, width);
-      const auto d_direct = probe_derivatives(z, k, width, motion);
+      const Complex direct = probe(model, k, aperture);
+      const auto d_direct = probe_derivatives(model, k, aperture, motion);
       Eigen::Vector<Complex, kParameters> d_gamma;
       d_gamma.setZero();
       for (const double sign : {1.0, -1.0}) {
         const Vector2 u = k - sign * q;
         Eigen::Vector<Complex, kParameters> d_term;
-        d_term << probe_derivatives(z, u, width, motion) * std::conj(direct) +
-                      probe(z, u, width) * d_direct.conjugate(),
+        d_term << probe_derivatives(model, u, aperture, motion) * std::conj(direct) +
+                      probe(model, u, aperture) * d_direct.conjugate(),
             0, 0, 0;
         const double x = model.depth_phase(k, q, sign);
         Eigen::Vector4d d_x;
         d_x << model.depth * q.dot(motion), q.dot(k - model.tilt) - sign * q.squaredNorm() / 2,
             -model.depth * q;
         d_term *= sinc(x);
-        d_term.tail<4>() += sinc_slope(x) * probe(z, u, width) * std::conj(direct) * d_x;
+        d_term.tail<4>() += sinc_slope(x) * probe(model, u, aperture) * std::conj(direct) * d_x;
         if (sign < 0) d_term = -d_term.conjugate();
         d_gamma += d_term;
       }
@@ -74,7 +73,7 @@ class Kernels final : public SampleKernels {
   // a product of one factor for t and one for v.
   [[nodiscard]] Image<float> table(const Sample& sample, const Model& base,
                                    const TableGrid& grid) const {
-    const auto& [positions, width] = samples_.pixels;
+    const auto& [positions, aperture] = samples_.pixels;
     const Vector2& q = sample.frequency;
     const auto powers = [&](double phase, Index reach) {
       Eigen::VectorXcd factors(2 * reach + 1);
@@ -89,10 +88,10 @@ class Kernels final : public SampleKernels {
     const Eigen::VectorXcd half_step = powers(q.squaredNorm() / 2, grid.along);
     for (std::size_t b = 0; b < positions.size(); ++b) {
       const Vector2 k = to_scan_axes(base, positions[b]);
-      const Complex behind = probe(base.coefficients, k - q, width);
-      const Complex ahead = probe(base.coefficients, k + q, width);
+      const Complex behind = probe(base, k - q, aperture);
+      const Complex ahead = probe(base, k + q, aperture);
       if (behind == 0.0 && ahead == 0.0) continue;
-      const Complex direct = probe(base.coefficients, k, width);
+      const Complex direct = probe(base, k, aperture);
       const Eigen::VectorXcd conjugate_gamma =
           powers(k.dot(q), grid.along)
               .cwiseProduct(std::conj(behind) * direct * half_step.conjugate() -
