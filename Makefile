@@ -11,13 +11,13 @@ PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEAS
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.[ch]')
 
-PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv \
+PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
 	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
-	librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
+	libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-torch build-torch test-buffers-sanitized \
-	test-sanitized lint peers wheel bench clean
+	test-sanitized fuzz lint peers wheel bench clean
 
 command: deps
 	test -f $(RELEASE)/build.ninja || $(CONFIGURE) -B $(RELEASE)
@@ -69,6 +69,16 @@ test-sanitized: test-buffers-sanitized
 	cmake --build build/sanitized --target assay_tests
 	ctest --test-dir build/sanitized --output-on-failure --no-tests=error --parallel $$(nproc)
 
+FUZZ_SECONDS ?= 300
+fuzz: deps $(VENV)/ready
+	@scripts/install-packages clang-14 libclang-rt-14-dev
+	$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-14 -DASSAY_FUZZ=ON -DASSAY_SANITIZE=ON \
+		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+	cmake --build build/fuzz --target assay_fuzz
+	$(VENV)/bin/python tests/fuzz/seeds.py build/fuzz/corpus
+	cd build/fuzz && tests/fuzz/assay_fuzz corpus -max_len=8192 -timeout=5 \
+		-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
+
 lint: build
 	@scripts/install-packages clang-format-14 clang-tidy-14
 	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
@@ -107,6 +117,8 @@ bench: build build-torch
 	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
+	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb_jobs.py \
+		--command $(RELEASE)/assay --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm.py \
 		--peers $(PEERS)/bin/python --data build/bench
 	$(WITH_TORCH) benchmarks/density.py --data build/bench

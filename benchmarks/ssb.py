@@ -4,16 +4,18 @@ import argparse
 import json
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import full_scan
 import numpy as np
 from assay import qualify
 from assay.ssb import SSB, wavefront_error
-from paired import HEADER, compare, side
+from paired import HEADER, SETTLE_SECONDS, compare, side
 
 Compare = Callable[[str, qualify.Side, qualify.Side], None]
 
@@ -44,10 +46,8 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     arguments += [*full_scan.CALIBRATION, "--scan-shape", f"{full_scan.SIDE}x{full_scan.SIDE}"]
     runs = []
 
-    def run(*more: str) -> None:
-        with subprocess.Popen(
-            [*arguments, *more], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as job:
+    def run() -> None:
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as job:
             found = json.load(job.stdout)
             runs.append((os.wait4(job.pid, 0)[2].ru_maxrss * 1024, found))
 
@@ -56,9 +56,6 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     found = runs[-1][1]
     error = require_accuracy(wavefront_error(found["aberrations"], full_scan.ABERRATIONS, 300, 30))
     peak = max(peak for peak, _ in runs)
-    for more in ("--tilt", "--tilt --search broad"):
-        with_more = side("assay ssb", partial(run, *more.split()), command)
-        compare(f"Whole job with {more}", side("without", run, command), with_more)
     stages = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in found["seconds"].items())
     return [
         f"Whole job: peak memory {peak / 1e9:.2f} GB, "
@@ -94,11 +91,14 @@ def against_quantem(
                 side("quantem", partial(ask, "image", factor), worker[1]),
                 side("assay", partial(ssb.reconstruct, fit, factor), command),
             )
+        # quantem takes up to a minute over these, so each is a single pair.
+        notes = []
         for method in ("obf", "parallax", "icom", "wdd"):
-            compare(
-                f"{method}, 128 x 128, 1x",
-                side("quantem", partial(ask, "kernel", method), worker[1]),
-                side("assay", partial(ssb.reconstruct, fit, 1, method=method), command),
+            theirs = timeit(partial(ask, "kernel", method), number=1)
+            time.sleep(SETTLE_SECONDS)
+            ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
+            notes.append(
+                f"{method}, 128 x 128, 1x: {ours:.3g} s against {theirs:.3g} s, {theirs / ours:.0f}x."
             )
         compare(
             "Blind fit, 128 x 128",
@@ -106,7 +106,8 @@ def against_quantem(
             side("assay", ssb.find_aberrations, command),
         )
     return [
-        f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad."
+        *notes,
+        f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad.",
     ]
 
 

@@ -8,7 +8,7 @@ set_target_properties(assay_command PROPERTIES
 # CLI11 is most of the compile time and none of the run time.
 target_compile_options(assay_command PRIVATE -O1)
 target_link_libraries(assay_command PRIVATE
-  assay::io assay::msrm assay::qualify assay::report assay::simulate assay::ssb assay_cases
+  assay::jobs assay::msrm assay::qualify assay::report assay::simulate assay::ssb assay_cases
   assay_dep::cli11 assay_dep::fmt assay_dep::json)
 
 if(SKBUILD)

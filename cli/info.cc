@@ -13,7 +13,8 @@ namespace {
 std::vector<std::string> still_needed(const FramesInfo& info) {
   std::vector<std::string> needed;
   if (!info.voltage_kV) needed.emplace_back("--voltage");
-  needed.emplace_back("--semiangle");
+  if (!info.semiangle_mrad && !info.detector_step_mrad && !info.detector_step_inv_A)
+    needed.emplace_back("--semiangle");
   if (!info.scan_step_A) needed.emplace_back("--scan-step");
   if (!info.scan_shape) needed.emplace_back("--scan-shape");
   return needed;
@@ -22,6 +23,7 @@ std::vector<std::string> still_needed(const FramesInfo& info) {
 void print_json(const FramesInfo& info) {
   using Json = nlohmann::ordered_json;
   const std::vector<std::string> files(info.files.begin(), info.files.end());
+  const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
   const Json json{
       {"format", info.format},
       {"files", files},
@@ -31,8 +33,12 @@ void print_json(const FramesInfo& info) {
       {"scan_shape",
        info.scan_shape ? Json{info.scan_shape->rows, info.scan_shape->columns} : Json()},
       {"detector_shape", {info.detector_shape.rows, info.detector_shape.columns}},
-      {"voltage_kV", info.voltage_kV ? Json(*info.voltage_kV) : Json()},
-      {"scan_step_A", info.scan_step_A ? Json(*info.scan_step_A) : Json()},
+      {"voltage_kV", or_null(info.voltage_kV)},
+      {"scan_step_A", or_null(info.scan_step_A)},
+      {"row_step_A", or_null(info.row_step_A)},
+      {"semiangle_mrad", or_null(info.semiangle_mrad)},
+      {"detector_step_mrad", or_null(info.detector_step_mrad)},
+      {"detector_step_inv_A", or_null(info.detector_step_inv_A)},
       {"flagged_pixels", info.flagged_pixels.size()},
       {"needed", still_needed(info)},
       {"warnings", info.warnings}};
@@ -57,9 +63,17 @@ void print_table(const FramesInfo& info) {
                 ? fmt::format("{:.5g} Å{}", *info.scan_step_A,
                               info.scan_step_calibrated ? "" : ", marked as not calibrated")
                 : unknown);
+  if (info.row_step_A) print_row("Row step", fmt::format("{:.5g} Å", *info.row_step_A));
   print_row("Voltage", info.voltage_kV ? fmt::format("{:g} kV", *info.voltage_kV) : unknown);
+  if (info.semiangle_mrad) print_row("Semiangle", fmt::format("{:g} mrad", *info.semiangle_mrad));
+  if (info.detector_step_mrad)
+    print_row("Detector step", fmt::format("{:.5g} mrad", *info.detector_step_mrad));
+  if (info.detector_step_inv_A)
+    print_row("Detector step", fmt::format("{:.5g} Å⁻¹", *info.detector_step_inv_A));
   print_row("Flagged pixels", std::to_string(info.flagged_pixels.size()));
-  print_row("Still needed", fmt::format("{}", fmt::join(still_needed(info), " ")));
+  print_row("Still needed", still_needed(info).empty()
+                                ? "nothing"
+                                : fmt::format("{}", fmt::join(still_needed(info), " ")));
 }
 
 void run(const Arguments& arguments) {
@@ -73,7 +87,7 @@ void run(const Arguments& arguments) {
 Command info_command() {
   return {"info",
           "Say what a file holds, and what `assay ssb` still needs to be told.",
-          {{"input", "FILE", "A Dectris master file, an HDF5 file or a .npy file", true},
+          {{"input", "FILE", "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy", true},
            {"--dataset", "PATH", "The HDF5 dataset, if there are several"},
            {"--json", "", "Print one JSON object"}},
           run};

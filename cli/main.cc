@@ -34,6 +34,7 @@ void add_command(CLI::App& app, const Command& command) {
             ? parser->add_flag(option.names, option.help)
             : parser->add_option(option.names, option.help)->type_name(option.placeholder);
     if (option.repeatable) entry->take_all();
+    if (option.repeatable && entry->get_positional()) entry->expected(-1)->allow_extra_args();
     added.push_back(entry->required(option.required));
   }
   parser->callback([added, run = command.run] {

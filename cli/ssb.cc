@@ -1,6 +1,8 @@
-#include "assay/ssb/ssb.h"
+#include "assay/jobs/ssb.h"
 
 #include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <chrono>
@@ -8,13 +10,15 @@
 
 #include "arguments.h"
 #include "assay/io/load.h"
-#include "assay/io/save.h"
 #include "assay/io/table.h"
 #include "commands.h"
+#include "report/text.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 Image<std::uint8_t> read_mask(const std::string& path) {
   const io::Table table = io::load_table(path);
@@ -50,6 +54,7 @@ ssb::Settings read_settings(const Arguments& arguments) {
                          .clean = !arguments.has("--no-clean"),
                          .execution = arguments.execution()};
   settings.execution.device = parse_device(arguments.text("--device", "auto"));
+  settings.bin = arguments.whole("--bin").value_or(1);
   settings.taper_px = arguments.whole("--taper").value_or(0);
   if (arguments.has("--region")) {
     const std::vector<Index> ends = arguments.wholes("--region");
@@ -88,110 +93,107 @@ ssb::ImageOptions read_image(const Arguments& arguments) {
           arguments.number("--highpass")};
 }
 
-ssb::SSB read_scan(const Frames& frames, const ssb::Settings& settings,
-                   std::filesystem::path picture) {
-  try {
-    return {frames, settings};
-  } catch (const ssb::NoDiskError& error) {
-    picture.replace_filename(picture.stem().string() + "_mean_pattern.png");
-    io::check_output(picture, frames.info().files);
-    io::save_picture(picture, error.mean_pattern());
-    std::string cause = error.what();
-    cause.pop_back();
-    throw InputError(fmt::format("{}; see {}.", cause, picture.string()));
-  }
+// The program itself and its libraries count against a limit that was given.
+Index less_the_program(Index memory_bytes) {
+  constexpr Index kProgramBytes = Index{32} << 20;
+  return memory_bytes == 0 ? 0 : std::max<Index>(1, memory_bytes - kProgramBytes);
 }
 
-// The standard error to put after a value, if it has one.
-std::string error_of(const ssb::Fit& fit, std::string_view name, double unit = 1) {
-  const auto found = fit.errors.find(std::string(name));
-  return found == fit.errors.end() ? "" : fmt::format(" ± {:.2g}", found->second / unit);
+jobs::SsbJob read_job(const Arguments& arguments) {
+  jobs::SsbJob job{read_settings(arguments), read_search(arguments), {}, read_image(arguments)};
+  job.settings.execution.memory_bytes = less_the_program(job.settings.execution.memory_bytes);
+  if (arguments.text("--upsample") != "auto") job.upsampling_factor = arguments.whole("--upsample");
+  for (const char* name : {"--mask", "--vacuum-probe", "--optics"}) {
+    if (arguments.has(name)) job.other_inputs.emplace_back(arguments.text(name));
+  }
+  job.refit =
+      ssb::parse_refit(arguments.text("--refit", arguments.has("--optics") ? "none" : "full"));
+  if (arguments.has("--optics")) {
+    job.optics = std::make_shared<ssb::Result>(jobs::load_result(arguments.text("--optics")));
+    ssb::reuse_optics(job.optics->fit, job.refit, job.search);  // so that a series fails just once
+  }
+  return job;
 }
 
-void print_aberrations(const ssb::Fit& fit) {
-  const auto& names = ssb::Aberrations::kNames;
-  const auto& values = fit.aberrations.values;
-  print_row("Defocus (-C10)", fmt::format("{:.2f} nm", 0 - values[0]));
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const bool higher_order = i > 2;
-    if (!names[i].starts_with('C') || (higher_order && values[i] == 0)) continue;
-    const double size = std::abs(values[i]);
-    const auto [unit, nm] = size >= 1e6   ? std::pair{"mm", 1e6}
-                            : size >= 1e3 ? std::pair{"µm", 1e3}
-                                          : std::pair{"nm", 1.0};
-    std::string text =
-        fmt::format("{:.2f}{} {}", values[i] / nm, error_of(fit, names[i], nm), unit);
-    if (names[i][2] != '0')
-      text += fmt::format(" at {:.1f}{}°", values[i + 1], error_of(fit, names[i + 1]));
-    print_row(names[i].substr(0, 3), text);
-  }
-  if (fit.depth_spread_nm == 0) return;
-  print_row("Tilt",
-            fmt::format("{:.2f}{}, {:.2f}{} mrad", fit.tilt_mrad[0], error_of(fit, "tilt_row_mrad"),
-                        fit.tilt_mrad[1], error_of(fit, "tilt_column_mrad")));
-  print_row("Depth spread",
-            fmt::format("{:.2f}{} nm", fit.depth_spread_nm, error_of(fit, "depth_spread_nm")));
+std::shared_ptr<const Frames> open_scan(const Arguments& arguments, const fs::path& path) {
+  return io::load(path, arguments.text("--dataset"), arguments.shape("--scan-shape"));
 }
 
-void print_table(const ssb::Result& result, const io::ResultPaths& paths, double seconds) {
-  const ssb::Fit& fit = result.fit;
-  const ssb::Calibration& calibration = result.calibration;
-  print_row("Disk", fmt::format("radius {:.2f} px at ({:.2f}, {:.2f}), {:.4g} mrad a pixel",
-                                calibration.disk_radius_px, calibration.center_px[0],
-                                calibration.center_px[1], calibration.detector_step_mrad));
-  if (result.settings.clean) {
-    print_row("Cleaned",
-              fmt::format("{} pixels, {} frames, {:.2f} px of descan", calibration.bad_pixels,
-                          calibration.bad_frames, calibration.descan_px));
-  }
-  print_row(
-      "Rotation",
-      fmt::format("{:.2f}{}°{}{}", fit.rotation_deg, error_of(fit, "rotation_deg"),
-                  fit.transposed ? ", transposed" : "",
-                  fit.rotation_resolved || fit.options.rotation_deg ? "" : ", or 180° from that"));
-  print_aberrations(fit);
-  print_row("Trusted order",
-            fmt::format("{} (signal z = {:.1f})", fit.trusted_order, fit.signal_z));
-  print_row("Image",
-            fmt::format("{} x {} pixels of {:.4g} Å ({}x)", result.phase.shape.rows,
-                        result.phase.shape.columns, result.pixel_size_A, result.upsampling_factor));
-  if (const auto resolution = result.rings.resolution_A) {
-    print_row("Resolution", fmt::format("{:.2f} Å", *resolution));
-  }
-  print_row("Time",
-            fmt::format("{:.2f} s on {}, threads: {}", seconds, result.backend, result.threads));
-  print_row("Saved", fmt::format("{}, {}, {}", paths.hdf5.string(), paths.tiff.string(),
-                                 paths.png.string()));
-}
-
-void run(const Arguments& arguments) {
+void run_single(const Arguments& arguments, const jobs::SsbJob& job) {
   const auto start = std::chrono::steady_clock::now();
-  const ssb::Settings settings = read_settings(arguments);
-  const ssb::SearchOptions search = read_search(arguments);
-  const auto factor =
-      arguments.text("--upsample") == "auto" ? std::nullopt : arguments.whole("--upsample");
-  const ssb::ImageOptions image = read_image(arguments);
-  const auto frames = io::load(arguments.text("input"), arguments.text("--dataset"));
-  std::vector<std::filesystem::path> inputs = frames->info().files;
-  for (const char* name : {"--mask", "--vacuum-probe"}) {
-    if (arguments.has(name)) inputs.emplace_back(arguments.text(name));
-  }
-  const io::ResultPaths paths = io::plan_result(arguments.text("--output"), inputs);
-  ssb::validate(frames->info(), settings, search, factor, image);
-
-  const ssb::SSB engine = read_scan(*frames, settings, paths.png);
-  const ssb::Result result = engine.reconstruct(engine.find_aberrations(search), factor, image);
-  stop_if_asked();
-  io::save_result(paths.hdf5, result.record(), inputs);
+  if (!job.optics && job.refit != ssb::Refit::full)
+    throw InputError("--refit needs --optics, or a series of scans.");
+  std::vector<std::shared_ptr<const Frames>> scans;
+  for (const std::string& path : arguments.all("input"))
+    scans.push_back(open_scan(arguments, path));
+  const auto [result, paths, skipped] =
+      jobs::run(job, add_frames(scans), arguments.text("--output"));
 
   clear_progress();
   for (const std::string& warning : result.warnings) print_warning(warning);
-  if (arguments.has("--json")) {
-    fmt::print("{}\n", result.json());
-  } else {
-    print_table(result, paths,
-                std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (arguments.has("--json")) return print_result(result.json() + "\n");
+  for (const auto& [label, value] : jobs::summarize(result)) print_row(label, value);
+  const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start;
+  print_row("Time", fmt::format("{:.2f} s on {}, threads: {}", seconds.count(), result.backend,
+                                result.threads));
+  print_row("Saved", fmt::format("{}, {}, {}, {}", paths.hdf5.string(), paths.tiff.string(),
+                                 paths.png.string(), paths.html().string()));
+}
+
+void run_series(const Arguments& arguments, jobs::SsbJob job) {
+  using Json = nlohmann::ordered_json;
+  const std::vector<fs::path> inputs(arguments.all("input").begin(), arguments.all("input").end());
+  const fs::path folder = arguments.text("--output");
+  const std::vector<fs::path> outputs = jobs::name_results(inputs, folder);
+  std::error_code error;
+  if (folder.extension() == ".h5" ||
+      (fs::create_directories(folder, error), !fs::is_directory(folder))) {
+    throw InputError(
+        fmt::format("Several scans need a folder for their results, or --sum, and {} is none.",
+                    folder.string()));
   }
+  job.in_series = true;
+  Json entries = Json::array();
+  std::size_t failures = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::string name = inputs[i].string();
+    Json entry{{"input", name}, {"output", outputs[i].string()}};
+    std::string line;
+    try {
+      const auto [result, paths, skipped] =
+          jobs::run(job, open_scan(arguments, fs::absolute(inputs[i])), outputs[i]);
+      if (!job.optics && job.refit != ssb::Refit::full && result.fit.trusted_order > 0)
+        job.optics = std::make_shared<ssb::Result>(result);
+      for (const std::string& warning : result.warnings)
+        print_warning(fmt::format("{}: {}", name, warning));
+      entry["skipped"] = skipped;
+      entry.update(Json::parse(result.json()));
+      line = fmt::format("defocus {:.2f} nm, trusted order {}, {} {}",
+                         0 - result.fit.aberrations["C10_nm"], result.fit.trusted_order,
+                         skipped ? "already in" : "saved as", outputs[i].string());
+    } catch (const std::exception& failure) {
+      ++failures;
+      entry["error"] = failure.what();
+      print_note(fmt::format("{}: {}", name, failure.what()));
+      line = "failed";
+    }
+    entries.push_back(std::move(entry));
+    if (!arguments.has("--json"))
+      print_result(report::printable(fmt::format("{}: {}", name, line)) + "\n");
+    stop_if_asked();
+  }
+  if (arguments.has("--json"))
+    print_result(Json{{"results", entries}}.dump(2, ' ', false, Json::error_handler_t::replace) +
+                 "\n");
+  if (failures > 0)
+    throw InputError(fmt::format("{} of {} scans failed.", failures, inputs.size()));
+}
+
+void run(const Arguments& arguments) {
+  const bool several =
+      arguments.all("input").size() > 1 || arguments.text("--output").ends_with('/');
+  if (several && !arguments.has("--sum")) return run_series(arguments, read_job(arguments));
+  run_single(arguments, read_job(arguments));
 }
 
 }  // namespace
@@ -200,16 +202,22 @@ Command ssb_command() {
   return {
       "ssb",
       "Find a 4D-STEM scan's aberrations and make its corrected phase image.",
-      {{"input", "FILE", "A Dectris master file, an HDF5 file or a .npy file", true},
-       {"-o,--output", "RESULT.h5", "The result; a TIFF and a PNG go beside it", true},
+      {{"input", "FILE", "One scan or several: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy",
+        true, true},
+       {"-o,--output", "RESULT.h5",
+        "The result, with its pictures and report beside it; for several scans, a folder", true},
        {"--voltage", "KV", "Needed unless the file has it"},
-       {"--semiangle", "MRAD", "The probe's convergence semiangle"},
+       {"--semiangle", "MRAD", "The probe's convergence semiangle; needed unless the file has it"},
        {"--scan-step", "ANGSTROM",
         "Needed unless the file has it; ROW,COL if they differ, or a 2 x 2 matrix row by row"},
        {"--scan-shape", "ROWSxCOLS", "Needed for a plain stack of frames"},
        {"--dataset", "PATH", "The HDF5 dataset, if there are several"},
        {"--detector-step", "MRAD", "Default: from the disk's radius"},
        {"--center", "ROW,COL", "The disk's centre in pixels; default: measured"},
+       {"--bin", "N", "Add squares of N x N detector pixels while reading"},
+       {"--sum", "", "Add the inputs, which are repeated scans of one field"},
+       {"--optics", "RESULT.h5", "Take the calibration and aberrations from an earlier result"},
+       {"--refit", "none|defocus|full", "What to fit again, of those optics or of a series' first"},
        {"--rotation", "DEG", "Hold the rotation from detector to scan"},
        {"--transpose", "yes|no|auto", "Hold the detector's handedness"},
        {"--aberration", "NAME=VALUE", "Hold a value, such as C10_nm=-50; may be repeated", false,
@@ -237,7 +245,7 @@ Command ssb_command() {
        {"--no-clean", "", "Leave hot pixels, empty frames and descan alone"},
        {"--device", "auto|cpu|reference", "The backend; reference is slow and in float64"},
        {"--threads", "N", "Default: one for each core"},
-       {"--memory", "SIZE", "Refuse a job that needs more, such as 8G; default: what is free"},
+       {"--memory", "SIZE", "Stay within this, such as 2G; default: what is free"},
        {"--json", "", "Print one JSON object instead of the table"}},
       run};
 }

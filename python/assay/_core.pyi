@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,10 @@ class FramesInfo:
     frame_count: int
     voltage_kV: float | None
     scan_step_A: float | None
+    row_step_A: float | None
+    semiangle_mrad: float | None
+    detector_step_mrad: float | None
+    detector_step_inv_A: float | None
     flagged_pixels: list[int]
     warnings: list[str]
     element_type: str
@@ -25,10 +30,17 @@ class Frames:
     def read(self, first: int, out: NDArray[np.uint8]) -> None: ...
 
 def view_array(array: NDArray[Any], /) -> Frames: ...
-
-class PhaseRecord:
-    json: str
-    phase: NDArray[np.float32]
-    mean_pattern: NDArray[np.float32]
-    tables: dict[str, dict[str, list[float]]]
-    def image(self, name: str, /) -> NDArray[np.float32] | None: ...
+def call_for_frames(
+    read: Callable[[int, int], NDArray[np.uint8]],
+    type: str,
+    shape: list[int],
+    buffer_bytes: int,
+    source: object,
+    /,
+) -> Frames: ...
+def add_frames(scans: list[Frames], /) -> Frames: ...
+def bin_frames(frames: Frames, factor: int, /) -> Frames: ...
+def check_dimensions(shape: list[int], /) -> None: ...
+def detector_comes_first(axes: list[tuple[float, str]], /) -> bool: ...
+def count_threads() -> int: ...
+def available_memory() -> int: ...

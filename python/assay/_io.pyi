@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from assay._core import Frames, PhaseRecord
+from assay._core import Frames
 
-def load(path: str | PathLike[str], dataset: str, /) -> Frames: ...
-def save_result(
-    path: str | PathLike[str], record: PhaseRecord, inputs: Sequence[Path], /
-) -> list[Path]: ...
+def load(
+    path: str | PathLike[str], dataset: str, scan_shape: tuple[int, int] | None, /
+) -> Frames: ...
+def python_format(path: Path, /) -> str: ...
 def load_table(
     path: Path,
     columns: Sequence[str] | None,

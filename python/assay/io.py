@@ -8,8 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from assay import _io
+from assay import _core, _io
+from assay._arguments import whole
 from assay._counts import Counts
+from assay._foreign import open_foreign
+from assay._lazy import lazy_frames
 
 __all__ = ["Counts", "Scan", "Table", "load", "load_table"]
 
@@ -27,20 +30,28 @@ class Scan:
     scan_step_A: float | None
     flagged_pixels: tuple[tuple[int, int], ...]
     warnings: tuple[str, ...]
+    row_step_A: float | None = None  # if it differs from the step between columns
+    semiangle_mrad: float | None = None
+    detector_step_mrad: float | None = None
+    detector_step_inv_A: float | None = None
 
 
 def load(
-    path: str | PathLike[str],
+    path: str | PathLike[str] | Sequence[str | PathLike[str]],
     scan_shape: tuple[int, int] | None = None,
     *,
     dataset: str | None = None,
+    bin: int = 1,
 ) -> Scan:
-    """Opens a Dectris master file, an HDF5 file or a .npy file, without reading its frames.
+    """Opens a scan, without reading its frames. Several paths, of repeated scans, are summed.
 
     `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
-    picks one where an HDF5 file has several. A bad file raises `ValueError`.
+    picks one where a file has several. `bin` adds squares of detector pixels. A bad file raises
+    `ValueError`. DM and MRC files need RosettaSciIO, and Zarr needs zarr.
     """
-    frames = _io.load(Path(path).absolute(), dataset or "")
+    paths = [path] if isinstance(path, str | PathLike) else path
+    scans = [_open(each, scan_shape, dataset) for each in paths]
+    frames = _core.bin_frames(_core.add_frames(scans), whole("bin", bin))
     info = frames.info
     shape = info.scan_shape(scan_shape)
     return Scan(
@@ -53,7 +64,20 @@ def load(
         scan_step_A=info.scan_step_A,
         flagged_pixels=tuple(divmod(i, info.detector_shape[1]) for i in info.flagged_pixels),
         warnings=tuple(info.warnings),
+        row_step_A=info.row_step_A,
+        semiangle_mrad=info.semiangle_mrad,
+        detector_step_mrad=info.detector_step_mrad,
+        detector_step_inv_A=info.detector_step_inv_A,
     )
+
+
+def _open(
+    path: str | PathLike[str], scan_shape: tuple[int, int] | None, dataset: str | None
+) -> _core.Frames:
+    path = Path(path).absolute()
+    if format := _io.python_format(path):
+        return lazy_frames(open_foreign(path, format, dataset))
+    return _io.load(path, dataset or "", scan_shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,22 @@
 
 #include "assay/core/error.h"
 #include "assay/core/frames.h"
-#include "assay/core/record.h"
 #include "assay/core/version.h"
+#include "core/byte_order.h"
+#include "core/memory.h"
 #include "result_memory.h"
 #include "shared.h"
 
 namespace assay::python {
 namespace {
+
+// A reference that any thread may drop.
+std::shared_ptr<PyObject> hold(const nb::object& object) {
+  return {object.inc_ref().ptr(), [](PyObject* held) {
+            const nb::gil_scoped_acquire gil;
+            Py_DECREF(held);
+          }};
+}
 
 // NumPy's array interface covers the big-endian and extended types that DLPack cannot describe.
 std::shared_ptr<Frames> view_array(const nb::object& array) {
@@ -24,12 +33,48 @@ std::shared_ptr<Frames> view_array(const nb::object& array) {
                  nb::cast<std::string>(interface["typestr"]),
                  nb::cast<std::vector<Index>>(array.attr("shape")),
                  nb::cast<std::vector<Index>>(array.attr("strides"))};
-  const std::shared_ptr<PyObject> owner(array.inc_ref().ptr(), [](PyObject* object) {
-    const nb::gil_scoped_acquire gil;
-    Py_DECREF(object);
-  });
-  return view_frames(view, owner);
+  return view_frames(view, hold(array));
 }
+
+using Axes = std::vector<std::pair<double, std::string>>;
+
+std::vector<Axis> to_axes(const Axes& pairs) {
+  std::vector<Axis> axes;
+  for (const auto& [step, unit] : pairs) axes.push_back({step, unit});
+  return axes;
+}
+
+// `source` is an assay._lazy.Source.
+class CalledFrames final : public Frames {
+ public:
+  CalledFrames(const nb::object& read, const std::string& type, const std::vector<Index>& shape,
+               Index buffer_bytes, const nb::object& source)
+      : read_(hold(read)) {
+    const auto field = [&]<typename T>(const char* name, T& target) {
+      target = nb::cast<T>(source.attr(name));
+    };
+    field("format", info_.format);
+    field("files", info_.files);
+    field("dataset", info_.dataset);
+    field("voltage_kV", info_.voltage_kV);
+    field("semiangle_mrad", info_.semiangle_mrad);
+    field("warnings", info_.warnings);
+    info_.element_type = StoredType::parse(type).type;
+    info_.buffer_bytes = buffer_bytes;
+    info_.set_dimensions(shape);
+    info_.set_axes(to_axes(nb::cast<Axes>(source.attr("axes"))));
+  }
+
+ private:
+  void read_frames(Index first, Index count, std::byte* out) const override {
+    const nb::gil_scoped_acquire gil;
+    const auto bytes = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig>>(
+        nb::handle(read_.get())(first, count));
+    std::memcpy(out, bytes.data(), bytes.size());
+  }
+
+  std::shared_ptr<PyObject> read_;
+};
 
 void read_into(const Frames& frames, Index first,
                const nb::ndarray<std::uint8_t, nb::ndim<2>, nb::c_contig, nb::device::cpu>& out) {
@@ -55,6 +100,10 @@ NB_MODULE(_core, module) {
       .def_ro("frame_count", &FramesInfo::frame_count)
       .def_ro("voltage_kV", &FramesInfo::voltage_kV)
       .def_ro("scan_step_A", &FramesInfo::scan_step_A)
+      .def_ro("row_step_A", &FramesInfo::row_step_A)
+      .def_ro("semiangle_mrad", &FramesInfo::semiangle_mrad)
+      .def_ro("detector_step_mrad", &FramesInfo::detector_step_mrad)
+      .def_ro("detector_step_inv_A", &FramesInfo::detector_step_inv_A)
       .def_ro("flagged_pixels", &FramesInfo::flagged_pixels)
       .def_ro("warnings", &FramesInfo::warnings)
       .def_prop_ro("element_type",
@@ -73,20 +122,19 @@ NB_MODULE(_core, module) {
       .def_prop_ro("info", &Frames::info)
       .def("read", &read_into, nb::arg("first"), nb::arg("out").noconvert());
   module.def("view_array", &view_array);
-
-  nb::class_<PhaseRecord>(module, "PhaseRecord")
-      .def_ro("json", &PhaseRecord::json)
-      .def(
-          "image",
-          [](PhaseRecord& record, const std::string& name) -> std::optional<FloatArray> {
-            if (!record.images.contains(name)) return std::nullopt;
-            return view_of(record.images.at(name));
-          },
-          nb::rv_policy::copy)
-      .def_ro("tables", &PhaseRecord::tables)
-      .def_prop_ro("phase", [](PhaseRecord& record) { return view_of(record.phase); })
-      .def_prop_ro("mean_pattern",
-                   [](PhaseRecord& record) { return view_of(record.mean_pattern); });
+  module.def("call_for_frames",
+             [](const nb::object& read, const std::string& type, const std::vector<Index>& shape,
+                Index buffer_bytes, const nb::object& source) -> std::shared_ptr<Frames> {
+               return std::make_shared<CalledFrames>(read, type, shape, buffer_bytes, source);
+             });
+  module.def("add_frames", &add_frames);
+  module.def("bin_frames", &bin_frames);
+  module.def("check_dimensions",
+             [](const std::vector<Index>& shape) { FramesInfo().set_dimensions(shape); });
+  module.def("detector_comes_first",
+             [](const Axes& axes) { return detector_comes_first(to_axes(axes)); });
+  module.def("count_threads", [] { return count_threads({}); });
+  module.def("available_memory", &available_memory);
 }
 
 }  // namespace assay::python

@@ -1,5 +1,6 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -7,7 +8,6 @@
 #include "archive.h"
 #include "assay/io/archive.h"
 #include "assay/io/load.h"
-#include "assay/io/save.h"
 #include "assay/io/table.h"
 
 namespace assay::python {
@@ -33,15 +33,12 @@ auto load_table(const std::filesystem::path& path,
 
 NB_MODULE(_io, module) {
   nb::module_::import_("assay._core");
-  module.def("load", &io::load, ReleaseGil());
   module.def(
-      "save_result",
-      [](const std::filesystem::path& path, const PhaseRecord& record,
-         const std::vector<std::filesystem::path>& inputs) {
-        const io::ResultPaths paths = io::save_result(path, record, inputs);
-        return std::vector{paths.hdf5, paths.tiff, paths.png};
-      },
-      ReleaseGil());
+      "load",
+      [](const std::filesystem::path& path, const std::string& dataset,
+         std::optional<Pair> scan_shape) { return io::load(path, dataset, to_shape(scan_shape)); },
+      nb::arg(), nb::arg(), nb::arg().none(), ReleaseGil());
+  module.def("python_format", &io::python_format);
   module.def("load_table", load_table);
   module.def(
       "save_archive",

@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -39,28 +40,34 @@ nb::dict to_names(const ssb::Aberrations& aberrations) {
   return values;
 }
 
-void construct(ssb::SSB* self, const Frames& frames, std::optional<double> voltage_kV,
-               std::optional<double> semiangle_mrad, std::optional<double> scan_step_A,
-               std::optional<Pair> scan_shape, std::optional<double> detector_step_mrad,
-               std::optional<std::array<double, 2>> center_px, bool clean,
-               const std::string& device, int threads, Index memory_bytes,
-               std::optional<std::array<Index, 4>> region,
-               const std::optional<Plane<std::uint8_t>>& mask, Index taper_px,
-               std::optional<std::array<double, 4>> scan_matrix_A,
-               const std::optional<Plane<float>>& vacuum_probe) {
-  new (self) ssb::SSB(frames, {voltage_kV,
-                               semiangle_mrad,
-                               scan_step_A,
-                               to_shape(scan_shape),
-                               detector_step_mrad,
-                               center_px,
-                               clean,
-                               {parse_device(device), threads, memory_bytes, answer_signals()},
-                               region,
-                               to_image(mask),
-                               taper_px,
-                               scan_matrix_A,
-                               to_image(vacuum_probe)});
+ssb::Settings make_settings(std::optional<double> voltage_kV, std::optional<double> semiangle_mrad,
+                            std::optional<double> scan_step_A, std::optional<Pair> scan_shape,
+                            std::optional<double> detector_step_mrad,
+                            std::optional<std::array<double, 2>> center_px, bool clean,
+                            const std::string& device, int threads, Index memory_bytes,
+                            std::optional<std::array<Index, 4>> region,
+                            const std::optional<Plane<std::uint8_t>>& mask, Index taper_px,
+                            std::optional<std::array<double, 4>> scan_matrix_A,
+                            const std::optional<Plane<float>>& vacuum_probe, Index bin) {
+  return {voltage_kV,
+          semiangle_mrad,
+          scan_step_A,
+          to_shape(scan_shape),
+          detector_step_mrad,
+          center_px,
+          clean,
+          {parse_device(device), threads, memory_bytes, answer_signals()},
+          region,
+          to_image(mask),
+          taper_px,
+          scan_matrix_A,
+          to_image(vacuum_probe),
+          bin};
+}
+
+template <Image<float> ssb::Result::*kMember>
+FloatArray image_of(ssb::Result& result) {
+  return view_of(result.*kMember);
 }
 
 }  // namespace
@@ -171,41 +178,72 @@ NB_MODULE(_ssb, module) {
     return out;
   });
 
+  nb::class_<ssb::Settings> settings(module, "Settings");
+  nb::class_<ssb::SearchOptions> search_options(module, "SearchOptions");
+  nb::class_<ssb::ImageOptions> image_options(module, "ImageOptions");
+  module.def("make_settings", &make_settings, "voltage_kV"_a.none(), "semiangle_mrad"_a.none(),
+             "scan_step_A"_a.none(), "scan_shape"_a.none(), "detector_step_mrad"_a.none(),
+             "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a,
+             "region"_a.none(), "mask"_a.none(), "taper_px"_a, "scan_matrix_A"_a.none(),
+             "vacuum_probe"_a.none(), "bin"_a);
+  module.def(
+      "make_search",
+      [](const std::string& search, std::optional<double> rotation_deg,
+         std::optional<bool> transposed, const Named& aberrations, bool tilt, int trials,
+         std::uint64_t seed, std::optional<std::array<double, 2>> defocus_range_nm,
+         bool other_branch) {
+        return ssb::SearchOptions{
+            ssb::parse_search(search), rotation_deg, transposed, aberrations, tilt, trials, seed,
+            defocus_range_nm,          other_branch};
+      },
+      "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, "tilt"_a,
+      "trials"_a, "seed"_a, "defocus_range_nm"_a.none(), "other_branch"_a);
+  module.def(
+      "make_image",
+      [](const std::string& method, std::optional<double> damping, std::optional<double> lowpass,
+         std::optional<double> highpass) {
+        return ssb::ImageOptions{ssb::parse_method(method), damping, lowpass, highpass};
+      },
+      "method"_a, "damping"_a.none(), "lowpass_inv_A"_a.none(), "highpass_inv_A"_a.none());
+
+  nb::class_<ssb::Result>(module, "Result")
+      .def_ro("fit", &ssb::Result::fit)
+      .def_ro("calibration", &ssb::Result::calibration)
+      .def_prop_ro("json", &ssb::Result::json)
+      .def_prop_ro("ring_frequencies",
+                   [](const ssb::Result& self) { return self.rings.frequency_inv_A; })
+      .def_prop_ro("ring_correlation",
+                   [](const ssb::Result& self) { return self.rings.correlation; })
+      .def_prop_ro("phase", image_of<&ssb::Result::phase>)
+      .def_prop_ro("mean_pattern", image_of<&ssb::Result::mean_pattern>)
+      .def_prop_ro("amplitude", image_of<&ssb::Result::amplitude>)
+      .def_prop_ro("bright_field", image_of<&ssb::Result::bright_field>)
+      .def_prop_ro("dark_field", image_of<&ssb::Result::dark_field>);
+
+  module.def("check_refit", [](const std::string& name) { ssb::parse_refit(name); });
+  module.def("reuse_calibration",
+             [](const ssb::Result& earlier, const Frames& frames, const ssb::Settings& given) {
+               return ssb::reuse_calibration(earlier, frames.info(), given);
+             });
+  module.def("reuse_optics", [](const ssb::Result& earlier, const std::string& refit,
+                                const ssb::SearchOptions& given) {
+    return ssb::reuse_optics(earlier.fit, ssb::parse_refit(refit), given);
+  });
+
   nb::class_<ssb::SSB>(module, "SSB")
-      .def("__init__", &construct, "frames"_a, "voltage_kV"_a.none(), "semiangle_mrad"_a.none(),
-           "scan_step_A"_a.none(), "scan_shape"_a.none(), "detector_step_mrad"_a.none(),
-           "center_px"_a.none(), "clean"_a, "device"_a, "threads"_a, "memory_bytes"_a,
-           "region"_a.none(), "mask"_a.none(), "taper_px"_a, "scan_matrix_A"_a.none(),
-           "vacuum_probe"_a.none(), ReleaseGil())
+      .def(nb::init<std::shared_ptr<const Frames>, const ssb::Settings&>(), ReleaseGil())
       .def_prop_ro("calibration", &ssb::SSB::calibration)
       .def("mean_pattern",
            [](const ssb::SSB& self) {
              Image<float> pattern = self.mean_pattern();
              return view_of(pattern).cast(nb::rv_policy::copy);
            })
-      .def(
-          "find_aberrations",
-          [](const ssb::SSB& self, const std::string& search, std::optional<double> rotation_deg,
-             std::optional<bool> transposed, const Named& aberrations, bool tilt, int trials,
-             std::uint64_t seed, std::optional<std::array<double, 2>> defocus_range_nm,
-             bool other_branch) {
-            return self.find_aberrations({ssb::parse_search(search), rotation_deg, transposed,
-                                          aberrations, tilt, trials, seed, defocus_range_nm,
-                                          other_branch});
-          },
-          "search"_a, "rotation_deg"_a.none(), "transposed"_a.none(), "aberrations"_a, "tilt"_a,
-          "trials"_a, "seed"_a, "defocus_range_nm"_a.none(), "other_branch"_a, ReleaseGil())
+      .def("find_aberrations", &ssb::SSB::find_aberrations, ReleaseGil())
       .def(
           "reconstruct",
           [](const ssb::SSB& self, const ssb::Fit& fit, std::optional<int> factor,
-             const std::string& method, std::optional<double> damping,
-             std::optional<double> lowpass, std::optional<double> highpass) {
-            return self
-                .reconstruct(fit, factor, {ssb::parse_method(method), damping, lowpass, highpass})
-                .record();
-          },
-          "fit"_a, "upsampling_factor"_a.none(), "method"_a, "damping"_a.none(),
-          "lowpass_inv_A"_a.none(), "highpass_inv_A"_a.none(), ReleaseGil());
+             const ssb::ImageOptions& image) { return self.reconstruct(fit, factor, image); },
+          "fit"_a, "upsampling_factor"_a.none(), "image"_a, ReleaseGil());
 }
 
 }  // namespace assay::python

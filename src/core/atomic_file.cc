@@ -41,8 +41,13 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
   }
 }
 
+void AtomicFile::flush() {
+  if (fsync(descriptor_) != 0) fail();
+}
+
 void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), destination_.c_str()) != 0) fail();
+  flush();
+  if (rename(temporary_.c_str(), destination_.c_str()) != 0) fail();
   temporary_.clear();
 }
 

@@ -16,6 +16,8 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   void write(std::span<const std::byte> bytes);
+  // Makes sure that all of it is on the disk, so that several files can then be committed together.
+  void flush();
   void commit();
 
   // For libraries that open the file themselves.

@@ -7,6 +7,17 @@
 #include "core/reject.h"
 
 namespace assay {
+namespace {
+
+template <int kSize>
+void swap_bytes(std::byte* elements, Index count) {
+  for (Index i = 0; i < count; ++i) {
+    for (int j = 0; j < kSize / 2; ++j)
+      std::swap(elements[kSize * i + j], elements[kSize * i + kSize - 1 - j]);
+  }
+}
+
+}  // namespace
 
 StoredType StoredType::parse(std::string_view text) {
   constexpr char kForeignOrder = std::endian::native == std::endian::little ? '>' : '<';
@@ -23,6 +34,10 @@ StoredType StoredType::parse(std::string_view text) {
 void StoredType::make_native(std::byte* elements, Index count) const {
   if (!swapped) return;
   const Index size = size_of(type);
+  // A fixed size lets the compiler use vectors.
+  if (size == 1) return;
+  if (size == 2) return swap_bytes<2>(elements, count);
+  if (size == 4) return swap_bytes<4>(elements, count);
   for (Index i = 0; i < count; ++i) std::reverse(elements + i * size, elements + (i + 1) * size);
 }
 

@@ -19,14 +19,10 @@ constexpr std::size_t kOpenFiles = 32;
 // Below this, `photon_energy` is an X-ray default and not an electron beam's energy.
 constexpr double kLowestBeamEnergy_eV = 20e3;
 
-h5::Handle open_group(const h5::Handle& file, const std::string& name) {
-  return h5::Handle(H5Gopen2(*file, name.c_str(), H5P_DEFAULT));
-}
-
 // data_000001, data_000002, ... in numeric order.
 std::vector<std::string> data_links(const h5::Handle& master) {
   static const std::regex kNumbered("data_[0-9]{1,12}");
-  std::vector<std::string> names = h5::list_links(open_group(master, arina::kDataGroup), false);
+  std::vector<std::string> names = h5::list_links(h5::open_group(master, arina::kDataGroup), false);
   std::erase_if(names, [](const std::string& name) { return !std::regex_match(name, kNumbered); });
   std::ranges::sort(names, {}, [](const std::string& name) { return std::stoll(name.substr(5)); });
   return names;
@@ -84,6 +80,7 @@ class ArinaFrames final : public Frames {
       }
       info_.detector_shape = part.detector_shape;
       info_.element_type = part.element_type;
+      if (parts_.size() < kOpenFiles) info_.buffer_bytes += part.buffer_bytes;
       if (source.file != path) info_.files.push_back(source.file);
       parts_.push_back({{fs::absolute(source.file), source.object}, total, part.frame_count});
       total += part.frame_count;
@@ -110,7 +107,7 @@ class ArinaFrames final : public Frames {
   void read_sidecar(const fs::path& path) {
     if (!h5::is_hdf5(path)) return;
     const h5::Handle file = h5::open_file(path);
-    const h5::Handle group = open_group(file, arina::kSidecarGroup);
+    const h5::Handle group = h5::open_group(file, arina::kSidecarGroup);
     if (!group) return;
     info_.files.push_back(path);
     const auto value = [&](const char* name) {
@@ -170,7 +167,7 @@ std::optional<fs::path> find_arina_master(const fs::path& path) {
   if (!data_links(file).empty()) return path;
   const fs::path master = path.parent_path() /
                           (path.stem().string() + arina::kMasterSuffix + path.extension().string());
-  if (open_group(file, arina::kSidecarGroup) && h5::is_hdf5(master)) return master;
+  if (h5::open_group(file, arina::kSidecarGroup) && h5::is_hdf5(master)) return master;
   return std::nullopt;
 }
 

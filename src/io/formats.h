@@ -18,6 +18,17 @@ std::optional<std::filesystem::path> find_arina_master(const std::filesystem::pa
 std::shared_ptr<Frames> open_arina(const std::filesystem::path& master);
 
 std::shared_ptr<Frames> open_hdf5(const std::filesystem::path& path, const std::string& dataset);
+void read_hdf5_calibration(FramesInfo& info);
+
+// Null unless the HDF5 file holds stempy's counted electrons.
+std::shared_ptr<Frames> open_events(const std::filesystem::path& path);
+
+// From a .mib or a .hdr file.
+std::shared_ptr<Frames> open_merlin(const std::filesystem::path& path,
+                                    std::optional<Shape> scan_shape);
+
+std::shared_ptr<Frames> open_empad_xml(const std::filesystem::path& path);
+std::shared_ptr<Frames> open_empad_raw(const std::filesystem::path& path);
 
 // Nothing unless the file holds numbers.
 std::optional<Array> read_npy_array(const std::filesystem::path& path);

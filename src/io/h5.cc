@@ -1,5 +1,7 @@
 #include "io/h5.h"
 
+#include <cstring>
+
 #include "core/reject.h"
 #include "io/filters.h"
 
@@ -63,6 +65,10 @@ Handle open_file(const std::filesystem::path& path) {
 
 Handle open_dataset(const Handle& parent, const std::string& name) {
   return Handle(H5Dopen2(*parent, name.c_str(), H5P_DEFAULT));
+}
+
+Handle open_group(const Handle& parent, const std::string& name) {
+  return Handle(H5Gopen2(*parent, name.c_str(), H5P_DEFAULT));
 }
 
 std::vector<Index> dimensions_of(const Handle& dataset) {
@@ -155,6 +161,46 @@ std::optional<double> read_attribute(const Handle& object, const std::string& na
     return value;
   }
   return std::nullopt;
+}
+
+std::vector<std::string> read_texts(const Handle& attribute_or_dataset) {
+  constexpr hssize_t kLongest = 1 << 12;
+  const hid_t source = *attribute_or_dataset;
+  const bool attribute = H5Iget_type(source) == H5I_ATTR;
+  const Handle type(attribute ? H5Aget_type(source) : H5Dget_type(source));
+  const hssize_t count = H5Sget_simple_extent_npoints(
+      *Handle(attribute ? H5Aget_space(source) : H5Dget_space(source)));
+  const std::size_t size = H5Tget_size(*type);
+  if (H5Tget_class(*type) != H5T_STRING || count < 1 || count > kLongest || size > kLongest)
+    return {};
+  const auto read = [&](void* out) {
+    return 0 <= (attribute ? H5Aread(source, *type, out)
+                           : H5Dread(source, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out));
+  };
+  std::vector<std::string> texts;
+  if (H5Tis_variable_str(*type) > 0) {
+    std::vector<char*> pointers(count);
+    if (!read(pointers.data())) return {};
+    for (char* text : pointers) {
+      texts.emplace_back(text == nullptr ? "" : text);
+      H5free_memory(text);
+    }
+  } else if (std::string all(count * size, '\0'); read(all.data())) {
+    for (hssize_t i = 0; i < count; ++i)
+      texts.emplace_back(&all[i * size], strnlen(&all[i * size], size));
+  }
+  return texts;
+}
+
+std::string read_text(const Handle& parent, const std::string& dataset) {
+  const std::vector<std::string> texts = read_texts(open_dataset(parent, dataset));
+  return texts.empty() ? "" : texts[0];
+}
+
+std::string read_text_attribute(const Handle& object, const std::string& name) {
+  const std::vector<std::string> texts =
+      read_texts(Handle(H5Aopen(*object, name.c_str(), H5P_DEFAULT)));
+  return texts.empty() ? "" : texts[0];
 }
 
 }  // namespace assay::io::h5

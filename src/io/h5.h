@@ -14,6 +14,9 @@
 // A thin layer over the HDF5 library. Hold a Lock around everything but `is_hdf5`.
 namespace assay::io::h5 {
 
+// About the most that the library keeps for one open file.
+inline constexpr Index kFileBytes = Index{16} << 20;
+
 // HDF5 is serial. The lock also keeps it from printing its own errors.
 class Lock {
  public:
@@ -52,6 +55,7 @@ std::string last_error();
 bool is_hdf5(const std::filesystem::path& path);
 Handle open_file(const std::filesystem::path& path);
 Handle open_dataset(const Handle& parent, const std::string& name);
+Handle open_group(const Handle& parent, const std::string& name);
 std::vector<Index> dimensions_of(const Handle& dataset);
 
 // Nothing unless the dataset holds integers, real floats or booleans.
@@ -75,5 +79,10 @@ std::optional<ExternalLink> external_link(const Handle& parent, const std::strin
 // A number stored as a scalar or as an array of one element.
 std::optional<double> read_number(const Handle& parent, const std::string& dataset);
 std::optional<double> read_attribute(const Handle& object, const std::string& name);
+
+// Strings of fixed or variable length. Empty if there are none.
+std::vector<std::string> read_texts(const Handle& attribute_or_dataset);
+std::string read_text(const Handle& parent, const std::string& dataset);
+std::string read_text_attribute(const Handle& object, const std::string& name);
 
 }  // namespace assay::io::h5

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/reject.h"
 #include "io/formats.h"
 #include "io/hdf5_stack.h"
@@ -8,6 +10,8 @@ namespace assay::io {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kFpdData = "/fpd_expt/fpd_data/data";
 
 struct Contents {
   std::vector<std::string> scans;   // 4D datasets
@@ -51,9 +55,9 @@ Contents list_contents(const h5::Handle& file, const fs::path& path) {
     if (H5Lget_info(*file, name.c_str(), &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_SOFT) {
       continue;  // a second name for a dataset that is listed anyway
     }
-    const std::size_t rank = h5::dimensions_of(dataset).size();
-    if (rank == 4) contents.scans.push_back("/" + name);
-    if (rank == 3) contents.stacks.push_back("/" + name);
+    const std::vector<Index> shape = h5::dimensions_of(dataset);
+    if (shape.size() == 4 || has_spare_axis(shape)) contents.scans.push_back("/" + name);
+    if (shape.size() == 3) contents.stacks.push_back("/" + name);
   }
   return contents;
 }
@@ -64,6 +68,8 @@ std::string choose_dataset(const Contents& contents, const fs::path& path) {
     require_present(contents.linked_files, path);
     reject("{} holds no dataset of numbers with 3 or 4 dimensions.", path.string());
   }
+  // With that spare axis, fpd's thresholds and settings have four dimensions too.
+  if (std::ranges::count(candidates, kFpdData) > 0) return kFpdData;
   if (candidates.size() > 1) {
     const auto shown = std::span(candidates).first(std::min<std::size_t>(candidates.size(), 8));
     reject("{} holds {} scans, so name one dataset: {}{}.", path.string(), candidates.size(),
@@ -78,6 +84,7 @@ class Hdf5Frames final : public Frames {
       : stack_(path, dataset) {
     info_ = stack_.info();
     info_.files.insert(info_.files.end(), linked.begin(), linked.end());
+    read_hdf5_calibration(info_);
   }
 
  private:

@@ -10,6 +10,7 @@ namespace assay::io {
 namespace {
 
 constexpr double kMaxChunkCacheBytes = 1 << 30;
+constexpr Index kBytesToIndexAFrame = 256;
 
 std::vector<Filter> read_pipeline(const h5::Handle& creation) {
   std::vector<Filter> pipeline;
@@ -43,7 +44,11 @@ Hdf5Stack::Hdf5Stack(const std::filesystem::path& file, const std::string& datas
   info_.files = {file};
   info_.dataset = dataset;
   info_.element_type = *type;
-  info_.set_dimensions(h5::dimensions_of(dataset_));
+  std::vector<Index> dimensions = h5::dimensions_of(dataset_);
+  spare_axis_ = has_spare_axis(dimensions);
+  if (spare_axis_) dimensions.erase(dimensions.begin() + 2);
+  info_.set_dimensions(dimensions);
+  info_.buffer_bytes = std::min(h5::kFileBytes, kBytesToIndexAFrame * info_.frame_count);
   memory_type_ = h5::memory_type(*type);
   inspect_chunks(root);
 }
@@ -79,6 +84,8 @@ void Hdf5Stack::inspect_chunks(const h5::Handle& file) {
   }
   const h5::Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   const double cache_bytes = std::clamp(2 * layer_bytes, 6.4e7, kMaxChunkCacheBytes);
+  info_.buffer_bytes += static_cast<Index>(
+      std::min(cache_bytes, static_cast<double>(info_.frame_count * info_.frame_bytes())));
   H5Pset_chunk_cache(*access, 100003, static_cast<std::size_t>(cache_bytes), 0);
   dataset_ = h5::Handle();  // a dataset that is already open keeps its old cache
   dataset_ = h5::Handle(H5Dopen2(*file, info_.dataset.c_str(), *access));
@@ -101,7 +108,9 @@ void Hdf5Stack::read(Index first, Index count, std::byte* out) const {
 std::vector<hsize_t> Hdf5Stack::offset_of(Index frame) const {
   const auto index = static_cast<hsize_t>(frame);
   if (!info_.scan_shape) return {index, 0, 0};
-  return {index / info_.scan_shape->columns, index % info_.scan_shape->columns, 0, 0};
+  std::vector<hsize_t> offset{index / info_.scan_shape->columns, index % info_.scan_shape->columns};
+  offset.resize(spare_axis_ ? 5 : 4);
+  return offset;
 }
 
 void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
@@ -130,10 +139,10 @@ void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
 
 void Hdf5Stack::read_through_library(Index first, Index count, std::byte* out) const {
   const std::vector<hsize_t> offset = offset_of(first);
-  std::vector<hsize_t> extent(offset.size() - 3, 1);
-  for (const Index size : {count, info_.detector_shape.rows, info_.detector_shape.columns}) {
+  std::vector<hsize_t> extent(offset.size() - 2, 1);
+  extent[info_.scan_shape ? 1 : 0] = count;
+  for (const Index size : {info_.detector_shape.rows, info_.detector_shape.columns})
     extent.push_back(size);
-  }
   const h5::Lock lock;
   const h5::Handle source(H5Dget_space(*dataset_));
   const h5::Handle target(

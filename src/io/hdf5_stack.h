@@ -10,6 +10,11 @@
 
 namespace assay::io {
 
+// The fpd package puts an axis for the counter between the scan's and the detector's.
+inline bool has_spare_axis(const std::vector<Index>& dimensions) {
+  return dimensions.size() == 5 && dimensions[2] == 1;
+}
+
 // The frames of one 3D or 4D HDF5 dataset.
 class Hdf5Stack {
  public:
@@ -32,6 +37,7 @@ class Hdf5Stack {
   h5::Handle memory_type_;
   std::vector<Filter> pipeline_;
   bool raw_chunks_ = false;
+  bool spare_axis_ = false;
 };
 
 }  // namespace assay::io

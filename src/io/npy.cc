@@ -1,7 +1,5 @@
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <array>
 #include <bit>
@@ -14,6 +12,7 @@
 #include "core/numbers.h"
 #include "core/reject.h"
 #include "io/formats.h"
+#include "io/input_file.h"
 #include "io/npy_header.h"
 
 namespace assay::io {
@@ -24,25 +23,22 @@ namespace fs = std::filesystem;
 class NpyFrames final : public Frames {
  public:
   NpyFrames(const fs::path& path, const NpyHeader& header)
-      : stored_(StoredType::parse(header.type)), data_offset_(header.data_offset) {
+      : stored_(StoredType::parse(header.type)), data_offset_(header.data_offset), file_(path) {
     info_.format = "npy";
     info_.files = {path};
     info_.element_type = stored_.type;
     info_.set_dimensions(header.shape);
     const Index needed = data_offset_ + info_.frame_count * info_.frame_bytes();
-    const auto size = static_cast<Index>(fs::file_size(path));
-    if (size < needed) {
-      reject("The file {} is cut off: it has {} of {} bytes.", path.string(), size, needed);
+    if (file_.size() < needed) {
+      reject("The file {} is cut off: it has {} of {} bytes.", path.string(), file_.size(), needed);
     }
-    file_.reset(std::fopen(path.c_str(), "rbe"));
-    if (!file_) reject("Cannot open {}.", path.string());
     if (header.fortran_order) map_scattered(header, needed);
   }
 
  private:
   // In Fortran order one frame is spread over the whole file.
   void map_scattered(const NpyHeader& header, Index bytes) {
-    void* address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, fileno(file_.get()), 0);
+    void* address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);
     if (address == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
     std::shared_ptr<void> mapping(address, [bytes](void* start) { munmap(start, bytes); });
     ArrayView view{static_cast<std::byte*>(address) + data_offset_, header.type, header.shape, {}};
@@ -54,24 +50,13 @@ class NpyFrames final : public Frames {
 
   void read_frames(Index first, Index count, std::byte* out) const override {
     if (scattered_) return scattered_->read(first, count, out);
-    const Index bytes = count * info_.frame_bytes();
-    const Index start = data_offset_ + first * info_.frame_bytes();
-    for (Index done = 0; done < bytes;) {
-      const ssize_t got = pread(fileno(file_.get()), out + done, bytes - done, start + done);
-      if (got < 0 && errno == EINTR) continue;
-      if (got <= 0) reject("The file {} cannot be read to its end.", info_.files[0].string());
-      done += got;
-    }
+    file_.read(data_offset_ + first * info_.frame_bytes(), count * info_.frame_bytes(), out);
     stored_.make_native(out, count * info_.detector_shape.size());
   }
 
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
   StoredType stored_;
   Index data_offset_;
-  std::unique_ptr<std::FILE, Close> file_;
+  InputFile file_;
   std::shared_ptr<Frames> scattered_;
 };
 

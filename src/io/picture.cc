@@ -89,33 +89,46 @@ Picture to_grey(const Image<float>& image, Shape shown) {
   return picture;
 }
 
-}  // namespace
-
-void write_png(const Image<float>& image, std::optional<PixelSize> pixel, AtomicFile& file) {
-  const Index zoom = divide_up(kSmallestLongSide, std::max(image.shape.rows, image.shape.columns));
-  const double stretch = pixel ? std::min(pixel->height_A / pixel->width_A, kMostStretch) : 1;
-  const Index rows = std::lround(stretch * static_cast<double>(zoom * image.shape.rows));
-  Picture picture = to_grey(image, {std::max<Index>(rows, 1), zoom * image.shape.columns});
-  if (pixel) add_scale_bar(picture, pixel->width_A / 10 / static_cast<double>(zoom));
-
+std::vector<std::byte> encode(Shape shape, png_uint_32 format, const void* values) {
   png_image png{};
   png.version = PNG_IMAGE_VERSION;
-  png.height = picture.shape.rows;
-  png.width = picture.shape.columns;
-  png.format = PNG_FORMAT_GRAY;
+  png.height = shape.rows;
+  png.width = shape.columns;
+  png.format = format;
   png.flags = PNG_IMAGE_FLAG_FAST;
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::vector<std::byte> encoded(size);
-  if (png_image_write_to_memory(&png, encoded.data(), &size, 0, picture.values.data(), 0,
-                                nullptr) == 0) {
+  if (png_image_write_to_memory(&png, encoded.data(), &size, 0, values, 0, nullptr) == 0) {
     throw std::runtime_error(fmt::format("Could not encode a PNG: {}.", png.message));
   }
-  file.write(std::span(encoded).first(size));
+  encoded.resize(size);
+  return encoded;
+}
+
+}  // namespace
+
+Picture draw(const Image<float>& image, std::optional<PixelSize> pixel, Index widest) {
+  const Index zoom = divide_up(kSmallestLongSide, std::max(image.shape.rows, image.shape.columns));
+  const Index columns = std::min(zoom * image.shape.columns, widest);
+  const double scale = static_cast<double>(columns) / static_cast<double>(image.shape.columns);
+  const double stretch = pixel ? std::min(pixel->height_A / pixel->width_A, kMostStretch) : 1;
+  const Index rows = std::lround(stretch * scale * static_cast<double>(image.shape.rows));
+  Picture picture = to_grey(image, {std::max<Index>(rows, 1), columns});
+  if (pixel) add_scale_bar(picture, pixel->width_A / 10 / scale);
+  return picture;
+}
+
+std::vector<std::byte> encode_png(const Picture& picture) {
+  return encode(picture.shape, PNG_FORMAT_GRAY, picture.values.data());
+}
+
+std::vector<std::byte> encode_png(const Image<Colour>& picture) {
+  return encode(picture.shape, PNG_FORMAT_RGB, picture.values.data());
 }
 
 void save_picture(const std::filesystem::path& path, const Image<float>& image) {
   AtomicFile file(path);
-  write_png(image, std::nullopt, file);
+  file.write(encode_png(draw(image)));
   file.commit();
 }
 

@@ -1,13 +1,13 @@
 #include <nlohmann/json.hpp>
 
-#include <algorithm>
-#include <cctype>
+#include <optional>
 
 #include "assay/io/save.h"
 #include "core/reject.h"
 #include "io/formats.h"
 #include "io/h5_writer.h"
 #include "io/images.h"
+#include "io/input_file.h"
 
 namespace assay::io {
 namespace {
@@ -81,10 +81,8 @@ ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs) 
   check_output(path, inputs);
   if (holds_other_data(path))
     reject("{} holds data and not an earlier result, so it will not be replaced.", path.string());
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  if (extension == ".png" || extension == ".tif" || extension == ".tiff") {
+  const std::string extension = lower_extension(path);
+  if (extension == ".png" || extension == ".html" || extension == ".tif" || extension == ".tiff") {
     reject("The result is an HDF5 file with its pictures beside it, so name it {}.",
            fs::path(path).replace_extension(".h5").string());
   }
@@ -94,18 +92,23 @@ ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs) 
   ResultPaths paths{path, stem.string() + ".tif", stem.string() + ".png"};
   check_output(paths.tiff, inputs);
   check_output(paths.png, inputs);
+  check_output(paths.html(), inputs);
   return paths;
 }
 
 ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
-                        std::span<const fs::path> inputs) {
+                        std::span<const fs::path> inputs, std::string_view html) {
   ResultPaths paths = plan_result(path, inputs);
   AtomicFile hdf5(paths.hdf5);
   AtomicFile tiff(paths.tiff);
   AtomicFile png(paths.png);
   write_hdf5(record, hdf5);
   write_tiff(record.phase, pixel_of(record), tiff);
-  write_png(record.phase, pixel_of(record), png);
+  png.write(encode_png(draw(record.phase, pixel_of(record))));
+  std::optional<AtomicFile> page;
+  if (!html.empty()) page.emplace(paths.html()).write(std::as_bytes(std::span(html)));
+  for (AtomicFile* file : {&hdf5, &tiff, &png}) file->flush();
+  if (page) page->commit();
   tiff.commit();
   png.commit();
   hdf5.commit();

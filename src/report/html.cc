@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
+
 #include "report/page.h"
 #include "report/text.h"
 
@@ -10,7 +13,7 @@ constexpr std::string_view kHead = R"(<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 :root { color-scheme: light dark; --ink: #1c2128; --faint: #59636e; --rule: #d8dee4; --paper: #fff;
   --good: #0a66b7; --bad: #c2410c; --band: #8c959f; }
@@ -24,6 +27,8 @@ dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: .2re
 dt, th, figcaption { color: var(--faint); font-weight: normal; }
 dd { margin: 0; font: 13.5px/1.65 ui-monospace, monospace; white-space: pre-wrap; }
 figure, .wide { margin: 1rem 0; overflow-x: auto; }
+.gallery { display: grid; gap: 0 1rem; align-items: start; } .gallery figure { margin: .5rem 0; }
+.gallery img { display: block; width: 100%; margin-bottom: .3rem; image-rendering: pixelated; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid var(--rule); }
 svg { display: block; font-size: 12px; } svg text { fill: var(--faint); }
@@ -61,6 +66,25 @@ std::string show(const Table& table) {
   std::string html = "<div class=\"wide\"><table>\n" + row("th", table.header);
   for (const auto& cells : table.rows) html += row("td", cells);
   return html + "</table></div>";
+}
+
+std::string to_base64(const std::vector<std::byte>& bytes) {
+  using namespace boost::archive::iterators;  // NOLINT(google-build-using-namespace)
+  using Encoder = base64_from_binary<transform_width<const char*, 6, 8>>;
+  const auto* first = reinterpret_cast<const char*>(bytes.data());
+  return std::string(Encoder(first), Encoder(first + bytes.size()))
+      .append((3 - bytes.size() % 3) % 3, '=');
+}
+
+std::string show(const Gallery& gallery) {
+  std::string html = fmt::format(
+      R"html(<div class="gallery" style="grid-template-columns: repeat(auto-fill, minmax(min(100%, {}rem), 1fr))">)html",
+      48 / gallery.columns);
+  for (const auto& [png, caption] : gallery.pictures) {
+    html += fmt::format(R"(<figure><img alt="{}" src="data:image/png;base64,{}">{}</figure>)",
+                        escape_html(caption), to_base64(png), element("figcaption", caption));
+  }
+  return html + "</div>";
 }
 
 template <typename Plot>

@@ -37,6 +37,7 @@ std::string row(const std::vector<std::string>& cells) {
 
 std::string show(const Heading& heading) { return "\n## " + escape(heading.text) + "\n"; }
 std::string show(const Paragraph& paragraph) { return "\n" + escape(paragraph.text) + "\n"; }
+std::string show(const Gallery&) { return {}; }
 std::string show(const RatioPlot&) { return {}; }
 std::string show(const LinePlot&) { return {}; }
 

@@ -28,14 +28,25 @@ struct Table {
   std::vector<std::vector<std::string>> rows = {};
 };
 
-using Block = std::variant<Heading, Paragraph, Facts, Table, RatioPlot, LinePlot>;
+// Pictures side by side, as many to a row as `columns` where the window is wide enough.
+struct Gallery {
+  struct Picture {
+    std::vector<std::byte> png;
+    std::string caption;
+  };
+
+  int columns = 2;
+  std::vector<Picture> pictures = {};
+};
+
+using Block = std::variant<Heading, Paragraph, Facts, Table, Gallery, RatioPlot, LinePlot>;
 
 struct Page {
   std::string title;
   std::vector<Block> blocks = {};
 };
 
-// Self-contained, with no script. Only this form shows plots.
+// Self-contained, with no script. Only this form shows plots and pictures.
 std::string to_html(const Page& page);
 std::string to_markdown(const Page& page);
 std::string to_terminal(const Page& page);

@@ -33,6 +33,7 @@ std::string in_columns(Rows rows) {
 
 std::string show(const Heading& heading) { return "\n" + printable(heading.text) + "\n"; }
 std::string show(const Paragraph& paragraph) { return "\n" + printable(paragraph.text) + "\n"; }
+std::string show(const Gallery&) { return {}; }
 std::string show(const RatioPlot&) { return {}; }
 std::string show(const LinePlot&) { return {}; }
 

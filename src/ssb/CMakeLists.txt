@@ -1,9 +1,10 @@
 assay_add_part(ssb
   SOURCES
-    aperture.cc backend.cc model.cc result.cc sampling.cc ssb.cc validate.cc
+    aperture.cc backend.cc budget.cc model.cc restore.cc result.cc reuse.cc sampling.cc ssb.cc
+    validate.cc views.cc
     scan/bad_frames.cc scan/bad_pixels.cc scan/clean.cc scan/descan.cc scan/disk.cc
-    scan/frame_kernels.cc scan/neighbours.cc scan/passes.cc scan/read.cc
-    scan/store_kernels.cc
+    scan/frame_kernels.cc scan/neighbours.cc scan/packed_block.cc scan/passes.cc
+    scan/pixel_store.cc scan/read.cc scan/selection.cc scan/store_kernels.cc
     fit/aliases.cc fit/branch.cc fit/broad.cc fit/checks.cc fit/constraints.cc fit/depth.cc
     fit/errors.cc fit/fit.cc fit/frequencies.cc fit/grid_search.cc fit/minimize.cc fit/peaks.cc
     fit/refine.cc fit/samples.cc fit/tpe.cc

@@ -6,6 +6,7 @@
 
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "ssb/scan/selection.h"
 
 namespace assay::ssb {
 namespace {
@@ -51,6 +52,13 @@ MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& d
     }
   }
   return aperture;
+}
+
+std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings,
+                                                       const Circle& disk) {
+  if (settings.vacuum_probe.values.empty()) return {};
+  return std::make_shared<MeasuredAperture>(
+      measure_aperture(bin_image(settings.vacuum_probe, settings.bin), disk, !settings.center_px));
 }
 
 double Aperture::operator()(const Vector2& u) const {

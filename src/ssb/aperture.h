@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "assay/ssb/ssb.h"
 #include "ssb/scan/disk.h"
 
 namespace assay::ssb {
@@ -16,6 +17,10 @@ struct MeasuredAperture {
 
 // `disk` is the scan's. With `recenter`, the probe is moved so that its own disk lies there.
 MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& disk, bool recenter);
+
+// Null unless the settings have a vacuum probe.
+std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings,
+                                                       const Circle& disk);
 
 // A(u), with u in aperture radii and the detector's own axes.
 struct Aperture {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "assay/core/version.h"
 #include "assay/ssb/ssb.h"
 
 namespace assay::ssb {
@@ -51,6 +50,7 @@ Json describe(const Settings& settings, const SearchOptions& options, const Imag
           {"masked_pixels",
            std::ssize(settings.mask.values) - std::ranges::count(settings.mask.values, 0)},
           {"vacuum_probe", !settings.vacuum_probe.values.empty()},
+          {"bin", settings.bin},
           {"taper_px", settings.taper_px},
           {"tilt", options.tilt},
           {"trials", broad ? Json(options.trials) : Json()},
@@ -67,7 +67,12 @@ Json describe(const FramesInfo& source) {
           {"path", source.files.empty() ? Json() : Json(source.files.front().string())},
           {"dataset", source.dataset.empty() ? Json() : Json(source.dataset)},
           {"element_type", name_of(source.element_type)},
-          {"detector_shape", {source.detector_shape.rows, source.detector_shape.columns}}};
+          {"detector_shape", {source.detector_shape.rows, source.detector_shape.columns}},
+          {"summed", source.summed},
+          {"voltage_kV", or_null(source.voltage_kV)},
+          {"semiangle_mrad", or_null(source.semiangle_mrad)},
+          {"scan_step_A", or_null(source.scan_step_A)},
+          {"row_step_A", or_null(source.row_step_A)}};
 }
 
 }  // namespace
@@ -95,9 +100,12 @@ std::string Result::json() const {
                   {"backend", backend},
                   {"threads", threads},
                   {"fallbacks", fallbacks},
+                  {"rereads", rereads},
                   {"seconds", seconds},
                   {"warnings", warnings},
-                  {"assay_version", version()}};
+                  {"fit_warnings", fit.warnings},
+                  {"job", job.empty() ? Json() : Json(job)},
+                  {"assay_version", assay_version}};
   return json.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -112,6 +120,12 @@ PhaseRecord Result::record() const {
   add("dark_field", dark_field);
   add("vacuum_probe", settings.vacuum_probe);
   add("mask", Image<float>(settings.mask));
+  add("sidebands_real", sidebands.real);
+  add("sidebands_imag", sidebands.imag);
+  if (!sidebands.row_inv_A.empty()) {
+    record.tables["sideband_frequencies"] = {{"row_inv_A", sidebands.row_inv_A},
+                                             {"column_inv_A", sidebands.column_inv_A}};
+  }
   if (!fit.trials.empty()) record.tables["trials"] = fit.trials;
   if (!rings.correlation.empty()) {
     record.tables["ring_correlation"] = {{"frequency_inv_A", rings.frequency_inv_A},

@@ -5,23 +5,31 @@
 #include <algorithm>
 #include <mutex>
 
+#include "ssb/budget.h"
+#include "ssb/fit/aliases.h"
 #include "ssb/fit/fit.h"
+#include "ssb/fit/samples.h"
 #include "ssb/image/factor.h"
+#include "ssb/image/inversion.h"
 #include "ssb/image/methods.h"
 #include "ssb/sampling.h"
 #include "ssb/scan/selection.h"
 #include "ssb/validate.h"
+#include "ssb/views.h"
 
 namespace assay::ssb {
 
 struct SSB::State {
-  State(const Frames& frames, Settings given)
+  State(std::shared_ptr<const Frames> original, bool lasting, Settings given)
       : settings(std::move(given)),
-        source(frames.info()),
+        source(original->info()),
         calibration(given_calibration(source, settings)),
-        context(settings.execution),
-        scan(read(frames)),
-        geometry(scan, scan_matrix(calibration) * units().aperture_radius(), measured_aperture()) {
+        frames(select_frames(std::move(original), settings)),
+        context(with_affordable_threads(settings.execution, calibration.scan_shape,
+                                        frames->info().detector_shape)),
+        scan(read(lasting)),
+        geometry(scan, scan_matrix(calibration) * units().aperture_radius(),
+                 given_aperture(settings, scan.aperture)) {
     calibration.detector_step_mrad =
         settings.detector_step_mrad.value_or(calibration.semiangle_mrad / scan.aperture.radius);
     calibration.center_px = {scan.aperture.center[0], scan.aperture.center[1]};
@@ -36,30 +44,42 @@ struct SSB::State {
         (uses_reference() ? reference::make_backend : cpu::make_backend)(context, scan, geometry);
   }
 
-  CleanScan read(const Frames& frames) {
+  CleanScan read(bool lasting) {
     const Context::Stage stage(context, "read", seconds);
-    CleanOptions options{calibration.scan_shape, {}, {}, settings.clean, settings.taper_px};
+    CleanOptions options{calibration.scan_shape, {},     {}, settings.clean,
+                         settings.taper_px,      lasting};
     if (settings.center_px) options.center = Vector2(settings.center_px->data());
-    if (settings.detector_step_mrad)
+    if (settings.detector_step_mrad && knows_semiangle())
       options.radius = calibration.semiangle_mrad / *settings.detector_step_mrad;
-    return read_and_clean(context, Selection(frames, settings), options);
+    CleanScan clean = read_and_clean(context, *frames, options);
+    if (!knows_semiangle()) {
+      Settings measured = settings;
+      measured.semiangle_mrad =
+          clean.aperture.radius * settings.detector_step_mrad.value_or(*recorded_step());
+      calibration = given_calibration(source, measured);
+    }
+    return clean;
   }
 
+  [[nodiscard]] bool knows_semiangle() const {
+    return settings.semiangle_mrad || source.semiangle_mrad;
+  }
+  [[nodiscard]] std::optional<double> recorded_step() const {
+    return recorded_detector_step(frames->info(), calibration.voltage_kV);
+  }
   [[nodiscard]] bool uses_reference() const {
     return settings.execution.device == Device::reference;
   }
   [[nodiscard]] Units units() const { return {calibration.voltage_kV, calibration.semiangle_mrad}; }
-  [[nodiscard]] std::shared_ptr<const MeasuredAperture> measured_aperture() const {
-    if (settings.vacuum_probe.values.empty()) return {};
-    return std::make_shared<MeasuredAperture>(
-        measure_aperture(settings.vacuum_probe, scan.aperture, !settings.center_px));
-  }
-  void require_room_for(int factor, Method method = Method::phase_of_mean) const {
-    check_factor(factor, method, calibration);
-    require_memory(
-        "the image",
-        static_cast<double>(image_bytes(factor, method, geometry.scan, context.threads())),
-        context.memory_limit() - scan.bytes);
+
+  Sidebands sidebands(const Model& model) {
+    if (!strongest) {
+      const Sampler sampler(context, *backend, scan, geometry);
+      strongest = {sampler.strongest(Strongest::kCount), sampler.noise_floor()};
+    }
+    Samples samples = strongest->samples;
+    unfold_aliases(*backend, geometry, model, strongest->noise_floor, samples);
+    return lay_out_sidebands(samples, calibration);
   }
 
   [[nodiscard]] std::vector<std::string> warnings() const {
@@ -73,6 +93,17 @@ struct SSB::State {
       all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
                                 source.scan_shape->rows, source.scan_shape->columns));
     }
+    constexpr double kStepMismatch = 0.03;
+    if (!knows_semiangle()) {
+      all.push_back(
+          fmt::format("The semiangle, {:.4g} mrad, is the disk's radius times the detector step.",
+                      calibration.semiangle_mrad));
+    } else if (const auto step = recorded_step();
+               step && std::abs(*step / calibration.detector_step_mrad - 1) > kStepMismatch) {
+      all.push_back(fmt::format(
+          "By the file's detector step, the semiangle would be {:.4g} mrad and not {:.4g}.",
+          *step * calibration.disk_radius_px, calibration.semiangle_mrad));
+    }
     all.insert(all.end(), scan.warnings.begin(), scan.warnings.end());
     return all;
   }
@@ -81,15 +112,20 @@ struct SSB::State {
   FramesInfo source;
   Calibration calibration;
   std::map<std::string, double> seconds;
+  std::shared_ptr<const Frames> frames;
   Context context;
   CleanScan scan;
   Geometry geometry;
   std::unique_ptr<Backend> backend;
+  std::optional<Strongest> strongest;  // kept from the first search or image that draws them
   std::mutex turn;
 };
 
 SSB::SSB(const Frames& frames, const Settings& settings)
-    : state_(std::make_unique<State>(frames, settings)) {}
+    : state_(std::make_unique<State>(std::shared_ptr<const Frames>(&frames, [](const Frames*) {}),
+                                     false, settings)) {}
+SSB::SSB(std::shared_ptr<const Frames> frames, const Settings& settings)
+    : state_(std::make_unique<State>(std::move(frames), true, settings)) {}
 SSB::SSB(SSB&&) noexcept = default;
 SSB& SSB::operator=(SSB&&) noexcept = default;
 SSB::~SSB() = default;
@@ -101,10 +137,10 @@ Image<float> SSB::mean_pattern() const { return Image<float>(state_->scan.mean_p
 Fit SSB::find_aberrations(const SearchOptions& options) const {
   State& state = *state_;
   check_search(options, state.calibration);
-  state.require_room_for(automatic_factor(state.calibration));
+  check_factor(automatic_factor(state.calibration), Method::phase_of_mean, state.calibration);
   const std::lock_guard lock(state.turn);
   return find_optics({state.context, *state.backend, state.scan, state.geometry, state.calibration,
-                      state.uses_reference()},
+                      state.strongest, state.uses_reference()},
                      options);
 }
 
@@ -126,7 +162,7 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   const int factor = upsampling_factor.value_or(automatic_factor(state.calibration));
   check_optics(fit, state.calibration);
   check_image(image);
-  state.require_room_for(factor, image.method);
+  check_factor(factor, image.method, state.calibration);
 
   Result result;
   result.upsampling_factor = factor;
@@ -160,9 +196,15 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   {
     const std::lock_guard lock(state.turn);
     const Context::Stage stage(state.context, "image", result.seconds);
-    Picture picture =
-        make_picture({state.context, *state.backend, state.geometry, state.units().to_model(fit),
-                      factor, state.units().aperture_radius(), image});
+    const Model model = state.units().to_model(fit);
+    result.sidebands = state.sidebands(model);
+    const Index gathered = image.method == Method::wdd ? gathered_bytes(state.context) : 0;
+    state.scan.store.leave_room(
+        "the image",
+        gathered + image_bytes(factor, image.method, state.geometry.scan, state.context.threads()));
+    Picture picture = make_picture({state.context, *state.backend, state.geometry, model, factor,
+                                    state.units().aperture_radius(), image});
+    result.rereads = state.scan.store.rereads();
     result.phase = std::move(picture.phase);
     result.amplitude = std::move(picture.amplitude);
     result.rings = std::move(picture.rings);

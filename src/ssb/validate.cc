@@ -8,6 +8,7 @@
 #include "core/context.h"
 #include "core/memory.h"
 #include "core/reject.h"
+#include "ssb/budget.h"
 #include "ssb/fit/constraints.h"
 #include "ssb/image/factor.h"
 #include "ssb/scan/disk.h"
@@ -22,7 +23,9 @@ constexpr double kLeastSine = 0.1;  // of the angle between the scan's axes
 void require_calibration(const FramesInfo& source, const Settings& settings) {
   std::vector<std::string_view> missing;
   if (!settings.voltage_kV && !source.voltage_kV) missing.emplace_back("the voltage");
-  if (!settings.semiangle_mrad) missing.emplace_back("the semiangle");
+  if (!settings.semiangle_mrad && !source.semiangle_mrad && !source.detector_step_mrad &&
+      !source.detector_step_inv_A)
+    missing.emplace_back("the semiangle");
   if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_A)
     missing.emplace_back("the scan step");
   if (missing.empty()) return;
@@ -51,7 +54,8 @@ void set_steps(const FramesInfo& source, const Settings& settings, Calibration& 
     reject("Give the scan step or the scan matrix, but not both.");
   }
   const double step = settings.scan_step_A.value_or(source.scan_step_A.value_or(0));
-  given.scan_matrix_A = settings.scan_matrix_A.value_or(std::array{step, 0.0, 0.0, step});
+  const double row_step = settings.scan_step_A ? step : source.row_step_A.value_or(step);
+  given.scan_matrix_A = settings.scan_matrix_A.value_or(std::array{row_step, 0.0, 0.0, step});
   const auto [a, b, c, d] = given.scan_matrix_A;
   given.scan_step_A = settings.scan_matrix_A ? std::hypot(b, d) : step;
   for (const double length : {given.scan_step_A, given.row_step_A()})
@@ -116,6 +120,11 @@ std::string_view name_of(Method method) { return kMethods.at(static_cast<std::si
 Search parse_search(std::string_view name) { return parse<Search>("search", kSearches, name); }
 Method parse_method(std::string_view name) { return parse<Method>("method", kMethods, name); }
 
+std::optional<double> recorded_detector_step(const FramesInfo& source, double voltage_kV) {
+  if (!source.detector_step_inv_A) return source.detector_step_mrad;
+  return 1000 * wavelength_A(voltage_kV) * *source.detector_step_inv_A;
+}
+
 Calibration given_calibration(const FramesInfo& source, const Settings& settings) {
   if (settings.execution.device == Device::cuda) {
     reject("This build has no CUDA backend, so choose the device auto, cpu or reference.");
@@ -123,10 +132,21 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   require_calibration(source, settings);
   Calibration given;
   given.voltage_kV = settings.voltage_kV ? *settings.voltage_kV : *source.voltage_kV;
-  given.semiangle_mrad = *settings.semiangle_mrad;
+  require_range("voltage", given.voltage_kV, 1, 3000, "kV");
+  const FramesInfo binned = source.binned(settings.bin);
+  if (settings.semiangle_mrad || source.semiangle_mrad) {
+    given.semiangle_mrad =
+        settings.semiangle_mrad ? *settings.semiangle_mrad : *source.semiangle_mrad;
+  } else {
+    const double radius =
+        std::max(kSmallestDiskRadius, static_cast<double>(binned.detector_shape.rows) / 4);
+    const double step =
+        settings.detector_step_mrad.value_or(*recorded_detector_step(binned, given.voltage_kV));
+    given.semiangle_mrad = std::clamp(radius * step, 0.1, 200.0);
+  }
   const Units units(given.voltage_kV, given.semiangle_mrad);
   set_steps(source, settings, given);
-  check_detector(source.detector_shape, settings, given.semiangle_mrad);
+  check_detector(binned.detector_shape, settings, given.semiangle_mrad);
 
   const Shape scan = given.scan_shape = check_selection(source, settings);
   if (scan.rows < 2 || scan.columns < 2) {
@@ -203,7 +223,8 @@ void validate(const FramesInfo& source, const Settings& settings, const SearchOp
   check_image(image);
   const Calibration given = given_calibration(source, settings);
   check_search(options, given);
-  const Context context(settings.execution);
+  const Context context(with_affordable_threads(settings.execution, given.scan_shape,
+                                                source.binned(settings.bin).detector_shape));
   const int factor = upsampling_factor.value_or(automatic_factor(given));
   check_factor(factor, image.method, given);
   require_memory(

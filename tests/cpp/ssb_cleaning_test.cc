@@ -120,7 +120,7 @@ TEST(Cleaning, SpikesAreDroppedAndDoNotWidenTheStore) {
   scan.at(2, 7, 12) = 0xFFFFFFFF;
   const CleanScan cleaned = clean(scan);
   EXPECT_THAT(cleaned.warnings, ElementsAre(::testing::HasSubstr("2 values were spikes")));
-  EXPECT_EQ(cleaned.bytes, clean(counts).bytes);
+  for (Index row = 0; row < 40; ++row) EXPECT_LE(cleaned.store.stored(0, row).size(), 40 + 1);
   EXPECT_EQ(cleaned.bad_pixels, 1);
 }
 

@@ -14,8 +14,9 @@ const Circle kRegion{{3.2, 19.5}, 17};
 double stored(const RawScan& raw, Index frame, Index slot) {
   const Index columns = raw.store.scan.columns;
   double value = 0;
-  raw.store.visit_row(frame / columns, [&](const auto* values) {
-    value = values[slot * raw.store.slot_stride + frame % columns];
+  raw.store.visit_row(frame / columns, [&](const auto& row_of) {
+    PixelStore::Scratch scratch;
+    value = row_of(slot, scratch)[frame % columns];
   });
   return value;
 }
@@ -34,7 +35,7 @@ void expect_faithful_read(T odd, double odd_reads_as, float ceiling = INFINITY) 
       read_scan(context, *scan.frames(), {Sampling::whole(scan.shape), kRegion, {}, ceiling});
   const FrameMoments moments = measure_frames(context, raw.store, raw.slots, 0);
   EXPECT_EQ(raw.spikes, std::isfinite(ceiling) ? 1 : 0);
-  EXPECT_EQ(raw.store.blocks[0].index(), 0);
+  EXPECT_LE(raw.store.stored(0, 0).size(), 23 + 1);
   Image<double> sum(scan.detector);
   Index wrong = 0;
   for (Index frame = 0; frame < scan.shape.size(); ++frame) {
@@ -83,6 +84,24 @@ TEST_P(Reading, SpikesAndMissingValuesBecomeZero) {
   expect_faithful_read<float>(-1e9F, 0, 40000);
   expect_faithful_read<float>(NAN, 0);
   expect_faithful_read<double>(-std::numeric_limits<double>::infinity(), 0);
+}
+
+TEST_P(Reading, PackingKeepsEveryCountInLittleRoom) {
+  std::mt19937 random(1);
+  for (const Index columns : {1, 2, 7, 64, 129, 700}) {
+    for (const auto& [dose, most_bytes] :
+         {std::pair{0.0, 0.0}, {0.02, 0.1}, {9.0, 0.6}, {90.0, 1.0}}) {
+      std::vector<std::uint8_t> values(6 * columns);
+      for (auto& value : values) value = dose == 0 ? 0 : std::poisson_distribution(dose)(random);
+      std::vector<std::uint8_t> room(PackedBlock::most_bytes(2, {3, columns}));
+      const PackedBlock block(values.data(), 3 * columns, 2, {3, columns}, room.data());
+      std::vector<std::uint8_t> scratch(columns + 1);
+      for (Index i = 0; i < 6; ++i)
+        EXPECT_TRUE(std::equal(&values[i * columns], &values[i * columns] + columns,
+                               block.row(i / 3, i % 3, scratch.data())));
+      EXPECT_LE(block.bytes_of(0), 3 * (most_bytes * columns + 20));
+    }
+  }
 }
 
 TEST_P(Reading, SumsOfLargeCountsAreExact) {

@@ -37,6 +37,14 @@ std::string_view name_of(ElementType type);  // NumPy's name
 // `kind` is NumPy's letter: 'u', 'i', 'f', or 'b' for booleans, which are read as uint8.
 std::optional<ElementType> find_element_type(char kind, Index bytes);
 
+// One axis of an array, as a file describes it. The unit is such as "nm", "1/A" or "mrad".
+struct Axis {
+  double step = 0;
+  std::string unit;
+};
+
+bool detector_comes_first(std::span<const Axis> axes);
+
 // What a source knows about its frames.
 struct FramesInfo {
   std::string format = "array";
@@ -51,9 +59,21 @@ struct FramesInfo {
   bool scan_step_calibrated = true;   // false where the source itself says that it is not
   std::vector<Index> flagged_pixels;  // row-major indices that the detector marks as bad
   std::vector<std::string> warnings;
+  std::optional<double> row_step_A = {};  // if it differs from the step between columns
+  std::optional<double> semiangle_mrad = {};
+  std::optional<double> detector_step_mrad = {};
+  std::optional<double> detector_step_inv_A = {};
+  Index buffer_bytes = 0;  // the most that the source keeps in memory while it is read
+  Index summed = 1;        // how many scans each frame is the sum of
 
   // Takes the counts and shapes from the dimensions of a 3D or 4D array, and checks their limits.
   void set_dimensions(std::span<const Index> dimensions);
+
+  // Takes the steps of the scan and the detector from four axes, where their units are known.
+  void set_axes(std::span<const Axis> axes);
+
+  // That of `bin_frames`.
+  [[nodiscard]] FramesInfo binned(Index factor) const;
 
   // `given` if there is one, else the source's own shape. It must account for every frame.
   [[nodiscard]] Shape resolve_scan_shape(std::optional<Shape> given) const;
@@ -72,6 +92,11 @@ class Frames {
   // order. Many threads may call it at once.
   void read(Index first, Index count, void* out) const;
 
+  // For `bin_frames`, from a source that need not make whole frames first.
+  [[nodiscard]] virtual std::shared_ptr<const Frames> bin_directly(Index /*factor*/) const {
+    return nullptr;
+  }
+
  protected:
   virtual void read_frames(Index first, Index count, std::byte* out) const = 0;
 
@@ -88,5 +113,12 @@ struct ArrayView {
 
 // Frames over an array, with no copy. `owner` is held for as long as the frames live.
 std::shared_ptr<Frames> view_frames(const ArrayView& array, std::shared_ptr<const void> owner = {});
+
+// Adds squares of `factor` pixels a side, and drops the rows and columns that are left over. A sum
+// with a flagged pixel in it is flagged, and one with its type's largest value in it is NaN.
+std::shared_ptr<const Frames> bin_frames(std::shared_ptr<const Frames> frames, Index factor);
+
+// Adds repeated scans of one field, likewise. They are not aligned.
+std::shared_ptr<const Frames> add_frames(const std::vector<std::shared_ptr<const Frames>>& scans);
 
 }  // namespace assay

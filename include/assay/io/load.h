@@ -7,12 +7,22 @@
 
 #include "assay/core/array.h"
 #include "assay/core/frames.h"
+#include "assay/core/record.h"
 
 namespace assay::io {
 
-// Opens a Dectris master file, any HDF5 file with a 3D or 4D dataset, or a .npy file, judged by
-// its contents. `dataset` picks one where an HDF5 file has several. No frame is read yet.
-std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::string& dataset = {});
+// Opens a scan in any of the formats of docs/reference.md, judged by its contents. `dataset` picks
+// one where an HDF5 file has several. `scan_shape` helps to tell a Merlin's flyback frames from the
+// rest; other formats ignore it. No frame is read yet.
+std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::string& dataset = {},
+                             std::optional<Shape> scan_shape = {});
+
+// "dm", "mrc" or "zarr" for what only the Python package opens, and otherwise empty.
+std::string python_format(const std::filesystem::path& path);
+
+// What `save_result` wrote, in any format version so far. Its JSON has 0 and 1 for booleans, and
+// no nulls.
+PhaseRecord load_result(const std::filesystem::path& path);
 
 // A .npy file of numbers under the name "", or an HDF5 file's datasets under their paths, with
 // each member of a compound apart. Nothing for any other file.

@@ -17,20 +17,25 @@ struct ResultPaths {
   std::filesystem::path hdf5;
   std::filesystem::path tiff;
   std::filesystem::path png;
+
+  [[nodiscard]] std::filesystem::path html() const {
+    return std::filesystem::path(png).replace_extension(".html");
+  }
 };
 
 // Throws unless `output` can be written and is none of `inputs`.
 void check_output(const std::filesystem::path& output,
                   std::span<const std::filesystem::path> inputs = {});
 
-// The three files of a result saved as `path`, each checked as above. An HDF5 or .npy file that is
+// The files of a result saved as `path`, each checked as above. An HDF5 or .npy file that is
 // not itself a result is never replaced.
 ResultPaths plan_result(const std::filesystem::path& path,
                         std::span<const std::filesystem::path> inputs = {});
 
-// Writes the HDF5 result, and beside it a calibrated TIFF and a PNG with a scale bar.
+// Writes the HDF5 result, and beside it a calibrated TIFF, a PNG with a scale bar, and any `html`.
 ResultPaths save_result(const std::filesystem::path& path, const PhaseRecord& record,
-                        std::span<const std::filesystem::path> inputs = {});
+                        std::span<const std::filesystem::path> inputs = {},
+                        std::string_view html = {});
 
 // A greyscale PNG for looking at.
 void save_picture(const std::filesystem::path& path, const Image<float>& image);

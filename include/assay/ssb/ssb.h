@@ -13,6 +13,7 @@
 #include "assay/core/execution.h"
 #include "assay/core/frames.h"
 #include "assay/core/record.h"
+#include "assay/core/version.h"
 #include "assay/ssb/optics.h"
 
 // Single-sideband ptychography. Every pair is (row, column).
@@ -40,6 +41,9 @@ struct Settings {
   // its place. Azimuths, the rotation and the tilt are then in the axes of that place.
   std::optional<std::array<double, 4>> scan_matrix_A = {};
   Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
+  // Adds squares of this many pixels a side. The centre and the detector step are then those of the
+  // binned pixels; the mask and the vacuum probe are not.
+  Index bin = 1;
 };
 
 enum class Search {
@@ -118,6 +122,15 @@ struct RingCorrelation {
   std::optional<double> resolution_A;  // of the finest ring that passes
 };
 
+// G at the strongest frequencies. Each is on a square of the detector around the disk, and the
+// squares lie one below another.
+struct Sidebands {
+  std::vector<double> row_inv_A;
+  std::vector<double> column_inv_A;
+  Image<float> real;
+  Image<float> imag;
+};
+
 struct Result {
   Image<float> phase;  // radians; pixel (f * i, f * j) is scan position (i, j)
   int upsampling_factor = 1;
@@ -138,11 +151,28 @@ struct Result {
   Image<float> dark_field;
   RingCorrelation rings;
   std::optional<double> loss;  // of mean_phase: the variance over pixels of their images, in rad²
+  Sidebands sidebands;
+  int rereads = 0;  // further reads of the scan, taken to stay within the memory limit
+  std::string assay_version{version()};
+  std::string job;  // a fingerprint of the files and options, if a job made it
 
   // One JSON object with everything but the images.
   [[nodiscard]] std::string json() const;
   [[nodiscard]] PhaseRecord record() const;
+  static Result from_record(PhaseRecord record);
 };
+
+enum class Refit { none, defocus, full };
+
+Refit parse_refit(std::string_view name);
+
+// Fills what is not given from an earlier result. What that took from its own file is left to
+// `source`, if it has it. The disk is measured again.
+Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Settings given);
+
+// Holds the earlier rotation and aberrations, but for those given or to be fitted again. The tilt
+// and depth belong to the specimen, and are not carried over.
+SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given = {});
 
 // The mean pattern shows no bright-field disk.
 class NoDiskError : public InputError {
@@ -166,6 +196,8 @@ class SSB {
  public:
   // Reads the frames, which are not needed afterwards.
   SSB(const Frames& frames, const Settings& settings);
+  // Keeps them, and reads them again whenever memory cannot hold all of the disk's pixels.
+  SSB(std::shared_ptr<const Frames> frames, const Settings& settings);
   SSB(SSB&&) noexcept;
   SSB& operator=(SSB&&) noexcept;
   ~SSB();

@@ -79,9 +79,7 @@ class CpuBackend final : public Backend {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](Index i) { return bins[i].column; });
     Eigen::MatrixXcd values(geometry_.pixels.positions.size(), bins.size());
-    context_.for_each(values.rows(), [&](Index pixel) {
-      Spectrum::Reader& reader = spectrum_.reader();
-      reader.open(pixel);
+    spectrum_.for_each(context_, [&](Index pixel, Spectrum::Reader& reader) {
       Index loaded = -1;
       Line line{};
       for (const Index i : order) {

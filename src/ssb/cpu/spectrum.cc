@@ -111,10 +111,11 @@ Spectrum::Spectrum(Context& context, const CleanScan& scan)
       readers_([this] { return Reader(*this); }) {
   const Index per_pixel = 2 * line_stride_ * line_count();
   const Index values = per_pixel * std::ssize(scan.pixels);
-  const Index spare = (context.memory_limit() - scan.bytes) / 4;
+  const Index spare = scan.store.spare_bytes() / 4;
   if (values * Index{sizeof(float)} > std::min(kMaxResidentBytes, spare)) return;
   Buffer<float> resident(values);
-  context.for_each(std::ssize(scan.pixels), [&](Index pixel) {
+  scan.store.set_aside(values * Index{sizeof(float)});
+  scan.for_each_pixel(context, [&](Index pixel) {
     Reader& local = reader();
     local.transform_rows(pixel);
     for (Index column = 0; column < line_count(); ++column) {
@@ -129,22 +130,41 @@ std::vector<double> Spectrum::sum_over(Context& context, std::span<const Index> 
   const Index count = std::ssize(pixels);
   const Index group = std::clamp<Index>(divide_up(count, 16), 32, 192);
   std::vector<double> sums(size);
-  context.fold_in_order(
+  const auto end_of = [&](Index index) { return std::min((index + 1) * group, count); };
+  const auto sum_group = [&](Index index) {
+    Buffer<float> part(size, 0);
+    Reader& local = reader();
+    for (Index i = index * group; i < end_of(index); ++i) {
+      context.poll(static_cast<double>(i) / static_cast<double>(count));
+      local.open(pixels[i]);
+      add(i, local, part.data());
+    }
+    return part;
+  };
+  scan_.store.in_batches(
       divide_up(count, group),
-      [&](Index index) {
-        Buffer<float> part(size, 0);
-        Reader& local = reader();
-        for (Index i = index * group; i < std::min((index + 1) * group, count); ++i) {
-          context.poll(static_cast<double>(i) / static_cast<double>(count));
-          local.open(pixels[i]);
-          add(i, local, part.data());
-        }
-        return part;
+      [&](Index index, std::vector<Index>& list) {
+        if (resident_.data() != nullptr) return;
+        for (Index i = index * group; i < end_of(index); ++i) scan_.list_slots(pixels[i], list);
       },
-      [&](Index, const Buffer<float>& part) {
-        for (Index i = 0; i < size; ++i) sums[i] += part[i];
+      [&](Index first, Index end) {
+        context.fold_in_order(
+            end - first, [&](Index index) { return sum_group(first + index); },
+            [&](Index, const Buffer<float>& part) {
+              for (Index i = 0; i < size; ++i) sums[i] += part[i];
+            });
       });
   return sums;
+}
+
+void Spectrum::for_each(Context& context, const std::function<void(Index, Reader&)>& use) const {
+  const auto open = [&](Index pixel) {
+    Reader& local = reader();
+    local.open(pixel);
+    use(pixel, local);
+  };
+  if (resident_.data() == nullptr) return scan_.for_each_pixel(context, open);
+  context.for_each(std::ssize(scan_.pixels), open);
 }
 
 // The strides are odd multiples of a cache line, so that a column does not fall into one cache set.

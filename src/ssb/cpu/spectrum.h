@@ -21,7 +21,7 @@ struct Line {
 };
 
 // The half spectrum of every disk pixel. A small one is kept. A large one is recomputed from the
-// counts when it is needed, which takes a quarter of the memory and gives the same bits.
+// counts when it is needed, which takes far less memory and gives the same bits.
 class Spectrum {
  public:
   Spectrum(Context& context, const CleanScan& scan);
@@ -56,7 +56,8 @@ class Spectrum {
     Buffer<float> planes_;
   };
 
-  [[nodiscard]] Reader& reader() const { return readers_.local(); }
+  // Calls use(pixel, reader) with the reader open on each pixel, in any order.
+  void for_each(Context& context, const std::function<void(Index, Reader&)>& use) const;
 
   // Calls add(i, reader, sums) with the reader open on each pixels[i]. Groups of pixels share
   // `size` single-precision sums, and the groups are added in double precision and in order.
@@ -65,6 +66,8 @@ class Spectrum {
                                              Index size, const AddPixel& add) const;
 
  private:
+  [[nodiscard]] Reader& reader() const { return readers_.local(); }
+
   const CleanScan& scan_;
   Shape shape_;
   Index line_stride_;

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/numbers.h"
+#include "ssb/budget.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/branch.h"
 #include "ssb/fit/broad.h"
@@ -15,6 +16,7 @@
 #include "ssb/fit/grid_search.h"
 #include "ssb/fit/refine.h"
 #include "ssb/fit/samples.h"
+#include "ssb/image/factor.h"
 
 namespace assay::ssb {
 namespace {
@@ -74,6 +76,7 @@ class Fitter {
     }
     if (fit_.options.search == Search::broad) model = search_broadly(attempt, model);
     if (fit_.trusted_order > 0 && searching()) measure_errors(attempt.samples, model);
+    attempt = {};
     if (fit_.trusted_order > 0) model = choose_branch(model);
     if (fit_.options.other_branch) {
       model = model.other_branch();
@@ -104,9 +107,12 @@ class Fitter {
     Samples strongest;
     {
       const auto timer = stage("frequencies");
-      sampler.emplace(problem_.backend, problem_.scan, problem_.geometry);
+      sampler.emplace(problem_.context, problem_.backend, problem_.scan, problem_.geometry);
       noise_floor_ = sampler->noise_floor();
       strongest = sampler->strongest(kRefinementSamples);
+      problem_.strongest = {strongest, noise_floor_};
+      problem_.strongest->samples.list.resize(
+          std::min(Strongest::kCount, std::ssize(strongest.list)));
     }
     const auto timer = stage("search");
     Attempt first = search(std::move(strongest), kGridSamples, top_order_);
@@ -348,6 +354,9 @@ class Fitter {
 
   Model choose_branch(const Model& model) {
     const auto timer = stage("branch");
+    problem_.scan.store.leave_room(
+        "the image", image_bytes(automatic_factor(problem_.calibration), Method::phase_of_mean,
+                                 problem_.geometry.scan, problem_.context.threads()));
     const BranchEvidence evidence = weigh_branch(problem_.backend, problem_.scan, problem_.geometry,
                                                  model, problem_.calibration);
     if (evidence.conflicting()) {

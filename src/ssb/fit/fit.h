@@ -5,6 +5,14 @@
 
 namespace assay::ssb {
 
+// The first few samples of the search, which the result shows.
+struct Strongest {
+  static constexpr Index kCount = 4;
+
+  Samples samples;
+  double noise_floor;
+};
+
 // A scan made ready for its backend.
 struct Problem {
   Context& context;
@@ -12,6 +20,7 @@ struct Problem {
   const CleanScan& scan;
   const Geometry& geometry;
   const Calibration& calibration;
+  std::optional<Strongest>& strongest;  // the search sets it
   bool uses_reference = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ssb/budget.h"
 #include "ssb/fit/peaks.h"
 
 namespace assay::ssb {
@@ -39,7 +40,9 @@ Eigen::MatrixXd nuisance_basis(const CleanScan& scan, std::span<const Index> pix
   return basis;
 }
 
-PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geometry& geometry) {
+PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
+                       int threads) {
+  scan.store.leave_room("ranking the frequencies", ranking_bytes(geometry.scan, threads));
   std::vector<Index> pixels = geometry.spread_pixels(kRankingPixels);
   // Interpolating descan away blurs the rim by an amount that varies across the scan.
   const auto on_rim = [&](Index i) { return near_rim(geometry.pixels, i); };
@@ -50,11 +53,13 @@ PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geom
 
 }  // namespace
 
-Sampler::Sampler(const Backend& backend, const CleanScan& scan, const Geometry& geometry)
-    : backend_(backend),
+Sampler::Sampler(const Context& context, const Backend& backend, const CleanScan& scan,
+                 const Geometry& geometry)
+    : threads_(context.threads()),
+      backend_(backend),
       scan_(scan),
       geometry_(geometry),
-      map_(measure_power(backend, scan, geometry)) {}
+      map_(measure_power(backend, scan, geometry, threads_)) {}
 
 Samples Sampler::strongest(Index count) const {
   return draw(strongest_frequencies(map_, geometry_, count));
@@ -74,6 +79,9 @@ Samples Sampler::draw(std::span<const Choice> choices) const {
       conjugate.push_back(stored.conjugate);
     }
   }
+  scan_.store.leave_room("the search",
+                         search_bytes(geometry_.scan, std::ssize(scan_.pixels), std::ssize(bins),
+                                      std::ssize(choices), threads_));
   Eigen::MatrixXcd gathered = backend_.gather(bins);
   for (Index i = 0; i < gathered.cols(); ++i) {
     if (conjugate[i]) gathered.col(i).imag() *= -1;

@@ -10,7 +10,8 @@ namespace assay::ssb {
 // Ranks the frequencies of a scan and draws samples of G from it.
 class Sampler {
  public:
-  Sampler(const Backend& backend, const CleanScan& scan, const Geometry& geometry);
+  Sampler(const Context& context, const Backend& backend, const CleanScan& scan,
+          const Geometry& geometry);
 
   [[nodiscard]] Samples strongest(Index count) const;
   [[nodiscard]] Samples low_band(Index count) const;
@@ -21,6 +22,7 @@ class Sampler {
  private:
   [[nodiscard]] Samples draw(std::span<const Choice> choices) const;
 
+  int threads_;
   const Backend& backend_;
   const CleanScan& scan_;
   const Geometry& geometry_;

@@ -13,7 +13,4 @@ int automatic_factor(const Calibration& calibration);
 // Refuses a factor whose image would pass its limits.
 void check_factor(int factor, Method method, const Calibration& calibration);
 
-// The most memory that making an image takes.
-Index image_bytes(int factor, Method method, Shape scan, int threads);
-
 }  // namespace assay::ssb

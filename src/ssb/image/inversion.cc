@@ -11,7 +11,6 @@ namespace assay::ssb {
 namespace {
 
 constexpr double kSmoothness_inv_A = 1;  // above this, the damping grows as the fourth power
-constexpr Index kMostGathered = Index{1} << 26;
 
 // The frequencies of the fine grid, within the passband, that fold onto one of the scan's.
 struct Family {
@@ -104,6 +103,10 @@ void solve_aliases(const Imaging& job, double damping, FineSpectrum& phase,
   });
 }
 
+Index gathered_bytes(const Context& context) {
+  return std::min(Index{1} << 30, context.memory_limit() / 8);
+}
+
 FineSpectrum deconvolve(const Imaging& job, double damping) {
   const Pixels& pixels = job.geometry.pixels;
   const auto kernels = job.backend.overlaps(job.model);
@@ -119,8 +122,7 @@ FineSpectrum deconvolve(const Imaging& job, double damping) {
   const double unit = kernels->deconvolve(flat, Vector2::Zero(), epsilon)[0].real();
 
   const std::vector<Bin> bins = list_bins(job);
-  const Index room =
-      std::min(kMostGathered, job.context.memory_limit() / 8 / Index{sizeof(flat[0])});
+  const Index room = gathered_bytes(job.context) / Index{sizeof(flat[0])};
   const Index at_once = std::max<Index>(1, room / count);
   FineSpectrum wave(job.shape());
   for (Index first = 0; first < std::ssize(bins); first += at_once) {

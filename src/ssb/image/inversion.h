@@ -13,6 +13,9 @@ Image<double> transfer_power(const Imaging& job);
 void solve_aliases(const Imaging& job, double damping, FineSpectrum& phase,
                    FineSpectrum& absorption);
 
+// The most of G that `deconvolve` holds at once.
+Index gathered_bytes(const Context& context);
+
 // The object's spectrum, but for its origin, by Wigner distribution deconvolution.
 FineSpectrum deconvolve(const Imaging& job, double damping);
 

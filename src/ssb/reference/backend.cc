@@ -12,13 +12,11 @@ class ReferenceBackend final : public Backend {
  public:
   ReferenceBackend(Context& context, const CleanScan& scan, const Geometry& geometry)
       : context_(context), scan_(scan), geometry_(geometry), spectra_(scan.pixels.size()) {
-    require_memory("the reference backend's spectrum",
-                   static_cast<double>(scan.bytes + Index{sizeof(Complex)} * geometry.scan.size() *
-                                                        std::ssize(spectra_)),
-                   context.memory_limit());
+    const Index bytes = Index{sizeof(Complex)} * geometry.scan.size() * std::ssize(spectra_);
+    scan.store.leave_room("the reference backend's spectrum", bytes);
     const auto fft = Fft<double>::plane(geometry.scan, geometry.scan.columns, FftSign::forward);
-    context.for_each(std::ssize(spectra_),
-                     [&](Index b) { spectra_[b] = spectrum(scan.pixels[b], fft); });
+    scan.for_each_pixel(context, [&](Index b) { spectra_[b] = spectrum(scan.pixels[b], fft); });
+    scan.store.set_aside(bytes);
   }
 
   [[nodiscard]] Image<double> residual_power(std::span<const Index> pixels,
@@ -117,7 +115,21 @@ class ReferenceBackend final : public Backend {
     }
   }
 
-  [[nodiscard]] double intensity(const DiskPixel& pixel, Index row, Index column) const {
+  using Rows = std::map<Index, std::vector<double>>;  // one scan row of some slots
+
+  [[nodiscard]] double stored(Index slot, Index row, Index column, Rows& rows) const {
+    std::vector<double>& values = rows[slot];
+    if (values.empty()) {
+      scan_.store.visit_row(row, [&](const auto& row_of) {
+        PixelStore::Scratch scratch;
+        std::copy_n(row_of(slot, scratch), geometry_.scan.columns, std::back_inserter(values));
+      });
+    }
+    return values[column];
+  }
+
+  [[nodiscard]] double intensity(const DiskPixel& pixel, Index row, Index column,
+                                 Rows& rows) const {
     if (std::ranges::binary_search(scan_.bad_frames, row * geometry_.scan.columns + column)) {
       return pixel.mean;
     }
@@ -126,9 +138,8 @@ class ReferenceBackend final : public Backend {
     for (Index corner = 0; corner < 4; ++corner) {
       const Index r = static_cast<Index>(std::floor(position[0])) + corner / 2;
       const Index c = static_cast<Index>(std::floor(position[1])) + corner % 2;
-      const Index offset = scan_.slot(r, c, pixel) * scan_.store.slot_stride + column;
       const double weight = (1 - (position - point(r, c)).array().abs()).prod();
-      scan_.store.visit_row(row, [&](const auto* values) { sum += weight * values[offset]; });
+      if (weight > 0) sum += weight * stored(scan_.slot(r, c, pixel), row, column, rows);
     }
     return sum;
   }
@@ -137,8 +148,9 @@ class ReferenceBackend final : public Backend {
     Image<Complex> image(geometry_.scan);
     const double scale = scan_.level * static_cast<double>(image.shape.size());
     for (Index row = 0; row < image.shape.rows; ++row) {
+      Rows rows;
       for (Index column = 0; column < image.shape.columns; ++column) {
-        const double excess = intensity(pixel, row, column) - pixel.mean;
+        const double excess = intensity(pixel, row, column, rows) - pixel.mean;
         image(row, column) = (pixel.mean + scan_.taper_at(row, column) * excess) / scale;
       }
     }

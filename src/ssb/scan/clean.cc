@@ -61,8 +61,8 @@ void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan)
   }
   if (scan.descan.active()) {
     const ScanImages images(scan);
-    context.for_each(std::ssize(scan.pixels),
-                     [&](Index i) { scan.pixels[i].mean = images.mean(scan.pixels[i]); });
+    scan.for_each_pixel(context,
+                        [&](Index i) { scan.pixels[i].mean = images.mean(scan.pixels[i]); });
   }
   for (const DiskPixel& pixel : scan.pixels) {
     scan.level += pixel.mean / static_cast<double>(scan.pixels.size());
@@ -81,12 +81,30 @@ std::vector<float> make_taper(Index length, Index width) {
 
 }  // namespace
 
+void CleanScan::list_slots(Index i, std::vector<Index>& list) const {
+  const DiskPixel& pixel = pixels[i];
+  const Index reach = static_cast<Index>(descan.largest_shift(store.scan)) + 1;
+  if (!descan.active()) return list.push_back(slots(pixel.row, pixel.column));
+  for (Index row = pixel.row - reach; row <= pixel.row + reach; ++row) {
+    for (Index column = pixel.column - reach; column <= pixel.column + reach; ++column)
+      list.push_back(slot(row, column, pixel));
+  }
+}
+
+void CleanScan::for_each_pixel(Context& context, const std::function<void(Index)>& body) const {
+  store.in_batches(
+      std::ssize(pixels), [&](Index i, std::vector<Index>& list) { list_slots(i, list); },
+      [&](Index first, Index end) {
+        context.for_each(end - first, [&](Index i) { body(first + i); });
+      });
+}
+
 CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOptions& options) {
   CleanScan scan;
   Pass pass = read_enough(context, frames, options, scan.extra_reads);
-  scan.store = std::exchange(pass.raw.store, {.scan = options.scan, .blocks = {}});
+  scan.store = std::exchange(pass.raw.store, {});
+  pass.raw.store.scan = options.scan;
   scan.slots = pass.raw.slots;
-  scan.bytes = pass.raw.bytes;
   scan.bad_frames = pass.bad_frames;
   scan.descan = pass.descan;
   scan.aperture = *pass.aperture;

@@ -33,7 +33,6 @@ struct CleanScan {
   std::array<std::vector<float>, 2>
       taper;  // of the rows and of the columns; empty if there is none
   Index bad_pixels = 0;
-  Index bytes = 0;
   int extra_reads = 0;
   std::vector<std::string> warnings;
 
@@ -49,6 +48,12 @@ struct CleanScan {
                               std::clamp<Index>(column, 0, slots.shape.columns - 1));
     return found >= 0 ? found : slots(stand_in.row, stand_in.column);
   }
+
+  // Adds the slots that the image of pixels[i] is made from.
+  void list_slots(Index i, std::vector<Index>& list) const;
+
+  // Runs body(i) for each of `pixels`, in any order, while its slots are held.
+  void for_each_pixel(Context& context, const std::function<void(Index)>& body) const;
 };
 
 struct CleanOptions {
@@ -57,6 +62,7 @@ struct CleanOptions {
   std::optional<double> radius;
   bool repair = true;
   Index taper = 0;
+  bool lasting = false;  // whether the frames and the context outlive the scan, to be read again
 };
 
 // Throws NoDiskError unless it finds a disk or is given both its centre and its radius.

@@ -1,11 +1,11 @@
 #include "ssb/scan/frame_kernels.h"
 
-#include <Eigen/Core>
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <type_traits>
+
+#include "core/elements.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/scan/frame_kernels.cc"
@@ -21,36 +21,6 @@ HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::HWY_NAMESPACE {
 namespace {
 namespace hn = hwy::HWY_NAMESPACE;
-
-template <typename Use>
-HWY_INLINE auto with_values(const std::byte* frame, ElementType type, const Use& use) {
-  switch (type) {
-    case ElementType::uint8:
-      return use(reinterpret_cast<const std::uint8_t*>(frame));
-    case ElementType::uint16:
-      return use(reinterpret_cast<const std::uint16_t*>(frame));
-    case ElementType::uint32:
-      return use(reinterpret_cast<const std::uint32_t*>(frame));
-    case ElementType::uint64:
-      return use(reinterpret_cast<const std::uint64_t*>(frame));
-    case ElementType::int8:
-      return use(reinterpret_cast<const std::int8_t*>(frame));
-    case ElementType::int16:
-      return use(reinterpret_cast<const std::int16_t*>(frame));
-    case ElementType::int32:
-      return use(reinterpret_cast<const std::int32_t*>(frame));
-    case ElementType::int64:
-      return use(reinterpret_cast<const std::int64_t*>(frame));
-    case ElementType::float16:
-      return use(reinterpret_cast<const Eigen::half*>(frame));
-    case ElementType::float32:
-      return use(reinterpret_cast<const float*>(frame));
-    case ElementType::float64:
-      return use(reinterpret_cast<const double*>(frame));
-    default:
-      return use(reinterpret_cast<const long double*>(frame));
-  }
-}
 
 template <typename T>
 bool narrow(const T* HWY_RESTRICT in, Index count, bool saturate, std::uint16_t* HWY_RESTRICT out) {
@@ -98,11 +68,12 @@ void transpose_tiles(const T* HWY_RESTRICT in, Shape shape, T* HWY_RESTRICT out,
 
 bool convert_to_counts(const std::byte* frame, ElementType type, Index count, bool saturate,
                        std::uint16_t* out) {
-  return with_values(frame, type, [&](const auto* in) { return narrow(in, count, saturate, out); });
+  return visit_elements(frame, type,
+                        [&](const auto* in) { return narrow(in, count, saturate, out); });
 }
 
 void convert_to_floats(const std::byte* frame, ElementType type, Index count, float* out) {
-  with_values(frame, type, [&](const auto* in) HWY_ATTR {
+  visit_elements(frame, type, [&](const auto* in) HWY_ATTR {
     for (Index i = 0; i < count; ++i) out[i] = static_cast<float>(in[i]);
   });
 }

@@ -19,6 +19,8 @@ constexpr Index kSecondLookValues = Index{1} << 32;
 
 constexpr double kInterpolationReach_px = 1.5;
 constexpr double kSurveyError_px = 1;
+constexpr double kLeastPacking =
+    4;  // values in a byte, for refusing a scan before a long search for its disk
 constexpr double kSpikeRatio = 8;  // over all but the top thousandth of the disk's values
 
 const Circle kWholeDetector{{0, 0}, INFINITY};
@@ -92,19 +94,28 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
 std::vector<double> sample_values(const Pass& survey) {
   const PixelStore& store = survey.raw.store;
   const Index step = std::max(1L, std::lround(survey.aperture->radius / 12));
-  std::vector<double> values;
+  std::vector<Index> slots;
   for (Index row = 0; row < survey.mean.shape.rows; row += step) {
     for (Index column = 0; column < survey.mean.shape.columns; column += step) {
-      if (!survey.aperture->contains(row, column) || std::isnan(survey.mean(row, column))) continue;
-      for (Index line = 0; line < store.scan.rows; ++line) {
-        store.visit_row(line, [&](const auto* start) {
-          const auto* first = start + survey.raw.slots(row, column) * store.slot_stride;
-          std::copy_if(first, first + store.scan.columns, std::back_inserter(values),
-                       [](auto value) { return value > 0; });
-        });
-      }
+      if (survey.aperture->contains(row, column) && !std::isnan(survey.mean(row, column)))
+        slots.push_back(survey.raw.slots(row, column));
     }
   }
+  std::vector<double> values;
+  PixelStore::Scratch scratch;
+  const auto add = [&](Index slot, Index line) {
+    store.visit_row(line, [&](const auto& row_of) {
+      const auto* first = row_of(slot, scratch);
+      std::copy_if(first, first + store.scan.columns, std::back_inserter(values),
+                   [](auto value) { return value > 0; });
+    });
+  };
+  store.in_batches(
+      std::ssize(slots), [&](Index i, std::vector<Index>& list) { list.push_back(slots[i]); },
+      [&](Index first, Index end) {
+        for (Index i = first * store.scan.rows; i < end * store.scan.rows; ++i)
+          add(slots[i / store.scan.rows], i % store.scan.rows);
+      });
   return values;
 }
 
@@ -155,6 +166,8 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
   const Index survey_frames = std::clamp<Index>(kSurveyValues / detector.size(), 16, kSurveyFrames);
   ReadPlan plan{Sampling::at_most(options.scan, survey_frames), kWholeDetector,
                 info.flagged_pixels};
+  plan.lasting = options.lasting;
+  if (info.element_type <= ElementType::uint16) plan.bytes_per_value = size_of(info.element_type);
   Pass pass = make_pass(context, frames, options, plan);
   const auto read = [&](const Sampling& sampling, const Circle& region) {
     pass = {};
@@ -171,7 +184,8 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     const double small_disk =
         kPi * square(static_cast<double>(std::min(detector.rows, detector.columns)) / 8);
     require_memory("a scan this large, even with a small disk,",
-                   small_disk * static_cast<double>(options.scan.size()), context.memory_limit());
+                   small_disk * static_cast<double>(options.scan.size()) / kLeastPacking,
+                   context.memory_limit());
     read(Sampling::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
     ++extra_reads;
   }

@@ -7,6 +7,8 @@
 #include <optional>
 
 #include "core/numbers.h"
+#include "core/reject.h"
+#include "ssb/budget.h"
 #include "ssb/scan/frame_kernels.h"
 
 namespace assay::ssb {
@@ -20,23 +22,34 @@ constexpr Index kFewestBlocks = 64;
 constexpr Index kStripFrames = kFramesPerLowSum;  // transposed at once, while they are in cache
 constexpr Index kBatchBytes = Index{1} << 16;     // of frames asked for at once
 
-std::vector<PixelRun> assign_slots(const Circle& region, RawScan& scan) {
-  std::vector<PixelRun> runs;
-  const Shape detector = scan.slots.shape;
-  for (Index row = 0; row < detector.rows; ++row) {
-    PixelRun run{0, 0, scan.store.slots};
-    for (Index column = 0; column < detector.columns; ++column) {
-      if (!region.contains(row, column)) continue;
-      if (run.count++ == 0) run.pixel = row * detector.columns + column;
-      scan.slots(row, column) = scan.store.slots++;
+// Which pixels a read keeps, and how it cuts the scan into blocks.
+struct Layout {
+  Layout(Shape scan, const std::vector<Index>& pixels) : slots(std::ssize(pixels)) {
+    const Index wanted = std::clamp(scan.size() / kFewestBlocks, kShortestBlock, kLongestBlock);
+    block_rows = std::min(divide_up(wanted, scan.columns), scan.rows);
+    block_count = divide_up(scan.rows, block_rows);
+    block_frames = block_rows * scan.columns;
+    stride = round_up(block_frames, 64) +
+             (block_frames >= 1024 ? 64 : 0);  // spreads slots over cache sets
+    for (Index slot = 0; slot < slots; ++slot) {
+      if (slot == 0 || pixels[slot] != pixels[slot - 1] + 1)
+        runs.push_back({pixels[slot], 0, slot});
+      ++runs.back().count;
     }
-    if (run.count > 0) runs.push_back(run);
   }
-  return runs;
-}
+
+  [[nodiscard]] Index padded_slots() const { return round_up(slots, PixelStore::kTile); }
+
+  Index slots;
+  Index block_rows;
+  Index block_count;
+  Index block_frames;
+  Index stride;  // from one slot's values to the next one's
+  std::vector<PixelRun> runs;
+};
 
 struct Block {
-  PixelStore::Values values;
+  std::optional<PixelStore::Block> values;
   std::vector<double> sum;
   std::vector<double> frame_totals;
   std::vector<double> missing;  // empty for counts
@@ -51,20 +64,22 @@ void zero_dropped(const ReadPlan& plan, ElementType type, std::byte* frame) {
 // Reads blocks of scan rows for one thread.
 class BlockReader {
  public:
-  BlockReader(const Frames& frames, const ReadPlan& plan, const PixelStore& store,
-              const std::vector<PixelRun>& runs)
+  BlockReader(const Frames& frames, const ReadPlan& plan, const Layout& layout)
       : frames_(frames),
         plan_(plan),
-        runs_(runs),
+        layout_(layout),
         pixels_(frames.info().detector_shape.size()),
         batch_(plan.sampling.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes())
                                               : 1),
-        slots_(round_up(store.slots, PixelStore::kTile)),
-        slot_stride_(store.slot_stride),
+        slots_(layout.padded_slots()),
+        slot_stride_(layout.stride),
         raw_(batch_ * frames.info().frame_bytes()),
         converted_(pixels_ * Index{sizeof(float)}),
         strip_(std::min(kStripFrames, slot_stride_) * slots_ * Index{sizeof(float)}),
-        low_sum_(pixels_) {}
+        low_sum_(pixels_),
+        bytes_(slots_ * slot_stride_),
+        packing_(
+            PackedBlock::most_bytes(slots_, {layout.block_rows, plan.sampling.shape.columns})) {}
 
   // Starts again with a wider type at the first value that does not fit.
   Block read(Index first, Index count) {
@@ -76,7 +91,9 @@ class BlockReader {
  private:
   template <typename Stored>
   std::optional<Block> read_as(Index first, Index count) {
-    Buffer<Stored> values(slots_ * slot_stride_);
+    constexpr bool kPacked = sizeof(Stored) == 1;
+    Buffer<Stored> own(kPacked ? 0 : slots_ * slot_stride_);
+    Stored* values = kPacked ? reinterpret_cast<Stored*>(bytes_.data()) : own.data();
     auto* strip = reinterpret_cast<Stored*>(strip_.data());
     Block block;
     block.sum.resize(pixels_);
@@ -95,10 +112,15 @@ class BlockReader {
         }
       }
       for (Index i = 0; i < pixels_; ++i) block.sum[i] += low_sum_[i];
-      transpose(strip, {round_up(frames, PixelStore::kTile), slots_}, values.data() + done,
-                slot_stride_);
+      transpose(strip, {round_up(frames, PixelStore::kTile), slots_}, values + done, slot_stride_);
     }
-    block.values = std::move(values);
+    const Index columns = plan_.sampling.shape.columns;
+    if constexpr (kPacked) {
+      block.values = PackedBlock(values, slot_stride_, layout_.slots, {count / columns, columns},
+                                 packing_.data());
+    } else {
+      block.values = PlainBlock<Stored>{std::move(own), slot_stride_, columns};
+    }
     return block;
   }
 
@@ -122,16 +144,17 @@ class BlockReader {
     block.frame_totals.push_back(tally.total);
     block.spikes += tally.spikes;
     if constexpr (sizeof(Stored) == 1) {
-      return copy_as_bytes(frame, runs_, slots);
+      return copy_as_bytes(frame, layout_.runs, slots);
     } else {
-      for (const PixelRun& run : runs_) std::copy_n(frame + run.pixel, run.count, slots + run.slot);
+      for (const PixelRun& run : layout_.runs)
+        std::copy_n(frame + run.pixel, run.count, slots + run.slot);
       return true;
     }
   }
 
   const Frames& frames_;
   const ReadPlan& plan_;
-  const std::vector<PixelRun>& runs_;
+  const Layout& layout_;
   Index pixels_;
   Index batch_;
   Index slots_;  // with padding
@@ -140,11 +163,63 @@ class BlockReader {
   Buffer<std::byte> converted_;
   Buffer<std::byte> strip_;
   Buffer<std::uint16_t> low_sum_;
+  Buffer<std::uint8_t> bytes_;
+  Buffer<std::uint8_t> packing_;
 };
 
 void add_to(std::vector<double>& sum, const std::vector<double>& part) {
   std::ranges::transform(sum, part, sum.begin(), std::plus());
 }
+
+template <typename Take>
+void read_blocks(Context& context, const Frames& frames, const ReadPlan& plan, const Layout& layout,
+                 const Take& take) {
+  tbb::enumerable_thread_specific<BlockReader> readers(
+      [&] { return BlockReader(frames, plan, layout); });
+  context.fold_in_order(
+      layout.block_count,
+      [&](Index index) {
+        const Index first = index * layout.block_frames;
+        return readers.local().read(
+            first, std::min(layout.block_frames, plan.sampling.shape.size() - first));
+      },
+      [&](Index, Block block) { take(block); });
+}
+
+// Each thread has a strip, a block of bytes and room to pack it, and sums of the detector. Twice as
+// many finished blocks may be waiting for their turn.
+Index reading_bytes(const Context& context, const FramesInfo& info, const ReadPlan& plan,
+                    const Layout& layout) {
+  const Index threads = std::min<Index>(context.threads(), layout.block_count);
+  const Index block = layout.padded_slots() * layout.stride;
+  const Index strip = layout.padded_slots() * std::min(kStripFrames, layout.stride);
+  return threads * (2 * block + plan.bytes_per_value * strip + 64 * info.detector_shape.size() +
+                    4 * kBatchBytes) +
+         std::min(2 * threads, layout.block_count) * plan.bytes_per_value * block;
+}
+
+// Reads some of `pixels` again. `sum` is that of the first read, and shows if the data have
+// changed.
+struct Rereader {
+  std::vector<PixelStore::Block> operator()(const std::vector<Index>& slots) const {
+    std::vector<Index> some = slots;
+    for (Index& slot : some) slot = pixels[slot];
+    std::vector<PixelStore::Block> blocks;
+    std::vector<double> again(sum->size());
+    read_blocks(context, frames, plan, Layout(plan.sampling.shape, some), [&](Block& block) {
+      blocks.push_back(std::move(*block.values));
+      add_to(again, block.sum);
+    });
+    if (again != *sum) reject("The scan changed while it was being read.");
+    return blocks;
+  }
+
+  Context& context;
+  const Frames& frames;
+  ReadPlan plan;
+  std::vector<Index> pixels;
+  std::shared_ptr<const std::vector<double>> sum;
+};
 
 }  // namespace
 
@@ -164,48 +239,35 @@ RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) 
   RawScan scan;
   scan.slots = Image<Index>(detector, -1);
   scan.sum = scan.missing = Image<double>(detector);
-  const std::vector<PixelRun> runs = assign_slots(plan.region, scan);
-  PixelStore& store = scan.store;
-  store.scan = plan.sampling.shape;
-  const Index wanted = std::clamp(store.scan.size() / kFewestBlocks, kShortestBlock, kLongestBlock);
-  store.block_rows = std::min(divide_up(wanted, store.scan.columns), store.scan.rows);
-  const Index block_frames = store.block_rows * store.scan.columns;
-  store.slot_stride = round_up(block_frames, 64) +
-                      (block_frames >= 1024 ? 64 : 0);  // spreads slots over cache sets
-  const Index block_count = divide_up(store.scan.rows, store.block_rows);
-  const Index block_values = round_up(store.slots, PixelStore::kTile) * store.slot_stride;
+  std::vector<Index> pixels;
+  for (Index pixel = 0; pixel < detector.size(); ++pixel) {
+    if (!plan.region.contains(pixel / detector.columns, pixel % detector.columns)) continue;
+    scan.slots.values[pixel] = std::ssize(pixels);
+    pixels.push_back(pixel);
+  }
+  const Shape shape = plan.sampling.shape;
+  const Layout layout(shape, pixels);
+  const auto sum = std::make_shared<std::vector<double>>(detector.size());
+  PixelStore::Reread reread;
+  if (plan.lasting) reread = Rereader{context, frames, plan, pixels, sum};
+  scan.store = {shape,
+                layout.block_rows,
+                layout.slots,
+                context.memory_limit(),
+                reading_bytes(context, frames.info(), plan, layout),
+                reread};
+  scan.store.set_aside(frames.info().buffer_bytes + cleaning_bytes(shape, detector));
 
-  // Each thread stages a strip and sums the detector; each position has a few statistics.
-  const Index working_bytes =
-      context.threads() *
-          (4 * std::min(kStripFrames, store.slot_stride) * store.slots + 64 * detector.size()) +
-      64 * store.scan.size();
-  const auto require_room = [&](Index store_bytes) {
-    require_memory("holding the bright-field pixels of this scan",
-                   static_cast<double>(store_bytes + working_bytes), context.memory_limit());
-  };
-  require_room(block_count * block_values * plan.bytes_per_value);
-
-  tbb::enumerable_thread_specific<BlockReader> readers(
-      [&] { return BlockReader(frames, plan, store, runs); });
-  context.fold_in_order(
-      block_count,
-      [&](Index index) {
-        const Index first = index * block_frames;
-        return readers.local().read(first, std::min(block_frames, store.scan.size() - first));
-      },
-      [&](Index index, Block block) {
-        const Index width =
-            std::visit([](const auto& values) { return Index{sizeof values[0]}; }, block.values);
-        scan.bytes += block_values * width;
-        require_room(scan.bytes + (block_count - index - 1) * block_values);
-        store.blocks.push_back(std::move(block.values));
-        add_to(scan.sum.values, block.sum);
-        scan.frame_totals.insert(scan.frame_totals.end(), block.frame_totals.begin(),
-                                 block.frame_totals.end());
-        add_to(scan.missing.values, block.missing);
-        scan.spikes += block.spikes;
-      });
+  scan.frame_totals.reserve(shape.size());
+  read_blocks(context, frames, plan, layout, [&](Block& block) {
+    scan.store.append(std::move(*block.values));
+    add_to(*sum, block.sum);
+    scan.frame_totals.insert(scan.frame_totals.end(), block.frame_totals.begin(),
+                             block.frame_totals.end());
+    add_to(scan.missing.values, block.missing);
+    scan.spikes += block.spikes;
+  });
+  scan.sum.values = *sum;
   return scan;
 }
 

@@ -33,7 +33,8 @@ struct ReadPlan {
   Circle region;               // the pixels to store
   std::vector<Index> dropped;  // pixels that are known to be bad, which read as zero
   float ceiling = INFINITY;    // larger values are spikes, and read as zero
-  Index bytes_per_value = 1;   // the pass is refused at once if the store would not fit at this
+  Index bytes_per_value = 4;   // as far as is known, for reckoning the buffers
+  bool lasting = false;        // whether the store may read the frames again
 };
 
 struct RawScan {
@@ -43,7 +44,6 @@ struct RawScan {
   Image<double> missing;             // how many of each pixel's values were not finite
   std::vector<double> frame_totals;  // on the whole detector
   Index spikes = 0;
-  Index bytes = 0;  // of the store
 };
 
 RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan);

@@ -19,32 +19,33 @@ namespace {
 // Successive scan rows of a pixel lie in different blocks, which hardware does not foresee.
 constexpr Index kRowsAhead = 3;
 
-template <typename T>
-void add_moments(const T* values, Index slot_stride, const Image<Index>& slots, int count,
-                 double* HWY_RESTRICT totals, double* HWY_RESTRICT by_row,
-                 double* HWY_RESTRICT by_column) {
+// Adds one detector row, over one scan row.
+template <typename RowOf>
+void add_moments(const RowOf& row_of, const Image<Index>& slots, Index row, int count,
+                 double* HWY_RESTRICT totals, Vector2* HWY_RESTRICT centers) {
+  PixelStore::Scratch scratch;
+  using T = std::remove_cvref_t<decltype(*row_of(0, scratch))>;
   // Along a detector row, the sum of the running sums is the first moment about the row's end.
   using Sum = std::conditional_t<std::is_integral_v<T>, std::uint32_t, double>;
   constexpr Index kWithoutOverflow = 256;
   std::vector<Sum> sums(2 * static_cast<std::size_t>(count));
   Sum* HWY_RESTRICT running = sums.data();
   Sum* HWY_RESTRICT moment = sums.data() + count;
-  for (Index row = 0; row < slots.shape.rows; ++row) {
-    for (Index column = 0; column < slots.shape.columns; ++column) {
-      if (slots(row, column) < 0) continue;
-      const Index last = std::min(column + kWithoutOverflow, slots.shape.columns) - 1;
-      for (;; ++column) {
-        const T* HWY_RESTRICT pixel = values + slots(row, column) * slot_stride;
-        for (int i = 0; i < count; ++i) moment[i] += running[i] += pixel[i];
-        if (column == last || slots(row, column + 1) < 0) break;
-      }
-      for (int i = 0; i < count; ++i) {
-        const auto total = static_cast<double>(running[i]);
-        totals[i] += total;
-        by_row[i] += total * static_cast<double>(row);
-        by_column[i] += total * static_cast<double>(column + 1) - static_cast<double>(moment[i]);
-        running[i] = moment[i] = 0;
-      }
+  for (Index column = 0; column < slots.shape.columns; ++column) {
+    if (slots(row, column) < 0) continue;
+    const Index last = std::min(column + kWithoutOverflow, slots.shape.columns) - 1;
+    for (;; ++column) {
+      const T* HWY_RESTRICT pixel = row_of(slots(row, column), scratch);
+      for (int i = 0; i < count; ++i) moment[i] += running[i] += pixel[i];
+      if (column == last || slots(row, column + 1) < 0) break;
+    }
+    for (int i = 0; i < count; ++i) {
+      const auto total = static_cast<double>(running[i]);
+      totals[i] += total;
+      centers[i] +=
+          Vector2(total * static_cast<double>(row),
+                  total * static_cast<double>(column + 1) - static_cast<double>(moment[i]));
+      running[i] = moment[i] = 0;
     }
   }
 }
@@ -55,18 +56,19 @@ void load_plain(const T* HWY_RESTRICT in, int count, float mean, float scale,
   for (int i = 0; i < count; ++i) out[i] = (static_cast<float>(in[i]) - mean) * scale;
 }
 
-template <typename T>
-void load_shifted(const T* values, const CleanScan& scan, const DiskPixel& pixel,
+template <typename RowOf>
+void load_shifted(const RowOf& row_of, const CleanScan& scan, const DiskPixel& pixel,
                   const ScanImages::Segment& segment, float scale, float* HWY_RESTRICT out) {
+  std::array<PixelStore::Scratch, 4> scratch;
   const auto corner = [&](Index down, Index right) {
-    return values + segment.begin +
-           scan.store.slot_stride * scan.slot(pixel.row + segment.row_shift + down,
-                                              pixel.column + segment.column_shift + right, pixel);
+    return segment.begin + row_of(scan.slot(pixel.row + segment.row_shift + down,
+                                            pixel.column + segment.column_shift + right, pixel),
+                                  scratch[2 * down + right]);
   };
-  const T* HWY_RESTRICT top_left = corner(0, 0);
-  const T* HWY_RESTRICT top_right = corner(0, 1);
-  const T* HWY_RESTRICT bottom_left = corner(1, 0);
-  const T* HWY_RESTRICT bottom_right = corner(1, 1);
+  const auto* HWY_RESTRICT top_left = corner(0, 0);
+  const auto* HWY_RESTRICT top_right = corner(0, 1);
+  const auto* HWY_RESTRICT bottom_left = corner(1, 0);
+  const auto* HWY_RESTRICT bottom_right = corner(1, 1);
   const auto mean = static_cast<float>(pixel.mean);
   const auto row_slope = static_cast<float>(scan.descan.slope(0, 1));
   const auto column_slope = static_cast<float>(scan.descan.slope(1, 1));
@@ -86,27 +88,25 @@ void load_shifted(const T* values, const CleanScan& scan, const DiskPixel& pixel
 
 void prefetch_row(const PixelStore& store, Index row, Index slot) {
   if (row >= store.scan.rows) return;
-  store.visit_row(row, [&](const auto* values) {
-    const Index step = 64 / sizeof *values;
-    for (Index i = 0; i < store.scan.columns; i += step) {
-      hwy::Prefetch(values + slot * store.slot_stride + i);
-    }
-  });
+  const std::span<const std::byte> bytes = store.stored(slot, row);
+  for (std::size_t i = 0; i < bytes.size(); i += 64) hwy::Prefetch(&bytes[i]);
 }
 
 }  // namespace
 
-void measure_block(const PixelStore& store, const Image<Index>& slots, Index block,
-                   FrameMoments& moments) {
-  const Index first = block * store.block_rows * store.scan.columns;
-  const Index count = std::min(store.block_rows * store.scan.columns, store.scan.size() - first);
-  std::vector<double> by_row(count);
-  std::vector<double> by_column(count);
-  store.visit_row(block * store.block_rows, [&](const auto* values) {
-    add_moments(values, store.slot_stride, slots, static_cast<int>(count), &moments.totals[first],
-                by_row.data(), by_column.data());
-  });
-  for (Index i = 0; i < count; ++i) moments.centers[first + i] = {by_row[i], by_column[i]};
+void measure_block(const PixelStore& store, const Image<Index>& slots, Index block, Index first,
+                   Index end, FrameMoments& moments) {
+  const auto [rows, columns] = store.scan;
+  // A detector row at a time, so that its slots stay in cache for the block's every scan row.
+  for (Index line = first; line < end; ++line) {
+    for (Index row = block * store.block_rows; row < std::min((block + 1) * store.block_rows, rows);
+         ++row) {
+      store.visit_row(row, [&](const auto& row_of) {
+        add_moments(row_of, slots, line, static_cast<int>(columns), &moments.totals[row * columns],
+                    &moments.centers[row * columns]);
+      });
+    }
+  }
 }
 
 void load_row(const CleanScan& scan, const DiskPixel& pixel, Index row,
@@ -114,12 +114,13 @@ void load_row(const CleanScan& scan, const DiskPixel& pixel, Index row,
   const PixelStore& store = scan.store;
   const Index slot = scan.slots(pixel.row, pixel.column);
   if (segments.empty()) prefetch_row(store, row + kRowsAhead, slot);
-  store.visit_row(row, [&](const auto* values) {
+  store.visit_row(row, [&](const auto& row_of) {
     if (segments.empty()) {
-      load_plain(values + slot * store.slot_stride, static_cast<int>(store.scan.columns),
+      PixelStore::Scratch scratch;
+      load_plain(row_of(slot, scratch), static_cast<int>(store.scan.columns),
                  static_cast<float>(pixel.mean), scale, out);
     }
-    for (const auto& segment : segments) load_shifted(values, scan, pixel, segment, scale, out);
+    for (const auto& segment : segments) load_shifted(row_of, scan, pixel, segment, scale, out);
   });
 }
 
@@ -153,10 +154,18 @@ std::vector<ScanImages::Segment> split_row(const Descan& descan, Index row, Inde
 FrameMoments measure_frames(Context& context, const PixelStore& store, const Image<Index>& slots,
                             double background) {
   FrameMoments moments{store.scan, 0, std::vector<double>(store.scan.size()),
-                       std::vector<Vector2>(store.scan.size())};
-  context.for_each(std::ssize(store.blocks), [&](Index block) {
-    HWY_DYNAMIC_DISPATCH(measure_block)(store, slots, block, moments);
-  });
+                       std::vector<Vector2>(store.scan.size(), Vector2::Zero())};
+  store.in_batches(
+      slots.shape.rows,
+      [&](Index row, std::vector<Index>& list) {
+        std::copy_if(&slots(row, 0), &slots(row, 0) + slots.shape.columns, std::back_inserter(list),
+                     [](Index slot) { return slot >= 0; });
+      },
+      [&](Index first, Index end) {
+        context.for_each(store.block_count(), [&](Index block) {
+          HWY_DYNAMIC_DISPATCH(measure_block)(store, slots, block, first, end, moments);
+        });
+      });
   Vector2 background_moment(0, 0);
   for (Index pixel = 0; pixel < slots.shape.size(); ++pixel) {
     if (slots.values[pixel] < 0) continue;

@@ -1,0 +1,176 @@
+"""Many scans, spread over a Dask cluster."""
+
+import inspect
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import assay
+from assay import _core, _ssb
+from assay._arguments import whole
+from assay.ssb._options import Refit, make_factor, make_image, make_search, make_settings
+from assay.ssb._results import Result, load_result
+
+# Reading is partly serial, so a few scans at once beat one scan on every core.
+_CORES_FOR_A_WORKER = 4
+_BYTES_FOR_A_WORKER = 8 << 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one scan. It has either a `summary`, as `assay ssb --json`, or an `error`."""
+
+    input: Path
+    output: Path
+    summary: dict[str, Any] | None = field(default=None, repr=False)
+    error: str | None = None
+    skipped: bool = False  # an earlier run had finished it
+
+    def load(self) -> Result:
+        if self.error is not None:
+            raise ValueError(f"{self.input} has no result: {self.error}")
+        return load_result(self.output)
+
+
+def series(
+    paths: Iterable[str | PathLike[str]],
+    output: str | PathLike[str] = "ssb-results",
+    *,
+    client: Any = None,
+    workers: int | None = None,
+    optics: str | PathLike[str] | None = None,
+    refit: Refit | None = None,
+    **options: Any,
+) -> list[Outcome]:
+    """Reconstructs each scan into the folder `output`, and returns the outcomes in their order.
+
+    `options` are those of `SSB`, `find_aberrations` and `reconstruct`. `refit` is "none" to keep
+    the optics, "defocus" or "full". They come from the result file `optics`, or else from the first
+    scan with a signal. By default given optics are kept, and without any each scan gets a full fit.
+
+    Without a Dask `client`, `workers` processes are started here; a script then needs the usual
+    `if __name__ == "__main__":`. A cluster's workers must all see the same files. A bad scan or a
+    lost worker costs at most that scan, and a rerun skips the scans that are finished.
+    """
+    from assay import _jobs
+
+    if isinstance(paths, str | PathLike):
+        raise TypeError("paths must be several paths, such as a list.")
+    if client is not None and workers is not None:
+        raise ValueError("Give a client or a number of workers, but not both.")
+    inputs = [Path(path).absolute() for path in paths]
+    folder = Path(output).absolute()
+    refit = refit or ("full" if optics is None else "none")
+    source = None if optics is None else Path(optics).absolute()
+    _ssb.check_refit(refit)
+    search = _parse(options)[1]
+    if source is not None:
+        _ssb.reuse_optics(_jobs.load_result(source), refit, search)
+    waiting = deque(zip(inputs, _jobs.name_results(inputs, folder), strict=True))
+    if not waiting:
+        return []
+    folder.mkdir(parents=True, exist_ok=True)
+
+    outcomes: list[Outcome] = []
+    with _cluster(client, workers, len(inputs)) as (connection, share):
+        task = partial(_run_one, options=share | options, refit=refit)
+        while waiting and source is None and refit != "full":
+            outcomes += _spread(connection, partial(task, optics=None), [waiting.popleft()])
+            if (summary := outcomes[-1].summary) and summary["trusted_order"] > 0:
+                source = outcomes[-1].output
+        outcomes += _spread(connection, partial(task, optics=source), waiting)
+    return outcomes
+
+
+def _parse(
+    options: dict[str, Any],
+) -> tuple[_ssb.Settings, _ssb.SearchOptions, int | None, _ssb.ImageOptions]:
+    left = {name: value for name, value in options.items() if name != "dataset"}
+
+    def take(make: Callable[..., Any]) -> Any:
+        names = inspect.signature(make).parameters
+        return make(**{name: left.pop(name) for name in names if name in left})
+
+    parsed = take(make_settings), take(make_search), take(make_factor), take(make_image)
+    if left:
+        raise TypeError(f"There is no option {next(iter(left))!r}.")
+    return parsed
+
+
+def _run_one(
+    scan: tuple[Path, Path], *, options: dict[str, Any], optics: Path | None, refit: Refit
+) -> Outcome:
+    from assay import _jobs
+
+    path, output = scan
+    opened = assay.io.load(path, options.get("scan_shape"), dataset=options.get("dataset"))
+    if output == optics:
+        raise ValueError(f"Writing {output} would overwrite the optics.")
+    earlier = None if optics is None else _jobs.load_result(optics)
+    frames = opened.counts._frames
+    summary, skipped = _jobs.run_in_series(frames, output, *_parse(options), earlier, refit)
+    return Outcome(path, output, json.loads(summary), skipped=skipped)
+
+
+@contextmanager
+def _cluster(client: Any, workers: int | None, scans: int) -> Iterator[tuple[Any, dict[str, int]]]:
+    """A client, and the options that give each of its workers a share of this machine."""
+    if client is not None:
+        yield client, {}
+        return
+    try:
+        from distributed import Client, LocalCluster
+    except ImportError as error:
+        raise ImportError("A series needs Dask: pip install distributed") from error
+    cores, memory = _core.count_threads(), _core.available_memory()
+    usual = max(1, min(cores // _CORES_FOR_A_WORKER, memory // _BYTES_FOR_A_WORKER))
+    count = min(scans, usual if workers is None else whole("workers", workers))
+    if count < 1:
+        raise ValueError(f"There cannot be {workers} workers.")
+    # Each job keeps to its own memory limit, so Dask need not restart it for nearing one.
+    with (
+        LocalCluster(
+            n_workers=count,
+            threads_per_worker=1,
+            memory_limit=0,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as local,
+    ):
+        yield local, {"threads": max(1, cores // count), "memory_bytes": memory * 4 // 5 // count}
+
+
+def _spread(
+    client: Any, task: Callable[..., Outcome], scans: Sequence[tuple[Path, Path]]
+) -> list[Outcome]:
+    """Dask blames every task that a lost worker had, so each worker is given one at a time."""
+    from distributed import wait
+
+    outcomes: dict[int, Outcome] = {}
+    waiting = deque(enumerate(scans))
+    running: dict[Any, int] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < max(1, len(client.nthreads())):
+                number, scan = waiting.popleft()
+                running[client.submit(partial(task, scan), pure=False)] = number
+            with client.as_current():
+                finished = wait(list(running), return_when="FIRST_COMPLETED").done
+            for future in finished:
+                number = running.pop(future)
+                try:
+                    outcomes[number] = future.result()
+                except Exception as error:
+                    outcomes[number] = Outcome(*scans[number], error=str(error) or repr(error))
+    finally:
+        if running:
+            client.cancel(list(running))
+    return [outcomes[number] for number in range(len(scans))]

@@ -1,0 +1,156 @@
+// Frames whose pixels are sums: of neighbouring pixels, or of repeated scans.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/elements.h"
+#include "core/memory.h"
+#include "core/reject.h"
+
+namespace assay {
+namespace {
+
+using Source = std::shared_ptr<const Frames>;
+
+// Detectors fill bad pixels with their type's largest value. In a sum that must still show.
+void add_values(const std::byte* bytes, ElementType type, Index count, float* sums) {
+  visit_elements(bytes, type, [&]<typename T>(const T* values) {
+    for (Index i = 0; i < count; ++i) {
+      if constexpr (std::is_unsigned_v<T> && sizeof(T) > 1) {
+        sums[i] += static_cast<float>(values[i]) +
+                   (values[i] == std::numeric_limits<T>::max() ? NAN : 0.0F);
+      } else {
+        sums[i] += static_cast<float>(values[i]);
+      }
+    }
+  });
+}
+
+void sort_uniquely(std::vector<Index>& pixels) {
+  std::ranges::sort(pixels);
+  pixels.erase(std::unique(pixels.begin(), pixels.end()), pixels.end());
+}
+
+class BinnedFrames final : public Frames {
+ public:
+  BinnedFrames(Source source, Index factor) : source_(std::move(source)), factor_(factor) {
+    info_ = source_->info().binned(factor);
+  }
+
+ private:
+  void read_frames(Index first, Index count, std::byte* out) const override {
+    const FramesInfo& whole = source_->info();
+    const auto [rows, columns] = info_.detector_shape;
+    const Index row_bytes = whole.detector_shape.columns * size_of(whole.element_type);
+    Buffer<std::byte> frame(whole.frame_bytes());
+    std::vector<float> line(columns * factor_);
+    auto* sums = reinterpret_cast<float*>(out);
+    for (Index i = first; i < first + count; ++i) {
+      source_->read(i, 1, frame.data());
+      for (Index row = 0; row < rows; ++row, sums += columns) {
+        std::ranges::fill(line, 0.0F);
+        for (Index r = row * factor_; r < (row + 1) * factor_; ++r)
+          add_values(&frame[r * row_bytes], whole.element_type, std::ssize(line), line.data());
+        std::fill_n(sums, columns, 0.0F);
+        for (Index c = 0; c < factor_; ++c) {
+          for (Index column = 0; column < columns; ++column)
+            sums[column] += line[column * factor_ + c];
+        }
+      }
+    }
+  }
+
+  Source source_;
+  Index factor_;
+};
+
+class SummedFrames final : public Frames {
+ public:
+  explicit SummedFrames(std::vector<Source> scans) : scans_(std::move(scans)) {
+    info_ = scans_.front()->info();
+    info_.element_type = ElementType::float32;
+    for (const Source& scan : std::span(scans_).subspan(1)) join(scan->info());
+    sort_uniquely(info_.flagged_pixels);
+  }
+
+  [[nodiscard]] Source bin_directly(Index factor) const override {
+    std::vector<Source> binned;
+    for (const Source& scan : scans_) binned.push_back(bin_frames(scan, factor));
+    return add_frames(binned);
+  }
+
+ private:
+  void join(const FramesInfo& other) {
+    const auto differ = [](const auto& a, const auto& b) { return a && b && *a != *b; };
+    if (other.frame_count != info_.frame_count || other.detector_shape != info_.detector_shape ||
+        differ(other.scan_shape, info_.scan_shape)) {
+      reject("{} differs in shape from the first scan, so they cannot be summed.",
+             other.files.empty() ? "An array" : other.files[0].string());
+    }
+    if (differ(other.scan_step_A, info_.scan_step_A) ||
+        differ(other.voltage_kV, info_.voltage_kV)) {
+      info_.warnings.emplace_back(
+          "The summed scans record different steps or voltages; the first one's are used.");
+    }
+    const auto append = [](auto& all, const auto& more) {
+      all.insert(all.end(), more.begin(), more.end());
+    };
+    append(info_.files, other.files);
+    append(info_.flagged_pixels, other.flagged_pixels);
+    append(info_.warnings, other.warnings);
+    info_.buffer_bytes += other.buffer_bytes;
+    info_.summed += other.summed;
+  }
+
+  void read_frames(Index first, Index count, std::byte* out) const override {
+    const Index values = count * info_.detector_shape.size();
+    auto* sums = reinterpret_cast<float*>(out);
+    std::fill_n(sums, values, 0.0F);
+    for (const Source& scan : scans_) {
+      Buffer<std::byte> frames(count * scan->info().frame_bytes());
+      scan->read(first, count, frames.data());
+      add_values(frames.data(), scan->info().element_type, values, sums);
+    }
+  }
+
+  std::vector<Source> scans_;
+};
+
+}  // namespace
+
+FramesInfo FramesInfo::binned(Index factor) const {
+  const auto [rows, columns] = detector_shape;
+  if (factor < 1 || factor > std::min(rows, columns)) {
+    reject("A detector of {} x {} cannot be binned by {}.", rows, columns, factor);
+  }
+  FramesInfo info = *this;
+  if (factor == 1) return info;
+  info.element_type = ElementType::float32;
+  info.detector_shape = {rows / factor, columns / factor};
+  for (auto* step : {&info.detector_step_mrad, &info.detector_step_inv_A}) {
+    if (*step) **step *= static_cast<double>(factor);
+  }
+  info.flagged_pixels.clear();
+  for (const Index pixel : flagged_pixels) {
+    const Index row = pixel / columns / factor;
+    const Index column = pixel % columns / factor;
+    if (info.detector_shape.contains(row, column))
+      info.flagged_pixels.push_back(row * info.detector_shape.columns + column);
+  }
+  sort_uniquely(info.flagged_pixels);
+  return info;
+}
+
+Source bin_frames(Source frames, Index factor) {
+  if (factor == 1) return frames;
+  if (Source direct = frames->bin_directly(factor)) return direct;
+  return std::make_shared<BinnedFrames>(std::move(frames), factor);
+}
+
+Source add_frames(const std::vector<Source>& scans) {
+  if (scans.empty()) reject("There are no scans to sum.");
+  return scans.size() == 1 ? scans.front() : std::make_shared<SummedFrames>(scans);
+}
+
+}  // namespace assay

@@ -1,0 +1,150 @@
+#include <pugixml.hpp>
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <regex>
+
+#include "core/byte_order.h"
+#include "core/reject.h"
+#include "io/fields.h"
+#include "io/formats.h"
+#include "io/input_file.h"
+
+namespace assay::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Index kSide = 128;
+constexpr Index kStoredBytes = (kSide + 2) * kSide * 4;  // two rows of metadata follow the image
+constexpr Index kLongestXml = 1 << 20;
+constexpr std::size_t kLongestName = 255;
+
+class Description {
+ public:
+  Description() = default;
+  explicit Description(const fs::path& xml) {
+    const InputFile file(xml);
+    if (file.size() > kLongestXml) return;
+    const std::string text = file.peek(0, kLongestXml);
+    document_.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
+  }
+
+  // Without the folder, which belongs to the acquisition computer.
+  [[nodiscard]] std::string raw_name() const {
+    const std::string name(trimmed(at("raw_file").attribute("filename").value()));
+    return name.substr(name.find_last_of("/\\") + 1, kLongestName);
+  }
+  [[nodiscard]] pugi::xml_node at(const char* path) const {
+    return document_.document_element().first_element_by_path(path);
+  }
+  [[nodiscard]] double number(const char* path) const {
+    const double value = to_number<double>(at(path).child_value()).value_or(0);
+    return std::isfinite(value) ? value : 0;
+  }
+
+ private:
+  pugi::xml_document document_;
+};
+
+// Neither block of scan parameters need be the one that was used.
+std::optional<Shape> find_scan_shape(const Description& xml, const fs::path& raw) {
+  const auto side = [](std::string_view text) -> Index { return to_number<int>(text).value_or(0); };
+  const Shape listed{side(xml.at("pix_y").child_value()), side(xml.at("pix_x").child_value())};
+  if (listed.rows > 0 && listed.columns > 0) return listed;
+  static const std::regex kScanName("_x([0-9]{1,9})_y([0-9]{1,9})");
+  const std::string name = raw.filename().string();
+  std::smatch match;
+  if (!std::regex_search(name, match, kScanName)) return std::nullopt;
+  return Shape{side(match.str(2)), side(match.str(1))};
+}
+
+// In metres, across the scan's longer side.
+double find_field_of_view(const Description& xml) {
+  const double scale = xml.number("iom_measurements/full_scan_field_of_view/scale_factor");
+  if (scale > 0) return xml.number("iom_measurements/full_scan_field_of_view/x") / scale;
+  const std::string_view pair =
+      xml.at("iom_measurements/optics.get_full_scan_field_of_view").child_value();
+  return to_number<double>(split(pair.substr(pair.find('[') + 1), ',')[0]).value_or(0);
+}
+
+class EmpadFrames final : public Frames {
+ public:
+  EmpadFrames(std::vector<fs::path> files, const fs::path& raw, const Description& xml)
+      : file_(raw) {
+    info_.format = "empad";
+    info_.files = std::move(files);
+    info_.element_type = ElementType::float32;
+    const Index count = file_.size() / kStoredBytes;
+    if (count == 0 || file_.size() % kStoredBytes != 0)
+      reject("{} has {} bytes, which is not a whole number of EMPAD frames of {}.", raw.string(),
+             file_.size(), kStoredBytes);
+    const double volts = std::max(xml.number("iom_measurements/high_voltage"),
+                                  xml.number("iom_measurements/source.get_voltage"));
+    if (volts > 0) info_.voltage_kV = volts / 1000;
+
+    const auto scan = find_scan_shape(xml, raw);
+    if (!scan) {
+      info_.set_dimensions(std::array{count, kSide, kSide});
+      return;
+    }
+    info_.set_dimensions(std::array{scan->rows, scan->columns, kSide, kSide});
+    if (scan->size() != count) {
+      reject("The scan is {} x {}, which needs {} frames, but {} holds {}.", scan->rows,
+             scan->columns, scan->size(), raw.string(), count);
+    }
+    if (const double field = find_field_of_view(xml); std::isnormal(field) && field > 0) {
+      info_.scan_step_A = 1e10 * field / static_cast<double>(std::max(scan->rows, scan->columns));
+      doubt_step(xml);
+    }
+  }
+
+ private:
+  // Readers disagree about whether the field of view allows for `scan_size`.
+  void doubt_step(const Description& xml) {
+    for (const pugi::xml_node block : xml.at(".").children("scan_parameters")) {
+      const double size = to_number<double>(block.child_value("scan_size")).value_or(1);
+      if (std::string_view(block.attribute("mode").value()) != "acquire" || size == 1) continue;
+      info_.warnings.push_back(
+          fmt::format("The recorded scan step, {:.4g} angstroms, takes the whole field of view; if "
+                      "the scan size of {:g} applies, it is {:.4g}.",
+                      *info_.scan_step_A, size, size * *info_.scan_step_A));
+      return;
+    }
+  }
+
+  void read_frames(Index first, Index count, std::byte* out) const override {
+    for (Index i = 0; i < count; ++i)
+      file_.read((first + i) * kStoredBytes, info_.frame_bytes(), out + i * info_.frame_bytes());
+    StoredType{ElementType::float32, std::endian::native == std::endian::big}.make_native(
+        out, count * kSide * kSide);
+  }
+
+  InputFile file_;
+};
+
+}  // namespace
+
+std::shared_ptr<Frames> open_empad_xml(const fs::path& path) {
+  const Description xml(path);
+  if (xml.raw_name().empty())
+    reject("{} is not an EMPAD's XML file: it is malformed, over 1 MB, or names no raw file.",
+           path.string());
+  const fs::path raw = path.parent_path() / xml.raw_name();
+  return std::make_shared<EmpadFrames>(std::vector{path, raw}, raw, xml);
+}
+
+std::shared_ptr<Frames> open_empad_raw(const fs::path& path) {
+  std::vector<fs::path> files{path};
+  for (const fs::path& file : list_beside(path, ".xml")) {
+    if (fs::is_regular_file(file) && Description(file).raw_name() == path.filename())
+      files.push_back(file);
+  }
+  if (files.size() > 2)
+    reject("Several XML files describe {}, so name one of them.", path.string());
+  return std::make_shared<EmpadFrames>(files, path,
+                                       files.size() == 2 ? Description(files[1]) : Description());
+}
+
+}  // namespace assay::io

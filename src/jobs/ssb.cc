@@ -1,0 +1,117 @@
+#include "assay/jobs/ssb.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "assay/io/load.h"
+#include "core/reject.h"
+
+namespace assay::jobs {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Covers everything that can change a result. A change in the hash itself only repeats work.
+std::string fingerprint(const SsbJob& job, const FramesInfo& source) {
+  ssb::Result asked;
+  asked.settings = job.settings;
+  asked.fit.options = job.search;
+  asked.image_options = job.image;
+  asked.upsampling_factor = job.upsampling_factor.value_or(0);
+  asked.backend = job.settings.execution.device == Device::reference ? "reference" : "";
+  asked.source.dataset = source.dataset;
+  asked.assay_version.clear();
+  ssb::Calibration& given = asked.calibration;
+  given.voltage_kV = job.settings.voltage_kV.value_or(0);
+  given.semiangle_mrad = job.settings.semiangle_mrad.value_or(0);
+  given.scan_step_A = job.settings.scan_step_A.value_or(0);
+  given.scan_matrix_A = job.settings.scan_matrix_A.value_or(given.scan_matrix_A);
+  given.scan_shape = job.settings.scan_shape.value_or(Shape{});
+  std::string text = fmt::format("{}{}{}", asked.json(), fmt::join(job.settings.mask.values, ""),
+                                 fmt::join(job.settings.vacuum_probe.values, ","));
+  for (const fs::path& file : source.files) {
+    std::error_code unknown;
+    text += fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, unknown),
+                        fs::last_write_time(file, unknown).time_since_epoch().count());
+  }
+  return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+std::optional<ssb::Result> find_finished(const fs::path& output, const std::string& job,
+                                         const FramesInfo& source) {
+  ssb::Result earlier;
+  try {
+    earlier = load_result(output);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  if (earlier.job == job) return earlier;
+  if (earlier.source.files.empty()) return std::nullopt;
+  const fs::path& other = earlier.source.files[0];
+  std::error_code absent;
+  const auto same = [&](const fs::path& file) { return fs::equivalent(file, other, absent); };
+  if (fs::exists(other, absent) && std::ranges::none_of(source.files, same))
+    reject("{} is the result of {}, so it will not be replaced.", output.string(), other.string());
+  return std::nullopt;
+}
+
+ssb::SSB read_scan(const std::shared_ptr<const Frames>& frames, const ssb::Settings& settings,
+                   fs::path picture) {
+  try {
+    return {frames, settings};
+  } catch (const ssb::NoDiskError& error) {
+    picture.replace_filename(picture.stem().string() + "_mean_pattern.png");
+    io::check_output(picture, frames->info().files);
+    io::save_picture(picture, error.mean_pattern());
+    std::string cause = error.what();
+    cause.pop_back();
+    reject("{}; see {}.", cause, picture.string());
+  }
+}
+
+// The engine's memory is given back before the files are made.
+ssb::Result reconstruct(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
+                        const fs::path& picture) {
+  const ssb::SSB engine = read_scan(frames, job.settings, picture);
+  return engine.reconstruct(engine.find_aberrations(job.search), job.upsampling_factor, job.image);
+}
+
+}  // namespace
+
+SsbOutcome run(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
+               const fs::path& output) {
+  const FramesInfo& source = frames->info();
+  SsbJob whole = job;
+  if (job.optics) {
+    whole.settings = ssb::reuse_calibration(*job.optics, source, job.settings);
+    whole.search = ssb::reuse_optics(job.optics->fit, job.refit, job.search);
+  }
+  std::vector<fs::path> inputs = source.files;
+  inputs.insert(inputs.end(), job.other_inputs.begin(), job.other_inputs.end());
+  const io::ResultPaths paths = io::plan_result(output, inputs);
+  const std::string identity = fingerprint(whole, source);
+  if (auto finished = job.in_series ? find_finished(output, identity, source) : std::nullopt) {
+    if (!fs::exists(paths.tiff) || !fs::exists(paths.png) || !fs::exists(paths.html()))
+      save_result(output, *finished, inputs);
+    return {std::move(*finished), paths, true};
+  }
+  ssb::validate(source, whole.settings, whole.search, whole.upsampling_factor, whole.image);
+  ssb::Result result = reconstruct(whole, frames, paths.png);
+  result.job = identity;
+  if (const Progress& progress = job.settings.execution.progress) progress("save", 0);
+  save_result(output, result, inputs);
+  return {std::move(result), paths};
+}
+
+io::ResultPaths save_result(const fs::path& path, const ssb::Result& result,
+                            std::span<const fs::path> inputs) {
+  const std::string html = report_html(result);
+  return io::save_result(path, result.record(), inputs, html);
+}
+
+ssb::Result load_result(const fs::path& path) {
+  return ssb::Result::from_record(io::load_result(path));
+}
+
+}  // namespace assay::jobs

@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "assay/jobs/ssb.h"
+#include "core/numbers.h"
+#include "io/images.h"
+#include "report/page.h"
+#include "report/text.h"
+#include "ssb/views.h"
+
+namespace assay::jobs {
+namespace {
+
+constexpr Index kWidest = 1024;
+constexpr Index kPanelSide = 384;
+
+io::Colour to_colour(double red, double green, double blue) {
+  const auto byte = [](double x) {
+    return static_cast<std::uint8_t>(x > 0 ? 255 * std::min(x, 1.0) : 0);
+  };
+  return {byte(red), byte(green), byte(blue)};
+}
+
+std::vector<std::byte> draw_disk(const ssb::Result& result) {
+  const Image<std::uint8_t> grey = io::draw(result.mean_pattern, {}, kWidest);
+  const Shape detector = result.mean_pattern.shape;
+  const double scale = static_cast<double>(grey.shape.rows) / static_cast<double>(detector.rows);
+  const auto [center_row, center_column] = result.calibration.center_px;
+  Image<io::Colour> picture(grey.shape);
+  for (Index row = 0; row < grey.shape.rows; ++row) {
+    for (Index column = 0; column < grey.shape.columns; ++column) {
+      const double radius =
+          std::hypot(static_cast<double>(row) + 0.5 - scale * (center_row + 0.5),
+                     static_cast<double>(column) + 0.5 - scale * (center_column + 0.5));
+      const bool marked =
+          std::abs(radius - scale * result.calibration.disk_radius_px) < 1.5 || radius < 3;
+      const std::uint8_t level = grey(row, column);
+      picture(row, column) = marked ? io::Colour{240, 90, 20} : io::Colour{level, level, level};
+    }
+  }
+  return io::encode_png(picture);
+}
+
+report::Gallery::Picture show_wavefront(const ssb::Result& result) {
+  const Image<float> chi = ssb::wavefront_map(result, kPanelSide);
+  double largest = 0;
+  for (const float value : chi.values) largest = std::fmax(largest, std::abs(value));
+  Image<io::Colour> picture(chi.shape, {128, 128, 128});
+  for (Index i = 0; i < chi.shape.size(); ++i) {
+    if (std::isnan(chi.values[i])) continue;
+    const double x = largest > 0 ? chi.values[i] / largest : 0;
+    const double size = std::abs(x);
+    picture.values[i] = to_colour(1 - size * (x > 0 ? 0.25 : 0.95), 1 - 0.7 * size,
+                                  1 - size * (x > 0 ? 0.95 : 0.25));
+  }
+  return {io::encode_png(picture),
+          fmt::format("The wavefront over the aperture. Red is positive, blue negative, and the "
+                      "strongest colour {:.3g} rad.",
+                      largest)};
+}
+
+// Hue is the phase, and brightness the amplitude.
+std::vector<std::byte> draw_complex(const Image<std::complex<float>>& image, double brightest) {
+  Image<io::Colour> picture(image.shape);
+  std::ranges::transform(image.values, picture.values.begin(), [&](std::complex<double> z) {
+    const auto channel = [&](int third) {
+      return std::min(1.0, std::abs(z) / brightest) *
+             (0.55 + 0.45 * std::cos(std::arg(z) - 2 * kPi * third / 3));
+    };
+    return to_colour(channel(0), channel(1), channel(2));
+  });
+  return io::encode_png(picture);
+}
+
+void add_images(const ssb::Result& result, report::Page& page) {
+  const double height = result.calibration.row_step_A() / result.upsampling_factor;
+  const io::PixelSize pixel{height, result.pixel_size_A};
+  const auto [spectrum, reach_inv_A] = ssb::diffractogram(result, kWidest);
+  page.blocks.emplace_back(report::Gallery{
+      2,
+      {{io::encode_png(io::draw(result.phase, pixel, kWidest)),
+        fmt::format("The phase, by {}. Atoms are bright.", name_of(result.image_options.method))},
+       {io::encode_png(io::draw(spectrum)),
+        fmt::format("Its Fourier transform, out to {:.3g} cycles an ångström at the sides.",
+                    reach_inv_A)},
+       {draw_disk(result), "The mean pattern, and the disk that was used."},
+       show_wavefront(result)}});
+}
+
+void add_sidebands(const ssb::Result& result, report::Page& page) {
+  const ssb::Sidebands& sidebands = result.sidebands;
+  if (sidebands.row_inv_A.empty()) return;
+  report::Gallery gallery{4};
+  for (Index i = 0; i < std::ssize(sidebands.row_inv_A); ++i) {
+    const auto [measured, modelled] = ssb::compare_sideband(result, i);
+    std::vector<double> sizes;
+    for (const std::complex<float> value : measured.values) sizes.push_back(std::abs(value));
+    const double brightest = std::max(quantile(sizes, 0.98), 1e-30);
+    gallery.pictures.push_back({draw_complex(measured, brightest),
+                                fmt::format("Measured at ({:.2f}, {:.2f}) Å⁻¹",
+                                            sidebands.row_inv_A[i], sidebands.column_inv_A[i])});
+    gallery.pictures.push_back({draw_complex(modelled, brightest), "Modelled"});
+  }
+  page.blocks.insert(
+      page.blocks.end(),
+      {report::Heading{"Sidebands"},
+       report::Paragraph{
+           "The strongest frequencies, over the detector. Hue is phase and brightness is "
+           "amplitude. Where the optics are right, each pair matches but for noise."},
+       std::move(gallery)});
+}
+
+std::string verdict(const ssb::Fit& fit) {
+  if (fit.trusted_order == 0) {
+    return fit.options.search == ssb::Search::none
+               ? "The optics were given, and the data do not confirm them."
+               : "No signal was found. The optics are a guess, and the image may be noise.";
+  }
+  const std::string share =
+      fit.explained
+          ? fmt::format(" The model explains {:.0f}% of the signal.", 100 * *fit.explained)
+          : "";
+  if (fit.options.search == ssb::Search::none)
+    return "The optics were given, and find a signal." + share;
+  return fmt::format("The aberrations hold through order {}.{}", fit.trusted_order, share);
+}
+
+report::Facts describe_source(const ssb::Result& result) {
+  const ssb::Calibration& calibration = result.calibration;
+  const FramesInfo& source = result.source;
+  report::Facts facts;
+  if (!source.files.empty()) facts.items.emplace_back("File", source.files[0].string());
+  if (!source.dataset.empty()) facts.items.emplace_back("Dataset", source.dataset);
+  facts.items.insert(
+      facts.items.end(),
+      {{"Format", source.summed > 1
+                      ? fmt::format("{}, the sum of {} scans", source.format, source.summed)
+                      : source.format},
+       {"Scan", fmt::format("{} x {}, in steps of {:.4g} x {:.4g} Å", calibration.scan_shape.rows,
+                            calibration.scan_shape.columns, calibration.row_step_A(),
+                            calibration.scan_step_A)},
+       {"Detector", fmt::format("{} x {}, binned by {}", source.detector_shape.rows,
+                                source.detector_shape.columns, result.settings.bin)},
+       {"Beam",
+        fmt::format("{:g} kV, {:.4g} mrad", calibration.voltage_kV, calibration.semiangle_mrad)},
+       {"Made by", fmt::format("assay {} on {}, threads: {}", result.assay_version, result.backend,
+                               result.threads)}});
+  return facts;
+}
+
+}  // namespace
+
+std::string report_html(const ssb::Result& result) {
+  const auto& files = result.source.files;
+  report::Page page{files.empty() ? "SSB result" : files[0].filename().string()};
+  auto& blocks = page.blocks;
+  blocks.emplace_back(report::Paragraph{verdict(result.fit)});
+  for (const std::string& warning : result.warnings)
+    blocks.emplace_back(report::Paragraph{"Warning: " + warning});
+  add_images(result, page);
+  blocks.insert(blocks.end(), {report::Heading{"Optics, with standard errors"},
+                               report::Facts{summarize(result)}});
+  add_sidebands(result, page);
+  if (result.rings.correlation.size() > 1) {
+    blocks.insert(
+        blocks.end(),
+        {report::Heading{"Resolution"},
+         report::LinePlot{"Cycles an ångström",
+                          "Correlation",
+                          "The ring correlation of images from two halves of the disk.",
+                          {{"", result.rings.frequency_inv_A, result.rings.correlation}}}});
+  }
+  report::Table times{{"Stage", "Time"}};
+  for (const auto& [stage, seconds] : result.seconds)
+    times.rows.push_back({stage, report::duration(seconds)});
+  blocks.insert(blocks.end(), {report::Heading{"Source"}, describe_source(result),
+                               report::Heading{"Times"}, times});
+  return report::to_html(page);
+}
+
+}  // namespace assay::jobs

@@ -1,0 +1,58 @@
+#include "assay/ssb/ssb.h"
+#include "core/reject.h"
+
+namespace assay::ssb {
+
+Refit parse_refit(std::string_view name) {
+  if (name == "none") return Refit::none;
+  if (name == "defocus") return Refit::defocus;
+  if (name == "full") return Refit::full;
+  reject("What to refit must be none, defocus or full, not '{}'.", name);
+}
+
+Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Settings given) {
+  const Calibration& known = earlier.calibration;
+  const FramesInfo& file = earlier.source;
+  const auto fill = [](std::optional<double>& setting, double value, std::optional<double> then,
+                       std::optional<double> now) {
+    if (!setting && !(then == value && now)) setting = value;
+  };
+  fill(given.voltage_kV, known.voltage_kV, file.voltage_kV, source.voltage_kV);
+  fill(given.semiangle_mrad, known.semiangle_mrad, file.semiangle_mrad, source.semiangle_mrad);
+  const double step = known.scan_step_A;
+  const bool recorded =
+      file.scan_step_A && source.scan_step_A &&
+      known.scan_matrix_A ==
+          std::array{file.row_step_A.value_or(*file.scan_step_A), 0.0, 0.0, *file.scan_step_A};
+  if (!given.scan_step_A && !given.scan_matrix_A && !recorded) {
+    if (known.scan_matrix_A == std::array{step, 0.0, 0.0, step}) {
+      given.scan_step_A = step;
+    } else {
+      given.scan_matrix_A = known.scan_matrix_A;
+    }
+  }
+  if (!given.detector_step_mrad && earlier.settings.detector_step_mrad) {
+    given.detector_step_mrad =
+        *earlier.settings.detector_step_mrad *
+        (static_cast<double>(given.bin) / static_cast<double>(earlier.settings.bin));
+  }
+  return given;
+}
+
+SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given) {
+  if (refit == Refit::full) return given;
+  if (earlier.trusted_order == 0 && earlier.options.search != Search::none) {
+    reject("The earlier result found no signal, so its optics are only a guess.");
+  }
+  if (given.search != Search::standard) reject("A search can be chosen only with a full refit.");
+  given.search = refit == Refit::none ? Search::none : Search::primary;
+  if (!given.rotation_deg) given.rotation_deg = earlier.rotation_deg;
+  if (!given.transposed) given.transposed = earlier.transposed;
+  for (const std::string_view name : Aberrations::kNames) {
+    if (refit == Refit::none || name != "C10_nm")
+      given.aberrations.emplace(name, earlier.aberrations[name]);
+  }
+  return given;
+}
+
+}  // namespace assay::ssb

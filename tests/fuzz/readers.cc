@@ -1,0 +1,87 @@
+// For libFuzzer. The first byte picks a parser, and the rest is its file or chunk.
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <span>
+
+#include "assay/core/error.h"
+#include "assay/io/load.h"
+#include "assay/io/table.h"
+#include "io/filters.h"
+#include "io/formats.h"
+
+namespace assay::io {
+namespace {
+
+namespace fs = std::filesystem;
+using Bytes = std::span<const std::uint8_t>;
+
+struct Folder {
+  Folder() { fs::create_directory(path); }
+  ~Folder() { fs::remove_all(path); }
+
+  fs::path path = fs::temp_directory_path() / ("assay-fuzz-" + std::to_string(getpid()));
+};
+
+fs::path write(const char* name, Bytes bytes) {
+  static const Folder kFolder;
+  fs::path path = kFolder.path / name;
+  std::ofstream(path, std::ios::binary)
+      .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+  return path;
+}
+
+void read_some(const std::shared_ptr<Frames>& frames) {
+  const FramesInfo& info = frames->info();
+  std::vector<std::byte> frame(info.frame_bytes());
+  for (const Index i : {Index{0}, info.frame_count / 2, info.frame_count - 1})
+    frames->read(i, 1, frame.data());
+}
+
+void read_merlin(Bytes bytes) {
+  const auto split = std::min<std::size_t>(bytes.size(), 128);
+  write("a.hdr", bytes.first(split));
+  read_some(open_merlin(write("a.mib", bytes.subspan(split)), {}));
+}
+
+void read_empad(Bytes bytes) {
+  static const fs::path kRaw =
+      write("scan_x2_y2.raw", std::vector<std::uint8_t>(4 * 130 * 128 * 4));
+  read_some(open_empad_xml(write("a.xml", bytes)));
+}
+
+void decode(Bytes bytes) {
+  if (bytes.size() < 3) return;
+  const unsigned size = 1U << (bytes[0] & 3);
+  const std::array<Filter, 4> filters{{{kBitshuffleFilter, {0, 3, size, 0, kBitshuffleWithLz4}},
+                                       {32004, {}},
+                                       {32000, {}},
+                                       {1, {}}}};
+  std::vector<Filter> pipeline{filters.at(bytes[0] >> 2 & 3)};
+  if ((bytes[0] & 16) != 0) pipeline.insert(pipeline.begin(), {2, {size}});
+  std::vector<std::uint8_t> out(std::size_t{size} * (1 + bytes[1] + 256 * (bytes[2] & 7)));
+  decode_chunk(pipeline, 0, bytes.subspan(3), out);
+}
+
+void parse(char parser, Bytes bytes) {
+  if (parser == 'm') read_merlin(bytes);
+  if (parser == 'e') read_empad(bytes);
+  if (parser == 'n') read_some(open_npy(write("a.npy", bytes)));
+  if (parser == 't') load_table(write("a.csv", bytes));
+  if (parser == 'c') decode(bytes);
+}
+
+}  // namespace
+}  // namespace assay::io
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  if (size == 0) return -1;
+  try {
+    assay::io::parse(static_cast<char>(data[0]), {data + 1, size - 1});
+  } catch (const assay::InputError&) {
+    return 0;  // the one way in which a parser may fail
+  }
+  return 0;
+}

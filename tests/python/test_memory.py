@@ -1,0 +1,65 @@
+"""The memory limit is kept, and changes no bit."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from assay.ssb import SSB, load_result
+from conftest import BUILD, CALIBRATION, simulate
+
+MB = 2**20
+
+
+def run_measured(*arguments):
+    """A child's peak starts from its parent's, so a small parent is put between."""
+    command = ["/usr/bin/time", "-f", "%M", BUILD / "assay", "ssb", *arguments, "--json"]
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
+    return done, 1024 * int(done.stderr.splitlines()[-1])
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Floats with descan and a hot pixel: 0.27 GB, of which the disk takes 0.17."""
+    folder = tmp_path_factory.mktemp("large")
+    options = {"scan_shape": "256x256", "detector_shape": "32x32", "disk_radius": 12, "dose": 0}
+    scan = simulate(
+        folder, aberrations={"C10_nm": -5}, specimen="graphene", descan=(1, -1), **options
+    )
+    np.load(scan.path, "r+")[..., 14, 15] = 1
+    yield scan.path
+    scan.path.unlink()
+
+
+@pytest.mark.parametrize(
+    ("method", "limits"), [("phase_of_mean", (130, 190, 300)), ("wdd", (160,))]
+)
+def test_the_command_stays_within_its_limit(large, tmp_path, method, limits):
+    options = (large, *CALIBRATION, "--method", method, "-o", tmp_path / "r.h5")
+    done, peak = run_measured(*options)
+    free = load_result(tmp_path / "r.h5")
+    assert peak > max(limits) * MB
+    assert free.calibration.descan_px > 1
+    assert (free.summary["rereads"], free.calibration.bad_pixels) == (0, 1)
+    for limit in limits:
+        done, peak = run_measured(*options, "--memory", f"{limit}M")
+        assert done.returncode == 0, done.stderr
+        assert peak <= limit * MB
+        assert (json.loads(done.stdout)["rereads"] > 0) == (limit < 200)
+        bounded = load_result(tmp_path / "r.h5")
+        assert bounded.fit == free.fit
+        np.testing.assert_array_equal(bounded.phase, free.phase)
+
+
+def test_too_little_is_refused_within_it(large, tmp_path):
+    done, peak = run_measured(large, *CALIBRATION, "-o", tmp_path / "r.h5", "--memory", "50M")
+    assert (done.returncode, peak <= 50 * MB) == (2, True)
+    assert "Not enough memory" in done.stderr
+
+
+def test_a_scan_that_changes_between_reads_is_noticed(large):
+    counts = np.load(large)
+    ssb = SSB(counts, 200, 25, 0.25, memory_bytes=130 * MB)
+    counts[100, 100] *= 2
+    with pytest.raises(ValueError, match="changed while it was being read"):
+        ssb.find_aberrations()
