@@ -5,11 +5,12 @@ PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay/peers
 VENV := build/venv
 RELEASE := build/release
 TORCH := build/torch
-CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),\
+	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
-CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.[ch]')
+CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.[ch]')
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
@@ -17,7 +18,7 @@ PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time \
 	libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-torch build-torch test-buffers-sanitized \
-	test-sanitized fuzz lint peers wheel bench clean
+	test-sanitized fuzz lint gpu-kit qualify-gpu peers wheel bench clean
 
 command: deps
 	test -f $(RELEASE)/build.ninja || $(CONFIGURE) -B $(RELEASE)
@@ -123,6 +124,13 @@ bench: build build-torch
 		--peers $(PEERS)/bin/python --data build/bench
 	$(WITH_TORCH) benchmarks/density.py --data build/bench
 	$(WITH_TORCH) benchmarks/ple.py --data build/bench
+
+gpu-kit: deps $(VENV)/ready
+	scripts/gpu-kit build/gpu-kit $(VENV)/bin/python
+
+# It installs nothing, so PYTHON must have PyTorch and pytest. REHEARSE=1 does what needs no GPU.
+qualify-gpu:
+	$(PYTHON) scripts/qualify_gpu.py $(if $(REHEARSE),--rehearse)
 
 clean:
 	rm -rf build dist

@@ -97,9 +97,7 @@ def against_quantem(
             theirs = timeit(partial(ask, "kernel", method), number=1)
             time.sleep(SETTLE_SECONDS)
             ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
-            notes.append(
-                f"{method}, 128 x 128, 1x: {ours:.3g} s against {theirs:.3g} s, {theirs / ours:.0f}x."
-            )
+            notes.append(f"{method}, 1x: {ours:.3g} s against {theirs:.3g}, {theirs / ours:.0f}x.")
         compare(
             "Blind fit, 128 x 128",
             side(f"quantem, {trials} trials", partial(ask, "trials", trials), worker[1]),

@@ -1,14 +1,19 @@
 assay_require(cli11 CLI11 libcli11-dev)
 
-add_executable(assay_command
-  arguments.cc compare.cc info.cc main.cc msrm_fit.cc msrm_manifest.cc msrm_predict.cc
-  msrm_summary.cc qualify.cc simulate.cc ssb.cc terminal.cc verify.cc)
+add_executable(assay_command arguments.cc main.cc qualify.cc terminal.cc)
+if(ASSAY_FILES)
+  target_sources(assay_command PRIVATE compare.cc info.cc msrm_fit.cc msrm_manifest.cc
+    msrm_predict.cc msrm_summary.cc simulate.cc ssb.cc verify.cc)
+  target_link_libraries(assay_command PRIVATE assay::jobs)
+else()
+  target_compile_definitions(assay_command PRIVATE ASSAY_WITHOUT_FILES)
+endif()
 set_target_properties(assay_command PROPERTIES
   OUTPUT_NAME assay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 is most of the compile time and none of the run time.
 target_compile_options(assay_command PRIVATE -O1)
 target_link_libraries(assay_command PRIVATE
-  assay::jobs assay::msrm assay::qualify assay::report assay::simulate assay::ssb assay_cases
+  assay::msrm assay::qualify assay::report assay::simulate assay::ssb assay_cases
   assay_dep::cli11 assay_dep::fmt assay_dep::json)
 
 if(SKBUILD)

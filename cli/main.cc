@@ -50,20 +50,26 @@ int fail(std::string_view message, int status) {
   return status;
 }
 
-void run(int argc, char** argv) {
-  CLI::App app("Fast numerical engines that prove their results.", "assay");
-  app.set_version_flag("--version", fmt::format("assay {}", version()));
-  app.get_formatter()->column_width(36);
-  app.require_subcommand(0, 1);
+std::vector<Command> list_commands() {
+#ifdef ASSAY_WITHOUT_FILES
+  return {qualify_command(), bench_command()};
+#else
   const Command msrm{"msrm",
                      "Fit a shared response model to recordings on different clocks.",
                      {},
                      {},
                      {msrm_fit_command(), msrm_predict_command()}};
-  for (const Command& command :
-       {ssb_command(), info_command(), simulate_command(), msrm, qualify_command(), bench_command(),
-        compare_command(), verify_command()})
-    add_command(app, command);
+  return {ssb_command(),     info_command(),  simulate_command(), msrm,
+          qualify_command(), bench_command(), compare_command(),  verify_command()};
+#endif
+}
+
+void run(int argc, char** argv) {
+  CLI::App app("Fast numerical engines that prove their results.", "assay");
+  app.set_version_flag("--version", fmt::format("assay {}", version()));
+  app.get_formatter()->column_width(36);
+  app.require_subcommand(0, 1);
+  for (const Command& command : list_commands()) add_command(app, command);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -53,7 +53,8 @@ std::pair<Archive, Summary> fit_r(const Manifest& manifest, const Execution& exe
 }
 
 void run(const Arguments& arguments) {
-  const Execution execution = arguments.execution();
+  Execution execution = arguments.execution();
+  execution.device = parse_device(arguments.text("--device", "auto"));
   const Manifest manifest = read_manifest(arguments.text("manifest"), execution);
   const std::filesystem::path path = arguments.text("--output");
   std::filesystem::path page = path;
@@ -87,6 +88,7 @@ Command msrm_fit_command() {
           "Fit the model that a manifest describes.",
           {{"manifest", "FILE", "JSON that lists the streams and the settings", true},
            {"-o,--output", "MODEL.h5", "The model; an HTML report goes beside it", true},
+           {"--device", "auto|cpu|cuda", "auto is the CPU"},
            {"--threads", "N", "Default: one for each core"},
            {"--memory", "SIZE", "Refuse a job that needs more, such as 8G; default: what is free"},
            {"--json", "", "Print one JSON object instead of the table"}},

@@ -34,6 +34,7 @@ void run_suite(const Arguments& arguments, const std::function<void(cases::Suite
 std::vector<Option> suite_options() {
   return {{"part", "PART", "One engine, such as ssb (default: all)"},
           {"--only", "TEXT", "Just the cases whose names contain this"},
+          {"--device", "auto|cpu|cuda", "auto checks both, and times the CPU"},
           {"--threads", "N", "At most this many (default: one for each core)"},
           {"--memory", "SIZE", "Refuse work that needs more, such as 8G"},
           {"--record", "FOLDER", "Save each record there as JSON, Markdown and HTML"},
@@ -41,9 +42,15 @@ std::vector<Option> suite_options() {
           {"--json", "", "Print one JSON object"}};
 }
 
+Execution execution_of(const Arguments& arguments) {
+  Execution execution = arguments.execution();
+  execution.device = parse_device(arguments.text("--device", "auto"));
+  return execution;
+}
+
 void run_qualify(const Arguments& arguments) {
   run_suite(arguments, [&](cases::Suite& suite) {
-    cases::check_parity({arguments.text("part"), arguments.text("--only")}, arguments.execution(),
+    cases::check_parity({arguments.text("part"), arguments.text("--only")}, execution_of(arguments),
                         suite);
   });
 }
@@ -52,7 +59,7 @@ void run_bench(const Arguments& arguments) {
   run_suite(arguments, [&](cases::Suite& suite) {
     cases::run_benchmarks(
         {arguments.text("part"), arguments.text("--only"), arguments.whole("--pairs")},
-        arguments.execution(), suite);
+        execution_of(arguments), suite);
   });
 }
 

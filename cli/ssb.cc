@@ -243,7 +243,7 @@ Command ssb_command() {
        {"--taper", "N", "Fade the signal over N positions at the scan's edges"},
        {"--upsample", "auto|N", "Image pixels to a scan step; default: auto"},
        {"--no-clean", "", "Leave hot pixels, empty frames and descan alone"},
-       {"--device", "auto|cpu|reference", "The backend; reference is slow and in float64"},
+       {"--device", "auto|cpu|cuda|reference", "The backend; reference is slow and in float64"},
        {"--threads", "N", "Default: one for each core"},
        {"--memory", "SIZE", "Stay within this, such as 2G; default: what is free"},
        {"--json", "", "Print one JSON object instead of the table"}},

@@ -51,6 +51,7 @@ typedef struct {
   /* The caller's own threads, in place of oneTBB's: see Pool in assay/core/execution.h. */
   void (*run_on_pool)(void* pool, int threads, void (*work)(void*), void* data);
   void* pool;
+  void* cuda_stream; /* of the calling thread's GPU */
 } assay_execution;
 
 enum { ASSAY_GAINS_DIRECT = 1, ASSAY_GAINS_ONE_PLUS = 2 };
@@ -152,6 +153,9 @@ assay_status assay_ple_ngram_rows(const assay_tensor* ids, const assay_hash* has
                                   const assay_tensor* rows, const assay_execution* execution);
 assay_status assay_ple_update_context(const assay_tensor* ids, const assay_sequences* sequences,
                                       const assay_tensor* context, int64_t vocabulary);
+assay_status assay_ple_update_context_on(const assay_tensor* ids, const assay_sequences* sequences,
+                                         const assay_tensor* context, int64_t vocabulary,
+                                         const assay_execution* execution);
 
 /* Fills the tensors of `hash`. The model has layer 0, seed 1234 and smallest modulus 20000000. */
 assay_status assay_ple_derive_hash(const assay_hash* hash, int64_t layer, uint64_t seed,

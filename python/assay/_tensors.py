@@ -1,4 +1,4 @@
-"""What the kernels need of NumPy and PyTorch alike. PyTorch is never imported here."""
+"""What the kernels need of NumPy, PyTorch and CuPy alike. The last two are never imported here."""
 
 import importlib
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from assay import _core
 from assay._arguments import whole
 
-# A NumPy array or a PyTorch tensor. Results are of the kind that the arguments are.
+# An array of NumPy, PyTorch or CuPy. Results are of the kind that the arguments are.
 Array = Any
 
 LARGE_BYTES = 2**21
@@ -21,6 +21,16 @@ _TYPES = ("float32", "bfloat16", "float16", "float64", "int32", "int64", "uint8"
 
 def is_torch(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def is_cupy(value: object) -> bool:
+    return "cupy" in sys.modules and isinstance(value, sys.modules["cupy"].ndarray)
+
+
+def _kind(value: object) -> str | None:
+    if isinstance(value, np.ndarray):
+        return "a NumPy array"
+    return "a PyTorch tensor" if is_torch(value) else "a CuPy array" if is_cupy(value) else None
 
 
 def type_name(array: Array) -> str:
@@ -39,17 +49,16 @@ def numpy_type(kind: Any) -> np.dtype[Any]:
 
 
 def check_arrays(required: dict[str, Array], optional: dict[str, Array] | None = None) -> bool:
-    """Returns whether they are PyTorch's. They must all be of one kind, and on the CPU."""
+    """Returns whether they are PyTorch's. They must all be of one kind."""
     given = {**required, **{k: v for k, v in (optional or {}).items() if v is not None}}
     first = next(iter(given))
-    torch = is_torch(given[first])
+    torch, wanted = is_torch(given[first]), _kind(given[first])
     for name, value in given.items():
-        if not (is_torch(value) if torch else isinstance(value, np.ndarray)):
-            kind = "a PyTorch tensor" if torch else "a NumPy array"
-            kind += " or a PyTorch tensor" if name == first else f", as {first} is"
+        if wanted is None or _kind(value) != wanted:
+            kind = f"{wanted}, as {first} is" if wanted else "a NumPy array or a PyTorch tensor"
             raise TypeError(f"{name} must be {kind}, not {type(value).__name__}.")
-        if torch and value.device.type != "cpu":
-            raise ValueError(f"{name} must be on the CPU, not on {value.device}.")
+        if torch and value.device.type not in ("cpu", "cuda"):
+            raise ValueError(f"{name} must be on the CPU or a CUDA GPU, not on {value.device}.")
         if torch and value.layout != sys.modules["torch"].strided:
             raise ValueError(f"{name} must be a dense tensor, not {value.layout}.")
         if (kind := type_name(value)) not in _TYPES:

@@ -11,7 +11,12 @@ namespace assay::python {
 class KernelCall {
  public:
   KernelCall(std::string_view device, int threads, const nb::dict& given)
-      : execution_{parse_device(device), threads, 0, answer_signals()}, given_(given) {
+      : execution_{parse_device(device), threads, 0, answer_signals()},
+        given_(given),
+        tensors_(execution_.device == Device::cuda) {
+    if (const nb::object gpu = find("gpu"); !gpu.is_none()) {
+      execution_.gpu = {nb::cast<int>(gpu[0]), PyLong_AsVoidPtr(nb::object(gpu[1]).ptr())};
+    }
     if (const nb::object address = find("openmp"); !address.is_none()) {
       execution_.pool = {run_on_openmp, PyLong_AsVoidPtr(address.ptr())};
     }

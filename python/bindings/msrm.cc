@@ -98,9 +98,9 @@ NB_MODULE(_msrm, module) {
   bind_paths(module);
   bind_bayesian(module);
   module.def("fit", [](std::string_view settings, const Streams& streams,
-                       const std::vector<Index>& only, int threads) {
+                       const std::vector<Index>& only, const Where& where) {
     return to_python(released([&] {
-      return to_archive(fit(parse_settings(settings), to_data(streams), on(threads), only));
+      return to_archive(fit(parse_settings(settings), to_data(streams), on(where), only));
     }));
   });
   module.def("best_of", [](const std::vector<Packed>& fits) {

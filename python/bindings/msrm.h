@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -60,6 +62,12 @@ Model to_model(const Packed& packed) {
 }
 
 inline Execution on(int threads) { return {.threads = threads, .progress = answer_signals()}; }
+
+// The threads and the device, for the calls that may use a GPU.
+using Where = std::pair<int, std::string>;
+inline Execution on(const Where& where) {
+  return {parse_device(where.second), where.first, 0, answer_signals()};
+}
 
 void bind_bayesian(nb::module_& module);
 

@@ -47,17 +47,17 @@ auto describe(const Problem& problem) {
 void bind_fitting(nb::class_<Problem>& problem) {
   problem
       .def("value_gradient",
-           [](const Problem& self, const Vector& x, std::string_view form, int threads) {
+           [](const Problem& self, const Vector& x, std::string_view form, const Where& where) {
              Value at = released(
-                 [&] { return self.value_gradient(span_of(x), parse_form(form), on(threads)); });
+                 [&] { return self.value_gradient(span_of(x), parse_form(form), on(where)); });
              return std::tuple(at.objective, at.negative_log_likelihood,
                                to_numpy(std::move(at.gradient)), at.fallbacks);
            })
-      .def("search",
-           [](const Problem& self, const Only& only, int threads) {
-             return packed_model(
-                 [&](Model& model) { model.starts = self.search(on(threads), only); });
-           })
+      .def(
+          "search",
+          [](const Problem& self, const Only& only, const Where& where) {
+            return packed_model([&](Model& model) { model.starts = self.search(on(where), only); });
+          })
       .def("calibrate",
            [](const Problem& self, const Problem& group, const Vector& x, int threads) {
              return packed_model([&](Model& model) {
@@ -65,9 +65,9 @@ void bind_fitting(nb::class_<Problem>& problem) {
              });
            })
       .def("sample",
-           [](const Problem& self, const Packed& starts, const Only& only, int threads) {
+           [](const Problem& self, const Packed& starts, const Only& only, const Where& where) {
              return packed_model([&](Model& model) {
-               model.chains = self.sample(to_model<Model>(starts).starts, on(threads), only);
+               model.chains = self.sample(to_model<Model>(starts).starts, on(where), only);
              });
            })
       .def("judge",
@@ -145,14 +145,14 @@ void bind_bayesian(nb::module_& module) {
       .def(
           "__init__",
           [](Problem* self, std::string_view settings, const Streams& streams,
-             const std::map<std::string, msrm::Interval>& domains, int threads) {
-            new (self) Problem(parse_settings(settings), to_data(streams), on(threads), domains);
+             const std::map<std::string, msrm::Interval>& domains, const Where& where) {
+            new (self) Problem(parse_settings(settings), to_data(streams), on(where), domains);
           },
           ReleaseGil())
       .def(
           "with_data",
-          [](const Problem& self, const Streams& streams, int threads) {
-            return self.with_data(to_data(streams), on(threads));
+          [](const Problem& self, const Streams& streams, const Where& where) {
+            return self.with_data(to_data(streams), on(where));
           },
           ReleaseGil())
       .def("describe", describe)

@@ -44,17 +44,12 @@ void step(KernelCall& x) {
   const bool commit = x.flag("commit");
   // Sized by an output, which cannot be a broadcast of absurd shape. The kernel checks the rest.
   const Extents shape{residual_out.shape[0], residual_out.shape[1], 2};
-  std::vector<float> workspace(residual_out.size() > 0 ? 2 * shape[0] * shape[1] : 0);
-  x.run(engine::step, engine::Step{residual,
-                                   gate(x),
-                                   conv(x),
-                                   x.out("history"),
-                                   sequences(x),
-                                   residual_out,
-                                   {workspace.data(), shape},
-                                   commit,
-                                   x.out("normed"),
-                                   x.flag("add_residual")});
+  const MutableTensor given = x.out("workspace");  // on a GPU
+  std::vector<float> workspace(!given && residual_out.size() > 0 ? 2 * shape[0] * shape[1] : 0);
+  x.run(engine::step,
+        engine::Step{residual, gate(x), conv(x), x.out("history"), sequences(x), residual_out,
+                     given ? given : MutableTensor(workspace.data(), shape), commit,
+                     x.out("normed"), x.flag("add_residual")});
 }
 
 }  // namespace
@@ -105,8 +100,8 @@ NB_MODULE(_ple, module) {
           engine::NgramRows{x.in("ids"), hash, x.in("context"), sequences(x), x.out("rows")});
   });
   bind("update_context", [](Call x) {
-    engine::update_context(
-        {x.in("ids"), sequences(x), x.out("context"), x.get<Index>("vocabulary")});
+    x.run(engine::update_context, engine::UpdateContext{x.in("ids"), sequences(x), x.out("context"),
+                                                        x.get<Index>("vocabulary")});
   });
   bind("gather", [](Call x) {
     x.run(engine::gather, engine::Gather{x.in("table"), x.in("rows"), x.out("embeddings")});

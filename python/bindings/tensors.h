@@ -17,6 +17,8 @@ namespace nb = nanobind;
 // DLPack capsule or None.
 class Tensors {
  public:
+  explicit Tensors(bool on_gpu) : on_gpu_(on_gpu) {}
+
   Tensor in(const char* name, nb::handle value) { return view<nb::ndarray<nb::ro>>(name, value); }
 
   MutableTensor out(const char* name, nb::handle value) {
@@ -53,8 +55,9 @@ class Tensors {
       throw InputError(std::string(name) + " has a type, byte order or strides that assay cannot " +
                        (Imported::ReadOnly ? "read." : "write, or is read-only."));
     }
-    if (array.device_type() != nb::device::cpu::value) {
-      throw InputError(std::string(name) + " must be on the CPU.");
+    // On CUDA the kernels ask the driver whether they can reach it.
+    if (!on_gpu_ && array.device_type() != nb::device::cpu::value) {
+      throw InputError(std::string(name) + " must be on the CPU, unless the device is 'cuda'.");
     }
     if (array.ndim() == 0 || array.ndim() > Extents::kMaxRank) {
       throw InputError(std::string(name) + " cannot have " + std::to_string(array.ndim()) +
@@ -71,6 +74,7 @@ class Tensors {
 
   std::array<nb::ndarray<nb::ro>, 24> held_;
   std::size_t count_ = 0;
+  bool on_gpu_;
 };
 
 }  // namespace assay::python

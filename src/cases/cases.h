@@ -22,7 +22,7 @@ struct Benchmark {
 
 struct Part {
   std::string_view name;
-  std::vector<qualify::Plan> (*parity)(const Execution&);  // run on every SIMD target
+  std::vector<qualify::Plan> (*parity)(const Execution&);  // run on every SIMD target, and CUDA
   std::vector<Benchmark> (*benchmarks)(const Execution&);
 };
 
@@ -40,7 +40,8 @@ class Bench {
 
   template <typename... Settings>
   explicit Bench(const Execution& execution, const Settings&... settings)
-      : set_up_([slot = slot_, execution, settings...](Index size) {
+      : tuned_(execution.device == Device::cuda ? "cuda" : "cpu"),
+        set_up_([slot = slot_, execution, settings...](Index size) {
           return slot->emplace(size, execution, settings...).inputs();
         }) {}
 
@@ -53,7 +54,7 @@ class Bench {
     };
     return {.name = name,
             .baseline = side("reference", false),
-            .candidate = side("cpu", true),
+            .candidate = side(tuned_, true),
             .sizes = sizes,
             .set_up = set_up_,
             .gate = qualify::parse_gate(gate)};
@@ -66,6 +67,7 @@ class Bench {
 
  private:
   std::shared_ptr<std::optional<Fixture>> slot_ = std::make_shared<std::optional<Fixture>>();
+  const char* tuned_;
   std::function<Arrays(Index)> set_up_;
 };
 

@@ -27,9 +27,8 @@ constexpr Setting kWide{2, 9, 21, 37};  // a full vector, one across two sequenc
 constexpr Setting kLong{2, 300, 1, 5};  // is cut into chunks, with steps left over
 constexpr Setting kFull{32, 128, 64, 1453, Scalar::float32, true};
 
-Execution on(Execution execution, bool tuned) {
-  execution.device = tuned ? Device::cpu : Device::reference;
-  return execution;
+Side on(const Execution& execution, bool tuned, const Run& run) {
+  return {execution, tuned ? tuned_device(execution) : Device::reference, run};
 }
 
 // Every tensor of the scans, filled by a forward pass.
@@ -83,36 +82,39 @@ enum class Form { general, hermitian, fused };
 
 template <Form kForm>
 void forward(Scans& scans, bool tuned, Run& run) {
+  const Side side = on(scans.execution, tuned, run);
   const Tensors& x = scans.at(run);
   const Values& states = x.grad_c.poisoned(run);  // `x.states` is the backward pass's input
   if constexpr (kForm == Form::fused) {
-    density::controlled_scan({x.controls, x.carry, states, x.carry_out.poisoned(run)},
-                             on(scans.execution, tuned));
+    density::controlled_scan({x.controls, x.carry, states, x.carry_out.poisoned(run)}, side);
   } else {
     density::scan({x.a, x.c, x.carry, states, x.carry_out.poisoned(run), kForm == Form::hermitian},
-                  on(scans.execution, tuned));
+                  side);
   }
+  side.finish();
   states.report(run, "states");
   x.carry_out.report(run, "states at the end");
 }
 
 template <Form kForm>
 void backward(Scans& scans, bool tuned, Run& run) {
+  const Side side = on(scans.execution, tuned, run);
   const Tensors& x = scans.at(run);
   const Values& states = kForm == Form::general ? x.states : x.hermitian_states;
   if constexpr (kForm == Form::fused) {
     density::controlled_scan_backward({x.controls, x.carry, states, x.grad_states, x.grad_carry_out,
                                        x.grad_controls.poisoned(run), x.grad_carry.poisoned(run)},
-                                      on(scans.execution, tuned));
+                                      side);
     x.grad_controls.report(run, "grad_controls");
   } else {
     density::scan_backward(
         {x.a, x.carry, states, x.grad_states, x.grad_carry_out, x.grad_a.poisoned(run),
          x.grad_c.poisoned(run), x.grad_carry.poisoned(run), kForm == Form::hermitian},
-        on(scans.execution, tuned));
+        side);
     x.grad_a.report(run, "grad_a");
     x.grad_c.report(run, "grad_c");
   }
+  side.finish();
   x.grad_carry.report(run, "grad_carry");
 }
 
@@ -159,7 +161,7 @@ struct Layer {
   }
   [[nodiscard]] Arrays inputs() const { return {{"weight", exact->weight.array()}}; }
 
-  void train(const Projection& p, bool fused, const Execution& where, Run& run) const {
+  void train(const Projection& p, bool fused, const Side& where, Run& run) const {
     const Tensors& x = scan;
     density::project({p.features, p.weight, bias, p.controls.poisoned(run)}, where);
     x.states.poisoned(run);
@@ -180,6 +182,7 @@ struct Layer {
     density::project_backward({p.features, p.weight, p.grad_controls, p.grad_features.poisoned(run),
                                p.grad_weight.poisoned(run), grad_bias.poisoned(run)},
                               where);
+    where.finish();
     x.states.report(run, "states");
     x.grad_carry.report(run, "grad_carry");
     p.grad_features.report(run, "grad_features");
@@ -196,11 +199,11 @@ struct Layer {
 // The reference keeps float32 storage, so a 16-bit gate covers the rounding of the inputs too.
 template <bool kFused>
 void against_reference(Layer& layer, bool tuned, Run& run) {
-  layer.train(tuned ? *layer.stored : *layer.exact, kFused, on(layer.execution, tuned), run);
+  layer.train(tuned ? *layer.stored : *layer.exact, kFused, on(layer.execution, tuned, run), run);
 }
 
 void against_unfused(Layer& layer, bool tuned, Run& run) {
-  layer.train(*layer.stored, tuned, on(layer.execution, true), run);
+  layer.train(*layer.stored, tuned, on(layer.execution, true, run), run);
 }
 
 qualify::Demand three_products(const Layer& layer) {

@@ -212,14 +212,13 @@ std::vector<Kernel> kernels() {
   };
 }
 
-void perform(const Kernel& kernel, Work work, const Tensors& x, Execution on, Device device,
-             Run& run) {
+void perform(const Kernel& kernel, Work work, const Tensors& x, const Side& side, Run& run) {
   for (const auto& [name, member] : kernel.outputs) (x.*member).poisoned(run);
   if (run.gated()) {
     std::ranges::copy(x.first_history.as<std::byte>(), x.history.as<std::byte>().begin());
   }
-  on.device = device;
-  work(x, on);
+  work(x, side);
+  side.finish();
   for (const auto& [name, member] : kernel.outputs) (x.*member).report(run, name);
 }
 
@@ -228,7 +227,7 @@ qualify::Plan against_reference(const Bench<Layer>& bench, const Kernel& kernel,
                                 std::string_view gate) {
   return bench.plan(kernel.name + suffix, sizes, gate, [=](Layer& layer, bool tuned, Run& run) {
     perform(kernel, kernel.fused, !tuned && layer.exact ? *layer.exact : layer.at(run),
-            layer.execution, tuned ? Device::cpu : Device::reference, run);
+            {layer.execution, tuned ? tuned_device(layer.execution) : Device::reference, run}, run);
   });
 }
 
@@ -237,10 +236,22 @@ qualify::Plan against_chain(const Bench<Layer>& bench, const Kernel& kernel, Wor
                             std::string_view gate = "bitwise") {
   auto plan =
       bench.plan(kernel.name + suffix, sizes, gate, [=](Layer& layer, bool fused, Run& run) {
-        perform(kernel, fused ? kernel.fused : chain, layer.at(run), layer.execution, Device::cpu,
-                run);
+        perform(kernel, fused ? kernel.fused : chain, layer.at(run),
+                {layer.execution, tuned_device(layer.execution), run}, run);
       });
   plan.baseline.name = "unfused";
+  return plan;
+}
+
+// What only copies, hashes or adds in a fixed order has the same bits on both.
+qualify::Plan against_cpu(const Bench<Layer>& bench, const Kernel& kernel,
+                          const std::string& suffix, Index tokens) {
+  auto plan = bench.plan(kernel.name + suffix + ", as on the CPU", {tokens}, "bitwise",
+                         [=](Layer& layer, bool tuned, Run& run) {
+                           perform(kernel, kernel.fused, layer.at(run),
+                                   {layer.execution, tuned ? Device::cuda : Device::cpu, run}, run);
+                         });
+  plan.baseline.name = "cpu";
   return plan;
 }
 
@@ -248,7 +259,11 @@ qualify::Plan against_chain(const Bench<Layer>& bench, const Kernel& kernel, Wor
 // of the copy rate at that moment. The kernel's other plan gates it.
 qualify::Plan against_copy(const Bench<Layer>& bench, const Kernel& kernel) {
   const auto either = [=](Layer& layer, bool tuned, Run& run) {
-    if (tuned) return kernel.fused(layer.at(run), layer.execution);
+    const Side side(layer.execution, tuned_device(layer.execution), run);
+    if (tuned) {
+      kernel.fused(layer.at(run), side);
+      return side.finish();
+    }
     const Index bytes = kernel.units * layer.copies[0].value.byte_count() / 2;
     const Index turns = qualify::copies_past_cache(bytes);
     if (!layer.copy_to.view()) {
@@ -257,6 +272,14 @@ qualify::Plan against_copy(const Bench<Layer>& bench, const Kernel& kernel) {
       }
     }
     const Index offset = run.turn() % turns * bytes;
+    if (layer.execution.device == Device::cuda) {
+      const gpu::Queue queue(layer.execution.gpu);
+      const auto at = [&](const MutableTensor& buffer) {
+        return static_cast<std::byte*>(buffer.data) + offset;
+      };
+      queue.runtime().copy(at(layer.copy_from), bytes, at(layer.copy_to), queue.stream());
+      return side.finish();
+    }
     qualify::copy_past_cache(&layer.copy_from.as<std::byte>()[offset],
                              &layer.copy_to.as<std::byte>()[offset], bytes, layer.execution);
   };
@@ -292,13 +315,13 @@ struct Lookup {
 };
 
 void look_up(Lookup& x, bool tuned, Run& run) {
-  x.execution.device = tuned ? Device::cpu : Device::reference;
+  const Side side(x.execution, tuned ? tuned_device(x.execution) : Device::reference, run);
   const ple::Hash hash{x.multipliers, x.moduli, x.offsets, Lookup::kVocabulary, 2};
-  ple::ngram_rows({.ids = x.ids, .hash = hash, .rows = x.rows.poisoned(run)}, x.execution);
-  run.output("rows", x.rows.array());
+  ple::ngram_rows({.ids = x.ids, .hash = hash, .rows = x.rows.poisoned(run)}, side);
+  run.output("rows", x.rows.fetched().array());
   for (const Scalar type : {Scalar::float32, Scalar::bfloat16}) {
     const Values embeddings({x.ids.view().size(), 2560}, type);
-    ple::gather({x.table, x.rows, embeddings.poisoned(run)}, x.execution);
+    ple::gather({x.table, x.rows, embeddings.poisoned(run)}, side);
     embeddings.report(run, std::string(name_of(type)));
   }
 }
@@ -312,6 +335,14 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
     const std::string in_type = " in " + std::string(name_of(type));
     const auto add = [&](const Setting& setting, const std::string& suffix, Index tokens) {
       const Bench<Layer> bench(execution, setting);
+      if (execution.device == Device::cuda) {
+        const Work keep = [](const Tensors& x, const Execution& on) {
+          ple::update_history({x.key, x.sequences(), x.history}, on);
+        };
+        plans.push_back(against_cpu(bench, kernels()[0], suffix, tokens));
+        plans.push_back(against_cpu(bench, {"history", {{"history", &Tensors::history}}, keep},
+                                    suffix, tokens));
+      }
       for (const Kernel& kernel : kernels()) {
         plans.push_back(against_reference(bench, kernel, suffix, {tokens},
                                           type == Scalar::float32 ? kFloat32Gate : kBFloat16Gate));

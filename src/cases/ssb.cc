@@ -2,6 +2,7 @@
 
 #include "assay/simulate/simulate.h"
 #include "cases/cases.h"
+#include "cases/side.h"
 #include "cases/ssb_scene.h"
 #include "core/numbers.h"
 #include "ssb/fit/tpe.h"
@@ -22,8 +23,10 @@ auto values_of(const Matrix& matrix) {
 }
 
 void spectrum(SsbScene& scene, bool tuned, Run& run) {
-  const auto make = tuned ? ssb::cpu::make_backend : ssb::reference::make_backend;
-  const auto backend = make(scene.context, scene.scan, scene.geometry);
+  const Device device = !tuned                     ? Device::reference
+                        : scene.context.uses_gpu() ? Device::cuda
+                                                   : Device::cpu;
+  const auto backend = ssb::make_backend(device, scene.context, scene.scan, scene.geometry);
   if (!run.gated()) return;
   const auto bins = std::span(scene.bins).last(std::min<std::size_t>(scene.bins.size(), 512));
   run.output("G", values_of(backend->gather(bins)));
@@ -152,6 +155,7 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
   plans.push_back(bench.plan("mean phase", coarse, "atol=2e-5", mean_phases));
   plans.back().gates["loss *"] = qualify::parse_gate("rtol=1e-4");
   plans.push_back(bench.plan("other methods", coarse, "atol=2e-5", other_methods));
+  if (execution.device == Device::cuda) return plans;
   plans.push_back(Bench<Search>(execution).plan("proposals", {120}, "bitwise", proposals));
   return plans;
 }
@@ -229,7 +233,7 @@ struct Crystal {
 
 void whole_job(Crystal& crystal, bool tuned, Run& run) {
   ssb::Settings settings{200, 25, 0.25, {}, {}, {}, true, crystal.execution};
-  settings.execution.device = tuned ? Device::cpu : Device::reference;
+  settings.execution.device = tuned ? tuned_device(crystal.execution) : Device::reference;
   std::optional<ssb::SSB> engine;
   ssb::Fit fit;
   ssb::Result result;
@@ -249,7 +253,7 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
   for (qualify::Plan& plan : kernel_plans(bench, true))
     all.push_back(bench.benchmark(std::move(plan), demands.at(all.size())));
   qualify::Plan job = Bench<Crystal>(execution).plan("whole job", {48 * 48}, "l2=0.01", whole_job);
-  job.candidate.backend = "cpu";
+  job.candidate.backend = job.candidate.name;
   all.push_back({std::move(job)});
   // The reference is slow, and far too slow to be mistaken for the tuned path.
   for (Benchmark& benchmark : all) benchmark.plan.pairs = qualify::kMinPairs;

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "cases/side.h"
 #include "core/numbers.h"
 #include "ssb/reference/overlap.h"
 
@@ -60,7 +61,7 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
       scan(ssb::read_and_clean(context, *counts.frames(), {counts.shape, {}, {}, true})),
       geometry(make_geometry(scan, positions)),
       backends{ssb::reference::make_backend(context, scan, geometry),
-               ssb::cpu::make_backend(context, scan, geometry)},
+               ssb::make_backend(tuned_device(execution), context, scan, geometry)},
       samples{geometry.pixels, {}} {
   const auto [shape, kind] = find_scan(positions);
   if (kind == Kind::faulty &&

@@ -8,6 +8,7 @@
 #include "assay/qualify/compare.h"
 #include "cases/cases.h"
 #include "core/reject.h"
+#include "gpu/queue.h"
 
 namespace assay::cases {
 namespace {
@@ -29,10 +30,29 @@ class OnTarget {
   OnTarget& operator=(const OnTarget&) = delete;
 };
 
+// Where there is no GPU, a plan on CUDA is recorded as not run.
+void excuse_without_gpu(qualify::Plan& plan, const Execution& execution) {
+  try {
+    plan.candidate.flags = gpu::Queue(execution.gpu).runtime().name();
+  } catch (const gpu::Unavailable&) {
+    plan.set_up = {};
+    plan.baseline.run = plan.candidate.run = [](qualify::Run&) {
+      throw qualify::Failure(qualify::Cause::unavailable, "needs a GPU");
+    };
+  }
+}
+
 // The engines get no progress callback: cancelling from within one would read as its crash.
 Execution for_engines(Execution execution) {
   execution.progress = {};
   return execution;
+}
+
+// A device that is asked for by name must be there.
+void require_tuned(const Execution& execution) {
+  if (execution.device == Device::reference)
+    reject("The reference is what the others are checked against; choose auto, cpu or cuda.");
+  if (execution.device == Device::cuda) gpu::Queue{execution.gpu};
 }
 
 bool select(const Selection& selection, const Part& part, qualify::Plan& plan) {
@@ -48,7 +68,9 @@ void finish(const Selection& selection, Suite& suite) {
 
 qualify::Options prepare(qualify::Plan& plan, const Execution& execution, Suite& suite) {
   plan.candidate.files = {std::filesystem::read_symlink("/proc/self/exe")};
-  if (execution.threads > 0) plan.candidate.flags = fmt::format("{} threads", execution.threads);
+  if (execution.threads > 0)
+    plan.candidate.flags +=
+        fmt::format("{}{} threads", plan.candidate.flags.empty() ? "" : ", ", execution.threads);
   return {
       .progress =
           [&](std::string_view step, double fraction) {
@@ -61,24 +83,39 @@ qualify::Options prepare(qualify::Plan& plan, const Execution& execution, Suite&
 }  // namespace
 
 void check_parity(const Selection& selection, const Execution& execution, Suite& suite) {
+  require_tuned(execution);
   for (const Part& chosen : choose(selection.part)) {
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      const OnTarget restriction(target);
-      for (qualify::Plan& plan : chosen.parity(for_engines(execution))) {
+    const auto check = [&](Device device, const std::function<void(qualify::Plan&)>& adapt) {
+      if (execution.device != Device::automatic && execution.device != device) return;
+      Execution where = for_engines(execution);
+      where.device = device;
+      for (qualify::Plan& plan : chosen.parity(where)) {
         if (!select(selection, chosen, plan)) continue;
-        plan.candidate.name += fmt::format(" {}", hwy::TargetName(target));
+        adapt(plan);
         suite.entries.push_back({qualify::check(plan, prepare(plan, execution, suite))});
       }
+    };
+    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      const OnTarget restriction(target);
+      check(Device::cpu, [&](qualify::Plan& plan) {
+        plan.candidate.name += fmt::format(" {}", hwy::TargetName(target));
+      });
     }
+    check(Device::cuda, [&](qualify::Plan& plan) { excuse_without_gpu(plan, execution); });
   }
   finish(selection, suite);
 }
 
 void run_benchmarks(const Selection& selection, const Execution& execution, Suite& suite) {
+  require_tuned(execution);
   for (const Part& chosen : choose(selection.part)) {
     for (Benchmark& benchmark : chosen.benchmarks(for_engines(execution))) {
       qualify::Plan& plan = benchmark.plan;
       if (!select(selection, chosen, plan)) continue;
+      if (execution.device == Device::cuda) {
+        benchmark.demand = {};  // the limits are the CPU's
+        excuse_without_gpu(plan, execution);
+      }
       if (!suite.limits) suite.limits = qualify::measure_limits(execution);
       std::map<Index, qualify::Demand> demands;
       plan.set_up = [&, set_up = plan.set_up](Index size) {

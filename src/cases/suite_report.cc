@@ -95,11 +95,14 @@ std::string Suite::table(bool markdown) const {
   page.blocks.emplace_back(limits ? benchmark_table(*this) : parity_table(*this));
   for (const Entry& entry : entries) {
     for (const Case& result : entry.record.cases) {
-      if (result.reason.empty()) continue;
+      if (result.reason.empty() || result.verdict == Verdict::not_run) continue;
       page.blocks.emplace_back(report::Paragraph{fmt::format(
           "{}, size {}: {}", title_of(entry.record), result.size.value_or(0), result.reason)});
     }
   }
+  if (std::ranges::any_of(
+          entries, [](const Entry& entry) { return entry.record.verdict() == Verdict::not_run; }))
+    page.blocks.emplace_back(report::Paragraph{"The cases that were not run need a GPU."});
   page.blocks.emplace_back(report::Paragraph{fmt::format("Gates: {}.", outcome(*this))});
   return markdown ? report::to_markdown(page) : report::to_terminal(page);
 }

@@ -6,6 +6,7 @@
 
 #include "assay/core/tensor.h"
 #include "assay/qualify/run.h"
+#include "cases/side.h"
 #include "core/memory.h"
 
 namespace assay::cases {
@@ -37,8 +38,8 @@ class Values {
     return result;
   }
 
-  operator MutableTensor() const { return view_; }
-  operator Tensor() const { return view_; }
+  operator MutableTensor() const { return for_kernel(); }
+  operator Tensor() const { return for_kernel(); }
   [[nodiscard]] const MutableTensor& view() const { return view_; }
   [[nodiscard]] Index byte_count() const { return view_.size() * size_of(view_.type); }
 
@@ -65,12 +66,37 @@ class Values {
 
   // As float32, so that sides which store different types can be compared.
   void report(qualify::Run& run, const std::string& name) const {
-    if (run.gated()) run.untimed([&] { run.output(name, converted(Scalar::float32).array()); });
+    if (run.gated())
+      run.untimed([&] { run.output(name, fetched().converted(Scalar::float32).array()); });
+  }
+
+  // With whatever this side has written on the GPU.
+  const Values& fetched() const {
+    const Side* side = Side::on_gpu;
+    if (side != nullptr && sent_for_ == side->number_)
+      side->queue_->runtime().download(twin_.data(), byte_count(), view_.data,
+                                       side->queue_->stream());
+    return *this;
   }
 
  private:
+  // A timed run finds its tensors on the GPU already.
+  [[nodiscard]] MutableTensor for_kernel() const {
+    const Side* side = Side::on_gpu;
+    if (side == nullptr || !view_) return view_;
+    const gpu::Queue& queue = *side->queue_;
+    if (sent_for_ == 0) twin_ = queue.allocate<std::byte>(byte_count());
+    if (sent_for_ == 0 || (side->gated_ && sent_for_ != side->number_)) {
+      queue.runtime().upload(view_.data, byte_count(), twin_.data(), queue.stream());
+      sent_for_ = side->number_;
+    }
+    return {twin_.data(), view_.type, view_.shape};
+  }
+
   MutableTensor view_;
   Buffer<std::byte> bytes_;
+  mutable gpu::Array<std::byte> twin_;
+  mutable Index sent_for_ = 0;  // the number of the last side that it was copied for
 };
 
 }  // namespace assay::cases

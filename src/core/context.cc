@@ -27,6 +27,8 @@ int count_threads(const Execution& execution) {
 Context::Context(const Execution& execution)
     : threads_(count_threads(execution)),
       memory_limit_(choose_memory(execution.memory_bytes)),
+      uses_gpu_(execution.device == Device::cuda),
+      gpu_(execution.gpu),
       progress_(execution.progress),
       arena_(threads_) {}
 

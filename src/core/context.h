@@ -24,6 +24,8 @@ class Context {
 
   [[nodiscard]] int threads() const { return threads_; }
   [[nodiscard]] Index memory_limit() const { return memory_limit_; }
+  [[nodiscard]] bool uses_gpu() const { return uses_gpu_; }
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
 
   // Names the work for the progress callback while it lives, and adds its duration to `seconds`.
   // Stages do not nest.
@@ -81,6 +83,8 @@ class Context {
  private:
   int threads_;
   Index memory_limit_;
+  bool uses_gpu_;
+  Gpu gpu_;
   Progress progress_;
   tbb::task_arena arena_;
   std::string stage_;

@@ -20,10 +20,12 @@ class Workers {
   Workers(const Execution& execution, std::string_view stage)
       : progress_(execution.progress),
         pool_(execution.pool),
+        gpu_(execution.gpu),
         stage_(stage),
         count_(count_threads(execution)) {}
 
   [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
 
   // For work too small to repay waking a thread.
   [[nodiscard]] Workers at_most(Index count) const {
@@ -82,6 +84,7 @@ class Workers {
 
   const Progress& progress_;
   Pool pool_;
+  Gpu gpu_;
   std::string_view stage_;
   int count_;
   std::thread::id caller_ = std::this_thread::get_id();

@@ -34,6 +34,7 @@ struct Backend {
 };
 
 const Backend& cpu_backend();
+const Backend& cuda_backend();
 const Backend& reference_backend();
 
 }  // namespace assay::density

@@ -3,6 +3,7 @@
 #include "core/reject.h"
 #include "core/tensor_checks.h"
 #include "density/backend.h"
+#include "gpu/queue.h"
 
 namespace assay::density {
 namespace {
@@ -91,11 +92,18 @@ Call of_projection(const Tensor& features, const Tensor& weight, std::string_vie
 
 template <typename Arguments>
 void run(Backend::Kernel<Arguments> Backend::*kernel, const Arguments& arguments, const Call& call,
-         const Execution& execution) {
-  if (execution.device == Device::cuda) reject("density has no CUDA backend; use cpu or auto.");
-  const Backend& backend =
-      execution.device == Device::reference ? reference_backend() : cpu_backend();
-  (backend.*kernel)(arguments, call.sizes, Workers(execution, "density"));
+         const Execution& execution, std::initializer_list<Footprint> outputs,
+         std::initializer_list<Footprint> inputs) {
+  require_apart(outputs, inputs);
+  const Backend* backend =
+      execution.device == Device::reference ? &reference_backend() : &cpu_backend();
+  if (execution.device == Device::cuda) {
+    const gpu::Queue queue(execution.gpu);
+    queue.require_reachable(inputs);
+    queue.require_reachable(outputs);
+    backend = &cuda_backend();
+  }
+  (backend->*kernel)(arguments, call.sizes, Workers(execution, "density"));
 }
 
 }  // namespace
@@ -104,9 +112,8 @@ void scan(const Scan& x, const Execution& execution) {
   const Call call = of_matrices(x.a, execution);
   call.reads_matrices("c", x.c);
   call.check_states(x);
-  require_apart({{"states", x.states}, {"carry_out", x.carry_out}},
-                {{"a", x.a}, {"c", x.c}, {"carry", x.carry}});
-  run(&Backend::scan, x, call, execution);
+  run(&Backend::scan, x, call, execution, {{"states", x.states}, {"carry_out", x.carry_out}},
+      {{"a", x.a}, {"c", x.c}, {"carry", x.carry}});
 }
 
 void scan_backward(const ScanBackward& x, const Execution& execution) {
@@ -114,21 +121,20 @@ void scan_backward(const ScanBackward& x, const Execution& execution) {
   call.check_cotangents(x);
   call.writes_matrices("grad_a", x.grad_a);
   call.writes_matrices("grad_c", x.grad_c);
-  require_apart({{"grad_a", x.grad_a}, {"grad_c", x.grad_c}, {"grad_carry", x.grad_carry}},
-                {{"a", x.a},
-                 {"carry", x.carry},
-                 {"states", x.states},
-                 {"grad_states", x.grad_states},
-                 {"grad_carry_out", x.grad_carry_out}});
-  run(&Backend::scan_backward, x, call, execution);
+  run(&Backend::scan_backward, x, call, execution,
+      {{"grad_a", x.grad_a}, {"grad_c", x.grad_c}, {"grad_carry", x.grad_carry}},
+      {{"a", x.a},
+       {"carry", x.carry},
+       {"states", x.states},
+       {"grad_states", x.grad_states},
+       {"grad_carry_out", x.grad_carry_out}});
 }
 
 void project(const Project& x, const Execution& execution) {
   const Call call = of_projection(x.features, x.weight, "controls", x.controls, 0, execution);
   allow_tensor("bias", x.bias, call.state(), {x.weight.shape[0]});
-  require_apart({{"controls", x.controls}},
-                {{"features", x.features}, {"weight", x.weight}, {"bias", x.bias}});
-  run(&Backend::project, x, call, execution);
+  run(&Backend::project, x, call, execution, {{"controls", x.controls}},
+      {{"features", x.features}, {"weight", x.weight}, {"bias", x.bias}});
 }
 
 void project_backward(const ProjectBackward& x, const Execution& execution) {
@@ -137,41 +143,40 @@ void project_backward(const ProjectBackward& x, const Execution& execution) {
   allow_tensor("grad_features", x.grad_features, call.stored, x.features.shape);
   allow_tensor("grad_weight", x.grad_weight, call.stored, x.weight.shape);
   allow_tensor("grad_bias", x.grad_bias, call.state(), {x.weight.shape[0]});
-  require_apart(
+  run(&Backend::project_backward, x, call, execution,
       {{"grad_features", x.grad_features},
        {"grad_weight", x.grad_weight},
        {"grad_bias", x.grad_bias}},
       {{"features", x.features}, {"weight", x.weight}, {"grad_controls", x.grad_controls}});
-  run(&Backend::project_backward, x, call, execution);
 }
 
 void controlled_scan(const ControlledScan& x, const Execution& execution) {
   const Call call = of_controls("controls", x.controls, kBatchAndStepAxes, execution);
   call.check_states(x);
-  require_apart({{"states", x.states}, {"carry_out", x.carry_out}},
-                {{"controls", x.controls}, {"carry", x.carry}});
-  run(&Backend::controlled_scan, x, call, execution);
+  run(&Backend::controlled_scan, x, call, execution,
+      {{"states", x.states}, {"carry_out", x.carry_out}},
+      {{"controls", x.controls}, {"carry", x.carry}});
 }
 
 void controlled_scan_backward(const ControlledScanBackward& x, const Execution& execution) {
   const Call call = of_controls("controls", x.controls, kBatchAndStepAxes, execution);
   call.check_cotangents(x);
   require_tensor("grad_controls", x.grad_controls, call.stored, x.controls.shape);
-  require_apart({{"grad_controls", x.grad_controls}, {"grad_carry", x.grad_carry}},
-                {{"controls", x.controls},
-                 {"carry", x.carry},
-                 {"states", x.states},
-                 {"grad_states", x.grad_states},
-                 {"grad_carry_out", x.grad_carry_out}});
-  run(&Backend::controlled_scan_backward, x, call, execution);
+  run(&Backend::controlled_scan_backward, x, call, execution,
+      {{"grad_controls", x.grad_controls}, {"grad_carry", x.grad_carry}},
+      {{"controls", x.controls},
+       {"carry", x.carry},
+       {"states", x.states},
+       {"grad_states", x.grad_states},
+       {"grad_carry_out", x.grad_carry_out}});
 }
 
 void controller(const Controller& x, const Execution& execution) {
   const Call call = of_controls("controls", x.controls, kBatchAndStepAxes, execution);
   call.writes_matrices("a", x.a);
   call.writes_matrices("c", x.c);
-  require_apart({{"a", x.a}, {"c", x.c}}, {{"controls", x.controls}});
-  run(&Backend::controller, x, call, execution);
+  run(&Backend::controller, x, call, execution, {{"a", x.a}, {"c", x.c}},
+      {{"controls", x.controls}});
 }
 
 void controller_backward(const ControllerBackward& x, const Execution& execution) {
@@ -179,9 +184,8 @@ void controller_backward(const ControllerBackward& x, const Execution& execution
   call.reads_matrices("grad_a", x.grad_a);
   call.reads_matrices("grad_c", x.grad_c);
   require_tensor("grad_controls", x.grad_controls, call.stored, x.controls.shape);
-  require_apart({{"grad_controls", x.grad_controls}},
-                {{"controls", x.controls}, {"grad_a", x.grad_a}, {"grad_c", x.grad_c}});
-  run(&Backend::controller_backward, x, call, execution);
+  run(&Backend::controller_backward, x, call, execution, {{"grad_controls", x.grad_controls}},
+      {{"controls", x.controls}, {"grad_a", x.grad_a}, {"grad_c", x.grad_c}});
 }
 
 }  // namespace assay::density

@@ -19,7 +19,8 @@ std::string fingerprint(const SsbJob& job, const FramesInfo& source) {
   asked.fit.options = job.search;
   asked.image_options = job.image;
   asked.upsampling_factor = job.upsampling_factor.value_or(0);
-  asked.backend = job.settings.execution.device == Device::reference ? "reference" : "";
+  asked.backend =
+      std::to_string(static_cast<int>(std::max(job.settings.execution.device, Device::cpu)));
   asked.source.dataset = source.dataset;
   asked.assay_version.clear();
   ssb::Calibration& given = asked.calibration;

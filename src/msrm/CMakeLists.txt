@@ -3,7 +3,7 @@ assay_require_header(boost/math/special_functions/gamma.hpp libboost-math-dev)
 assay_add_part(msrm
   SOURCES
     algebra.cc archive.cc catalog.cc curve.cc data.cc jobs.cc kernel.cc lag_scan.cc panels.cc
-    ranks.cc response.cc scores.cc special.cc cpu/products.cc
+    ranks.cc response.cc scores.cc special.cc cpu/products.cc cuda/products.cc
     r/alternation.cc r/band.cc r/calibration.cc r/convolution.cc r/coordinates.cc r/design.cc
     r/fit.cc r/inference.cc r/latent_prior.cc r/latents.cc r/loadings.cc r/settings.cc
     r/spectral.cc

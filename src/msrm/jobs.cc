@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/reject.h"
+#include "gpu/queue.h"
 
 namespace assay::msrm {
 namespace {
@@ -25,7 +26,13 @@ void run_jobs(const Execution& execution, std::string_view stage, Index count,
   };
   const auto work = [&] {
     try {
-      Call call({execution.device, whole.threads() / workers, whole.memory_limit(), check}, {});
+      Call call({execution.device,
+                 whole.threads() / workers,
+                 whole.memory_limit(),
+                 check,
+                 {},
+                 execution.gpu},
+                {});
       for (Index i = next++; i < count; i = next++) {
         Job job{call.context, [&](double fraction) {
                   done[i] = fraction;
@@ -66,7 +73,10 @@ std::vector<Index> choose_jobs(std::string_view what, Index count, std::span<con
 }
 
 Call::Call(const Execution& execution, std::string stage) : context(execution) {
-  if (execution.device == Device::cuda) reject("msrm has no CUDA backend.");
+  if (context.uses_gpu()) {
+    gpu::Queue{execution.gpu};  // or throws
+    record_.backend = "cuda";
+  }
   if (execution.device == Device::reference)
     reject("msrm's reference gives values and gradients, as the dense form, and fits nothing.");
   record_.threads = context.threads();

@@ -9,6 +9,7 @@ namespace assay::msrm {
 namespace {
 
 constexpr Index kPanelValues = Index{1} << 16;
+constexpr Index kPanelValuesOnGpu = Index{1} << 26;
 constexpr Index kLeastPanelFeatures = 32;
 
 using Rows = std::vector<Index>;
@@ -51,13 +52,29 @@ MatrixXd transpose(const Stream& stream, const Rows& scored, const Rows& rows, c
 
 }  // namespace
 
+MatrixXd Panels::Segment::times(cpu::In b, const Context& context) const {
+  return context.uses_gpu() ? on_gpu.product(context.gpu(), values, false, b)
+                            : cpu::product(values, b);
+}
+
+MatrixXd Panels::Segment::transposed_times(cpu::In b, const Context& context) const {
+  return context.uses_gpu() ? on_gpu.product(context.gpu(), values, true, b)
+                            : cpu::inner_products(values, b);
+}
+
+double Panels::Segment::residual_moments(cpu::In design, cpu::In coefficients, cpu::Out moments,
+                                         const Context& context) const {
+  if (!context.uses_gpu()) return cpu::residual_moments(values, design, coefficients, moments);
+  return on_gpu.residual_moments(context.gpu(), values, design, coefficients, moments);
+}
+
 Panels::Panels(const Catalog& catalog, const std::vector<Rows>& scored,
                const std::vector<Scaling>& scalings, Context& context) {
   std::map<std::pair<Index, Rows>, Index> known;
   double total = 0;
   for (Index p = 0; p < std::ssize(catalog.pairs); ++p) {
     for (const auto& [signature, features] : group_features(catalog, catalog.pairs[p], scored)) {
-      std::vector<Segment> segments;
+      Rows segments;  // their patterns
       Index length = 0;
       for (const Index stream : catalog.pairs[p].streams) {
         Rows rows;
@@ -69,14 +86,16 @@ Panels::Panels(const Catalog& catalog, const std::vector<Rows>& scored,
         length += std::ssize(rows);
         const auto [place, added] = known.try_emplace({stream, rows}, patterns.size());
         if (added) patterns.push_back({stream, std::move(rows)});
-        segments.push_back({place->second});
+        segments.push_back(place->second);
       }
       if (segments.empty()) continue;
       total += static_cast<double>(length * features.size());
-      const Index width = std::max(kLeastPanelFeatures, kPanelValues / length);
+      const Index width = std::max(
+          kLeastPanelFeatures, (context.uses_gpu() ? kPanelValuesOnGpu : kPanelValues) / length);
       for (auto first = features.begin(); first != features.end();) {
         const auto end = first + std::min(width, features.end() - first);
-        panels.push_back({p, {std::exchange(first, end), end}, segments});
+        panels.push_back({p, {std::exchange(first, end), end}, {}});
+        for (const Index pattern : segments) panels.back().segments.push_back({pattern});
       }
     }
   }

@@ -4,6 +4,7 @@
 
 #include "msrm/algebra.h"
 #include "msrm/catalog.h"
+#include "msrm/cuda/products.h"
 
 namespace assay::msrm {
 
@@ -17,8 +18,17 @@ struct Panels {
   struct Segment {
     Index pattern;
     MatrixXd values = {};  // row by feature
+    cuda::Resident on_gpu = {};
+
+    // The products that span the features, on the context's device: values b, valuesᵀ b, and
+    // cpu::residual_moments.
+    [[nodiscard]] MatrixXd times(cpu::In b, const Context& context) const;
+    [[nodiscard]] MatrixXd transposed_times(cpu::In b, const Context& context) const;
+    double residual_moments(cpu::In design, cpu::In coefficients, cpu::Out moments,
+                            const Context& context) const;
   };
-  // Features of one pair with the same mask in every run, and few enough to stay in the cache.
+  // Features of one pair with the same mask in every run, and on a CPU few enough to stay in the
+  // cache.
   struct Panel {
     Index pair;
     std::vector<Index> features;

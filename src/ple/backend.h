@@ -40,9 +40,14 @@ struct Backend {
   Kernel<Step> step;
   Kernel<NgramRows> ngram_rows;  // the streams are the heads
   Kernel<Gather> gather;
+  Kernel<UpdateContext> update_context;
 };
 
 const Backend& reference_backend();
 const Backend& cpu_backend();
+const Backend& cuda_backend();
+
+// It only copies, so the reference and the CPU share it.
+void shift_context(const UpdateContext& x, const Shape& shape, const Workers& workers);
 
 }  // namespace assay::ple

@@ -46,7 +46,7 @@ MutableTensor to(const assay_tensor& x) {
 Execution to(const assay_execution& x) {
   constexpr std::array kDevices{Device::automatic, Device::cpu, Device::cuda, Device::reference};
   if (x.device < 0 || x.device >= std::ssize(kDevices)) reject("device cannot be {}.", x.device);
-  return {kDevices.at(x.device), x.threads, 0, {}, {x.run_on_pool, x.pool}};
+  return {kDevices.at(x.device), x.threads, 0, {}, {x.run_on_pool, x.pool}, {-1, x.cuda_stream}};
 }
 
 Experts to(const assay_experts& x) {
@@ -175,7 +175,15 @@ assay_status assay_ple_ngram_rows(const assay_tensor* ids, const assay_hash* has
 
 assay_status assay_ple_update_context(const assay_tensor* ids, const assay_sequences* sequences,
                                       const assay_tensor* context, int64_t vocabulary) {
-  return guarded([&] { ple::update_context({to(ids), to(sequences), to(context), vocabulary}); });
+  return assay_ple_update_context_on(ids, sequences, context, vocabulary, nullptr);
+}
+
+assay_status assay_ple_update_context_on(const assay_tensor* ids, const assay_sequences* sequences,
+                                         const assay_tensor* context, int64_t vocabulary,
+                                         const assay_execution* execution) {
+  return guarded([&] {
+    ple::update_context({to(ids), to(sequences), to(context), vocabulary}, to(execution));
+  });
 }
 
 assay_status assay_ple_derive_hash(const assay_hash* hash, int64_t layer, uint64_t seed,

@@ -40,9 +40,9 @@ void require_indices(std::string_view name, const Tensor& x) {
   require_type(name, x, {Scalar::int32, Scalar::int64});
 }
 
-void require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
-                    std::string_view of_what) {
-  if (x.size() == 0) return;
+void Call::require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
+                          std::string_view of_what) const {
+  if (x.size() == 0 || on_gpu()) return;
   const bool table = x.shape.rank() == 2;
   for (Index i = 0; i < x.shape[0]; ++i) {
     for (Index j = 0; j < (table ? x.shape[1] : 1); ++j) {
@@ -55,7 +55,15 @@ void require_within(std::string_view name, const Tensor& x, Index lowest, Index 
 }
 
 Call::Call(const Execution& execution) : execution_(execution) {
-  if (execution.device == Device::cuda) reject("ple has no CUDA backend; use cpu or auto.");
+  if (execution.device == Device::cuda) queue_.emplace(execution.gpu);
+}
+
+const Backend& Call::finish_checks() const {
+  require_apart(outputs_.all(), inputs_.all());
+  if (!queue_) return exact() ? reference_backend() : cpu_backend();
+  queue_->require_reachable(inputs_.all());
+  queue_->require_reachable(outputs_.all());
+  return cuda_backend();
 }
 
 void Call::require_storage(std::string_view name, const Tensor& x) const {
@@ -191,18 +199,18 @@ void Call::check(const Sequences& sequences) {
   if (const Tensor& starts = sequences.starts) {
     require_rank("starts", starts, 1, "[B + 1]");
     reads_indices("starts", starts, starts.shape);
-    if (starts.size() == 0 || index_at(starts, 0) != 0 ||
-        index_at(starts, batch.size()) != shape_.tokens) {
+    if (starts.size() == 0 || (!on_gpu() && (index_at(starts, 0) != 0 ||
+                                             index_at(starts, batch.size()) != shape_.tokens))) {
       reject("starts must run from 0 to the number of tokens, {}.", shape_.tokens);
     }
-    for (Index i = 0; i < batch.size(); ++i) {
+    for (Index i = 0; i < batch.size() && !on_gpu(); ++i) {
       if (index_at(starts, i + 1) < index_at(starts, i)) reject("starts falls after entry {}.", i);
     }
   }
   if (sequences.slots) reads_indices("state_slots", sequences.slots, {batch.size()});
   if (!sequences.accepted) return;
   reads_indices("accepted", sequences.accepted, {batch.size()});
-  for (Index i = 0; i < batch.size(); ++i) {
+  for (Index i = 0; i < batch.size() && !on_gpu(); ++i) {
     const Sequence sequence = batch[i];
     if (sequence.accepted >= 0 && sequence.accepted <= sequence.end - sequence.first) continue;
     reject("accepted[{}] is {}, but that sequence has {} tokens.", i, sequence.accepted,
@@ -227,7 +235,7 @@ void Call::check_state(std::string_view name, const Tensor& state, Scalar type, 
   }
   if (sequences.slots) {
     require_within("state_slots", sequences.slots, 0, slots, "slots of state");
-    require_distinct(sequences.slots, slots);
+    if (!on_gpu()) require_distinct(sequences.slots, slots);
   } else if (const Index needed = Batch(sequences, shape_.tokens).size(); needed > slots) {
     reject("{} has {} slots, but there are {} sequences.", name, slots, needed);
   }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "core/tensor_checks.h"
+#include "gpu/queue.h"
 #include "ple/backend.h"
 
 namespace assay::ple {
@@ -40,14 +42,18 @@ class Call {
                    const Sequences& sequences, bool written);
 
   void require_storage(std::string_view name, const Tensor& x) const;
-  void require_apart() const { assay::require_apart(outputs_.all(), inputs_.all()); }
+
+  // A GPU's values cannot be looked at without waiting for it.
+  [[nodiscard]] bool on_gpu() const { return queue_.has_value(); }
+
+  // Every entry of `x`, which has one or two axes, must be from `lowest` to `end` - 1.
+  void require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
+                      std::string_view of_what) const;
 
   template <typename Arguments>
   void run(Backend::Kernel<Arguments> Backend::*kernel, const Arguments& arguments) const {
-    require_apart();
-    if (shape_.tokens == 0) return;
-    const Backend& backend = exact() ? reference_backend() : cpu_backend();
-    (backend.*kernel)(arguments, shape_, Workers(execution_, "ple"));
+    const Backend& backend = finish_checks();
+    if (shape_.tokens > 0) (backend.*kernel)(arguments, shape_, Workers(execution_, "ple"));
   }
 
  private:
@@ -66,16 +72,15 @@ class Call {
   void check_gains(std::string_view name, const Tensor& gains);
   void check(const Sequences& sequences);
 
+  [[nodiscard]] const Backend& finish_checks() const;
+
   const Execution& execution_;
+  std::optional<gpu::Queue> queue_;
   Shape shape_{};
   Footprints inputs_;
   Footprints outputs_;
 };
 
 void require_indices(std::string_view name, const Tensor& x);
-
-// Every entry of `x`, which has one or two axes, must be from `lowest` to `end` - 1.
-void require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
-                    std::string_view of_what);
 
 }  // namespace assay::ple

@@ -53,6 +53,7 @@ void check(Call& call, const Hash& hash) {
   call.reads_indices("multipliers", hash.multipliers, hash.multipliers.shape);
   call.reads_indices("moduli", hash.moduli, hash.moduli.shape);
   call.reads_indices("offsets", hash.offsets, hash.moduli.shape);
+  if (call.on_gpu()) return;
   // Past 2^63, engines with signed and unsigned arithmetic would disagree.
   for (Index i = 0; i < hash.multipliers.size(); ++i) {
     const Index multiplier = index_at(hash.multipliers, i);
@@ -70,7 +71,7 @@ void check(Call& call, const Hash& hash) {
 void check_ids(Call& call, const Tensor& ids, Index heads, Index vocabulary) {
   require_rank("ids", ids, 1, "[T]");
   call.reads_indices("ids", ids, ids.shape);
-  require_within("ids", ids, 0, vocabulary, "ids");
+  call.require_within("ids", ids, 0, vocabulary, "ids");
   call.shape_from({ids.shape[0], heads, 1, Scalar::int64});
 }
 
@@ -116,7 +117,7 @@ void ngram_rows(const NgramRows& x, const Execution& execution) {
   if (x.context) require_indices("context", x.context);
   call.check_state("context", x.context, x.context.type, {kept}, x.sequences, false);
   const Batch batch(x.sequences, call.shape().tokens);
-  for (Index i = 0; x.context && i < batch.size() * kept; ++i) {
+  for (Index i = 0; x.context && !call.on_gpu() && i < batch.size() * kept; ++i) {
     const Index slot = batch[i / kept].slot;
     const Index id = index_at(x.context, slot, i % kept);
     if (id >= 0 && id < x.hash.vocabulary) continue;
@@ -126,8 +127,7 @@ void ngram_rows(const NgramRows& x, const Execution& execution) {
   call.run(&Backend::ngram_rows, x);
 }
 
-void update_context(const UpdateContext& x) {
-  const Execution execution;
+void update_context(const UpdateContext& x, const Execution& execution) {
   Call call(execution);
   require_vocabulary(x.vocabulary);
   check_ids(call, x.ids, 1, x.vocabulary);
@@ -135,8 +135,12 @@ void update_context(const UpdateContext& x) {
   require_indices("context", x.context);
   const Index kept = x.context.shape[1];
   call.check_state("context", x.context, x.context.type, {kept}, x.sequences, true);
-  call.require_apart();
-  const Batch batch(x.sequences, call.shape().tokens);
+  call.run(&Backend::update_context, x);
+}
+
+void shift_context(const UpdateContext& x, const Shape& shape, const Workers& /*workers*/) {
+  const Index kept = x.context.shape[1];
+  const Batch batch(x.sequences, shape.tokens);
   for (Index b = 0; b < batch.size(); ++b) {
     const Sequence sequence = batch[b];
     for (Index i = 0; i < kept; ++i) {

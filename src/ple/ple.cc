@@ -134,7 +134,7 @@ void gather(const Gather& x, const Execution& execution) {
   call.require_storage("embeddings", x.embeddings);
   call.writes("embeddings", x.embeddings, x.embeddings.type,
               {x.rows.shape[0], x.rows.shape[1] * width});
-  require_within("rows", x.rows, 0, x.table.shape[0], "rows in the table");
+  call.require_within("rows", x.rows, 0, x.table.shape[0], "rows in the table");
   call.run(&Backend::gather, x);
 }
 

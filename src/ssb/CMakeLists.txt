@@ -13,4 +13,6 @@ assay_add_part(ssb
     reference/sample_kernels.cc
     cpu/agreement.cc cpu/backend.cc cpu/corrected_sum.cc cpu/densities.cc cpu/overlap_kernels.cc
     cpu/polynomial.cc cpu/sample_kernels.cc cpu/spectrum.cc cpu/table.cc
+    cuda/backend.cc cuda/sample_kernels.cc cuda/spectrum.cc
+  KERNELS cuda/kernels.cu
   LIBRARIES fftw fftw3_threads fftw3f_threads hwy lbfgsb)

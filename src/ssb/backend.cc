@@ -16,6 +16,18 @@ double Pixels::sum_aperture(int power) const {
   return sum;
 }
 
+std::vector<Agreement> SampleKernels::agreements(std::span<const Model> models) const {
+  std::vector<Agreement> all;
+  for (const Model& model : models) all.push_back(agreement(model));
+  return all;
+}
+
+std::unique_ptr<Backend> make_backend(Device device, Context& context, const CleanScan& scan,
+                                      const Geometry& geometry) {
+  if (device == Device::reference) return reference::make_backend(context, scan, geometry);
+  return (device == Device::cuda ? cuda::make_backend : cpu::make_backend)(context, scan, geometry);
+}
+
 PixelGrid::PixelGrid(const Pixels& pixels) {
   const Index side = fast_fft_length(static_cast<Index>(2 / pixels.aperture.width) + 2);
   shape = {side, side};

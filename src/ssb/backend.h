@@ -95,6 +95,7 @@ class SampleKernels {
   virtual ~SampleKernels() = default;
 
   [[nodiscard]] virtual Agreement agreement(const Model& model) const = 0;
+  [[nodiscard]] virtual std::vector<Agreement> agreements(std::span<const Model> models) const;
 
   // The tables of `count` samples from `first` on. They only propose starting points, so a backend
   // may lose up to a fifth of a peak's height along each axis at the grid's ends.
@@ -176,5 +177,13 @@ namespace cpu {
 std::unique_ptr<Backend> make_backend(Context& context, const CleanScan& scan,
                                       const Geometry& geometry);
 }
+namespace cuda {
+std::unique_ptr<Backend> make_backend(Context& context, const CleanScan& scan,
+                                      const Geometry& geometry);
+}
+
+// `auto` is the CPU, until the CUDA kernels have passed their gates on a GPU.
+std::unique_ptr<Backend> make_backend(Device device, Context& context, const CleanScan& scan,
+                                      const Geometry& geometry);
 
 }  // namespace assay::ssb

@@ -40,8 +40,7 @@ struct SSB::State {
     calibration.descan_px = 2 * scan.descan.largest_shift(geometry.scan);
 
     const Context::Stage stage(context, "spectrum", seconds);
-    backend =
-        (uses_reference() ? reference::make_backend : cpu::make_backend)(context, scan, geometry);
+    backend = make_backend(settings.execution.device, context, scan, geometry);
   }
 
   CleanScan read(bool lasting) {
@@ -176,13 +175,18 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   result.source = state.source;
   result.settings = state.settings;
   result.settings.execution.progress = {};
-  result.backend = state.uses_reference() ? "reference" : "cpu";
+  result.backend = state.uses_reference() ? "reference" : state.context.uses_gpu() ? "cuda" : "cpu";
   result.threads = state.context.threads();
   result.fallbacks = state.scan.extra_reads;
   result.seconds = state.seconds;
   result.seconds.insert(fit.seconds.begin(), fit.seconds.end());
   result.warnings = state.warnings();
   result.warnings.insert(result.warnings.end(), fit.warnings.begin(), fit.warnings.end());
+  if (state.context.uses_gpu() && takes_frequencies_singly(image.method)) {
+    ++result.fallbacks;
+    result.warnings.push_back(
+        fmt::format("Part of the method {} ran on the CPU.", name_of(image.method)));
+  }
   if (!upsampling_factor && factor < sufficient_factor(state.calibration)) {
     result.warnings.push_back(
         fmt::format("The probe resolves enough for upsampling by {}, but {} was used to keep the "

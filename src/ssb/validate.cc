@@ -8,6 +8,7 @@
 #include "core/context.h"
 #include "core/memory.h"
 #include "core/reject.h"
+#include "gpu/queue.h"
 #include "ssb/budget.h"
 #include "ssb/fit/constraints.h"
 #include "ssb/image/factor.h"
@@ -126,9 +127,7 @@ std::optional<double> recorded_detector_step(const FramesInfo& source, double vo
 }
 
 Calibration given_calibration(const FramesInfo& source, const Settings& settings) {
-  if (settings.execution.device == Device::cuda) {
-    reject("This build has no CUDA backend, so choose the device auto, cpu or reference.");
-  }
+  if (settings.execution.device == Device::cuda) gpu::Queue{settings.execution.gpu};  // or throws
   require_calibration(source, settings);
   Calibration given;
   given.voltage_kV = settings.voltage_kV ? *settings.voltage_kV : *source.voltage_kV;

@@ -23,6 +23,12 @@ assay_add_tests(assay_tests
     ssb_read_test.cc tensor_parity_test.cc
   LIBRARIES assay::density assay::io assay::msrm assay::ple assay::simulate assay::ssb assay_cases)
 
+assay_add_tests(assay_gpu_tests
+  SOURCES gpu_emulator.cc gpu_test.cc
+  LIBRARIES assay::density assay::msrm assay::ple assay::simulate assay::ssb assay_cases
+    assay_dep::fftw)
+set_source_files_properties(gpu_emulator.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-strict-aliasing")
+
 enable_language(C)
 add_executable(assay_c_test ple_c_test.c)
 target_link_libraries(assay_c_test PRIVATE assay::ple m)

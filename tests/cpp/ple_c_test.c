@@ -161,8 +161,7 @@ int main(void) {
   assay_norm norm = {.gains = floats(ones, H, N, 0), .normed = streams(out[0])};
   expect_refusal(assay_ple_grouped_norm(&residual, &norm, NULL), "convention must say");
   expect_refusal(assay_ple_grouped_norm(NULL, &norm, NULL), "residual is missing");
-  expect_refusal(assay_ple_step(NULL, &(assay_execution){.device = ASSAY_DEVICE_CUDA}),
-                 "no CUDA backend");
+  EXPECT(assay_ple_step(NULL, &(assay_execution){.device = ASSAY_DEVICE_CUDA}) == ASSAY_BAD_INPUT);
   norm.gains.type = 0;
   expect_refusal(assay_ple_grouped_norm(&residual, &norm, NULL), "cannot have type 0");
   return 0;

@@ -12,7 +12,7 @@ using cases::SsbScene;
 
 TEST(Parity, EveryKernelPassesItsGatesOnEveryTarget) {
   cases::Suite suite;
-  cases::check_parity({"ssb"}, {}, suite);
+  cases::check_parity({"ssb"}, {Device::cpu}, suite);
   EXPECT_EQ(suite.entries.size(), 8 * hwy::SupportedAndGeneratedTargets().size());
   for (const cases::Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();

@@ -7,7 +7,7 @@ namespace {
 
 void expect_parity(const char* part) {
   Suite suite;
-  check_parity({part}, {}, suite);
+  check_parity({part}, {Device::cpu}, suite);
   ASSERT_FALSE(suite.entries.empty());
   for (const Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();

@@ -161,7 +161,7 @@ def test_no_steps_pass_the_carry_and_its_gradient_through():
 def test_errors_name_the_argument():
     a = torch.zeros(2, 4, 5, 3, 3, 2)
     for c, message in [
-        (a.to("meta"), "c must be on the CPU, not on meta"),
+        (a.to("meta"), "c must be on the CPU or a CUDA GPU, not on meta"),
         (a.numpy(), "c must be a PyTorch tensor, as a is"),
         (a.double(), "c must be float32, not float64"),
         (a.to_sparse(), "c must be a dense tensor"),

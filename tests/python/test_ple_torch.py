@@ -215,7 +215,7 @@ def test_tensors_in_give_tensors_out_beside_numpy_state():
 def test_errors_name_the_tensor():
     x, gains = torch.zeros(2, 4, 8), torch.zeros(4, 8)
     for bad, message in [
-        (gains.to("meta"), "gains must be on the CPU, not on meta"),
+        (gains.to("meta"), "gains must be on the CPU or a CUDA GPU, not on meta"),
         (gains.to_sparse(), "gains must be a dense tensor"),
         (gains.half(), "gains must be float32 or bfloat16, not float16"),
         (gains.clone().requires_grad_(), "gains requires a gradient"),

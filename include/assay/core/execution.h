@@ -23,6 +23,13 @@ struct Pool {
   void* context = nullptr;
 };
 
+// Where Device::cuda runs. density and ple then take tensors in that GPU's memory, and return
+// without waiting for the stream.
+struct Gpu {
+  int index = -1;          // the calling thread's current one
+  void* stream = nullptr;  // a cudaStream_t
+};
+
 // Where and how work runs. Neither `threads` nor `memory_bytes` changes a result's bits.
 struct Execution {
   Device device = Device::automatic;
@@ -30,6 +37,7 @@ struct Execution {
   std::int64_t memory_bytes = 0;  // a job that needs more is refused; 0 means what is free
   Progress progress = {};
   Pool pool = {};
+  Gpu gpu = {};
 };
 
 // How many threads a job would get.

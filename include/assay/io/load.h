@@ -11,7 +11,7 @@
 
 namespace assay::io {
 
-// Opens a scan in any of the formats of docs/reference.md, judged by its contents. `dataset` picks
+// Opens a scan in any of the formats of docs/formats.md, judged by its contents. `dataset` picks
 // one where an HDF5 file has several. `scan_shape` helps to tell a Merlin's flyback frames from the
 // rest; other formats ignore it. No frame is read yet.
 std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::string& dataset = {},

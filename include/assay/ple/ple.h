@@ -14,6 +14,9 @@
 // An input's first axis may have any stride. The rest of it, and every output, is dense. No output
 // may overlap another argument, except that `residual_out` may be `residual` itself. Bad arguments
 // throw InputError before anything is written. The cpu backend does not allocate.
+//
+// With Device::cuda no call allocates or waits, so the values of indices cannot be checked. One
+// that is out of range gives NaN, or a row of -1, and changes no state.
 namespace assay::ple {
 
 inline constexpr Index kMaxExperts = 256;  // for one token
@@ -177,7 +180,7 @@ struct UpdateContext {
   MutableTensor context;
   Index vocabulary = 248320;
 };
-void update_context(const UpdateContext&);
+void update_context(const UpdateContext&, const Execution& = {});
 
 // A uint8 table is GGML's IQ4_NL, with 18 bytes for 32 values. Only the rows asked for are touched,
 // so the table may be a mapped file larger than memory.

@@ -142,7 +142,9 @@ struct Result {
   Settings settings;
   std::string backend;
   int threads = 0;
-  int fallbacks = 0;  // extra reads of the scan, taken when a sample of it misjudged the disk
+  // Extra reads of the scan, taken when a sample of it misjudged the disk; and on CUDA, a method
+  // that needs the CPU.
+  int fallbacks = 0;
   std::map<std::string, double> seconds;
   std::vector<std::string> warnings;
   ImageOptions image_options;

@@ -1,8 +1,9 @@
-"""Runs a kernel on NumPy's arrays, or as a PyTorch operator."""
+"""Runs a kernel on NumPy's or CuPy's arrays, or as a PyTorch operator."""
 
+from functools import partial
 from typing import Any
 
-from assay import _density, _tensors
+from assay import _density, _gpu, _tensors
 from assay._arguments import text
 from assay._tensors import Array
 from assay.density._outputs import OUTPUTS
@@ -39,6 +40,13 @@ def call(
         result = OPERATORS[kernel](*arrays.values(), *options.values(), *where)
         return tuple(result) if isinstance(result, tuple | list) else (result,)
     kinds = OUTPUTS[kernel](**arrays, **options)
-    outputs = {name: _tensors.empty(*kind) for name, kind in kinds.items()}
-    getattr(_density, kernel)(*where, arrays | options | outputs)
+    first = next(iter(arrays.values()))
+    on_gpu = _gpu.holds(first)
+    empty = partial(_gpu.empty, first) if on_gpu else _tensors.empty
+    outputs = {name: empty(*kind) for name, kind in kinds.items()}
+    given = arrays | options | outputs
+    if on_gpu:
+        given = {name: _gpu.export(value) for name, value in given.items()}
+        given["gpu"] = _gpu.place(first)
+    getattr(_density, kernel)(*where, given)
     return tuple(outputs.values())

@@ -1,11 +1,12 @@
 """The kernels as PyTorch operators, torch.ops.assay.density_*, with their gradients."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from assay import _density, _torch
+from assay import _density, _gpu, _torch
 from assay.density._outputs import OUTPUTS
 
 Gradients = tuple[Tensor | None, ...]
@@ -44,9 +45,12 @@ def _define(kernel: str) -> Any:
     def run(*values: Any) -> Any:
         *values_of_names, backend, threads = values
         given = dict(zip(names, values_of_names, strict=True))
-        outputs = {name: _torch.empty(*kind) for name, kind in OUTPUTS[kernel](**given).items()}
+        first = values[0]
+        empty = partial(_gpu.empty, first) if first.is_cuda else _torch.empty
+        outputs = {name: empty(*kind) for name, kind in OUTPUTS[kernel](**given).items()}
         exported = {name: _torch.export(value) for name, value in (given | outputs).items()}
         exported["openmp"] = _torch.OPENMP
+        exported["gpu"] = _gpu.place(first) if first.is_cuda else None
         getattr(_density, kernel)(backend, threads or torch.get_num_threads(), exported)
         return packed(list(outputs.values()))
 
@@ -56,7 +60,11 @@ def _define(kernel: str) -> Any:
 
     schema = f"({_ARGUMENTS[kernel]}, str backend, int threads) -> {_RESULTS[kernel]}"
     operator = torch.library.custom_op(
-        f"assay::density_{kernel}", run, mutates_args=(), device_types="cpu", schema=schema
+        f"assay::density_{kernel}",
+        run,
+        mutates_args=(),
+        device_types=("cpu", "cuda"),
+        schema=schema,
     )
     operator.register_fake(trace)
     return operator

@@ -62,6 +62,7 @@ class DensityLayer(torch.nn.Module):
             levels=self.levels,
             fused=self.fused,
             return_carry=return_carry,
+            device="cuda" if self.weight.is_cuda else "auto",
         )
 
     def extra_repr(self) -> str:

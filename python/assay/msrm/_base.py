@@ -60,6 +60,7 @@ def load_file(path: str | PathLike[str]) -> Iterator[tuple[str, Tree, Names, Tre
 
 class Estimator(BaseEstimator):
     _names: Names
+    device = "auto"  # for pickles that lack it
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

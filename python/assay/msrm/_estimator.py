@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _msrm
+from assay._arguments import text
 from assay.msrm import _inspection
 from assay.msrm._base import Estimator, Seed, save_file, to_seed, warn_unless
 from assay.msrm._cluster import Client, run_tasks
@@ -43,9 +44,9 @@ Affinity = Mapping[Name, Mapping[Name, float]]
 SOURCES = ("within", "across", "both")
 
 
-def _fit_restart(job: tuple[str, list[Stream], int], restart: int) -> Packed:
-    settings, streams, threads = job
-    return _msrm.fit(settings, streams, [restart], threads)
+def _fit_restart(job: tuple[str, list[Stream], tuple[int, str]], restart: int) -> Packed:
+    settings, streams, where = job
+    return _msrm.fit(settings, streams, [restart], where)
 
 
 def _describe_restart(restart: Tree) -> Tree:
@@ -91,6 +92,7 @@ class MultimodalSRM(Estimator):
         edge_observations: str = "exclude",
         response_penalty_scaling: str = "objective",
         threads: int = 0,
+        device: str = "auto",
     ) -> None:
         self.features = features
         self.latent_dt = latent_dt
@@ -118,10 +120,11 @@ class MultimodalSRM(Estimator):
         self.edge_observations = edge_observations
         self.response_penalty_scaling = response_penalty_scaling
         self.threads = threads
+        self.device = device
 
     def _settings(self, affinity: Affinity | None) -> str:
         settings = self.get_params(deep=False)
-        del settings["n_jobs"], settings["threads"]
+        del settings["n_jobs"], settings["threads"], settings["device"]
         graph = self.latent_pooling in ("components", "neighborhood")
         settings.update(
             responses=None if self.responses is None else responses_tree(self.responses),
@@ -145,10 +148,11 @@ class MultimodalSRM(Estimator):
         data = normalize(data)
         settings, streams = self._settings(affinity), to_streams(data)
         names = Names().including([*names_in(data), *(self.responses or ())])
+        where = self.threads, text("device", self.device)
         if client is None:
-            packed = _msrm.fit(settings, streams, [], self.threads)
+            packed = _msrm.fit(settings, streams, [], where)
         else:
-            job = settings, streams, self.threads
+            job = settings, streams, where
             packed = _msrm.best_of(run_tasks(client, _fit_restart, job, range(max(self.n_init, 1))))
         self._install(unpack_model(packed), names)
         for warning in self.warnings_:

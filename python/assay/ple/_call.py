@@ -10,12 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from assay import _tensors
+from assay import _gpu, _tensors
 from assay._arguments import text
 from assay._tensors import Array
 
 Arrays = dict[str, Array]
 Kernel = Callable[[str, int, dict[str, object]], None]
+
+# Small inputs that are often written as lists. A call on a GPU sends them there.
+_SENT = {"ids", "slots", "starts", "state_slots", "accepted", "multipliers", "moduli", "offsets"}
 
 
 @functools.cache
@@ -27,7 +30,7 @@ def run(kernel: Kernel, arrays: Arrays, device: str, threads: int | None, **opti
     count = 0 if threads is None else _tensors.thread_count(threads)
     torch, tensors = sys.modules.get("torch"), False
     try:
-        for name, value in arrays.items():
+        for name, value in (_for_gpu(arrays, options) if device == "cuda" else arrays).items():
             if value is None:
                 continue
             if torch is not None and isinstance(value, torch.Tensor):
@@ -51,6 +54,19 @@ def run(kernel: Kernel, arrays: Arrays, device: str, threads: int | None, **opti
         raise
 
 
+def _for_gpu(arrays: Arrays, options: dict[str, Any]) -> Arrays:
+    like = next(filter(_gpu.holds, arrays.values()), None)
+    if like is None:
+        return arrays  # which the kernel refuses
+    options["gpu"] = _gpu.place(like)
+    return {
+        name: _gpu.export(
+            _gpu.upload(like, value) if name in _SENT and isinstance(value, np.ndarray) else value
+        )
+        for name, value in arrays.items()
+    }
+
+
 def shape_of(name: str, array: Array, axes: str) -> Sequence[int]:
     """For an array that sizes the outputs."""
     if getattr(array, "ndim", None) != axes.count(",") + 1:
@@ -62,8 +78,10 @@ def shape_of(name: str, array: Array, axes: str) -> Sequence[int]:
 
 def empty(like: Array, shape: Sequence[int], type_name: str | None = None) -> Array:
     if not _tensors.is_torch(like):
+        if _tensors.is_cupy(like):
+            return _gpu.empty(like, shape, type_name or _tensors.type_name(like))
         return _tensors.empty(shape, type_name or like.dtype)
-    if math.prod(shape) * like.itemsize >= _tensors.LARGE_BYTES:
+    if math.prod(shape) * like.itemsize >= _tensors.LARGE_BYTES and like.is_cpu:
         return _torch_support().empty(shape, type_name or _tensors.type_name(like))
     torch = sys.modules["torch"]
     return like.new_empty(shape, dtype=type_name and getattr(torch, type_name))
@@ -81,7 +99,7 @@ def outputs(out: Sequence[Array | None] | None, count: int, like: Array) -> list
 
 def indices(name: str, value: Any) -> Array:
     """Also takes a list, or a NumPy array of any integer type."""
-    if value is None or _tensors.is_torch(value):
+    if value is None or _tensors.is_torch(value) or _tensors.is_cupy(value):
         return value
     array = np.asarray(value)
     if array.dtype == np.int32 or array.dtype == np.int64:

@@ -116,11 +116,12 @@ def update_context(
     state_slots: Any = None,
     accepted: Any = None,
     vocabulary: int = VOCABULARY,
+    device: str = "auto",
 ) -> None:
     """Moves each sequence's `context` past its first `accepted` ids, or else past all of them."""
     arrays = {"ids": indices("ids", ids), "context": context}
     arrays |= sequences(starts, state_slots, accepted)
-    run(_ple.update_context, arrays, "auto", None, vocabulary=vocabulary)
+    run(_ple.update_context, arrays, device, None, vocabulary=vocabulary)
 
 
 def gather(

@@ -45,6 +45,8 @@ def step(
     normed = empty(residual, residual.shape) if draft else None
     arrays |= {"conv_weight": conv_weight, "history": history}
     arrays |= {"residual_out": out, "normed": normed, **sequences(starts, state_slots, accepted)}
+    if device == "cuda":
+        arrays["workspace"] = empty(residual, (*residual.shape[:2], 2), "float32")
     options["add_residual"] = flag("add_residual", add_residual)
     run(_ple.step, arrays, device, threads, dilation=dilation, commit=not draft, **options)
     return (out, normed) if draft else out

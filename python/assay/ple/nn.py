@@ -1,4 +1,4 @@
-"""Stand-ins for the `qwen4_exp` modules of transformers, for inference on the CPU.
+"""Stand-ins for the `qwen4_exp` modules of transformers, for inference.
 
 Each derives from the module that it replaces, so it has the same constructor, weights and cache.
 """
@@ -20,8 +20,12 @@ def _streams(x: Tensor, width: int) -> Tensor:
     return x.contiguous().view(-1, x.shape[-1] // width, width)
 
 
-def _starts(batch: int, length: int) -> Tensor:
-    return torch.arange(batch + 1) * length
+def _starts(ids: Tensor) -> Tensor:
+    return torch.arange(len(ids) + 1, device=ids.device) * ids.shape[1]
+
+
+def _device(x: Tensor) -> str:
+    return "cuda" if x.is_cuda else "auto"
 
 
 class RMSNorm(qwen.Qwen4ExpTextRMSNorm):
@@ -29,7 +33,7 @@ class RMSNorm(qwen.Qwen4ExpTextRMSNorm):
         width = self.group_size or len(self.weight)
         gains = self.weight.view(-1, width)
         normed = ple.grouped_norm(
-            _streams(x, width), gains, convention="one_plus", epsilon=self.eps
+            _streams(x, width), gains, convention="one_plus", epsilon=self.eps, device=_device(x)
         )
         return normed.view(x.shape)
 
@@ -38,7 +42,11 @@ class GatedResidual(qwen.Qwen4ExpTextGatedResidual):
     def forward(self, hyper_input: Tensor) -> Any:
         normed = RMSNorm.forward(self.hc_norm, hyper_input)
         logits = self.input_mix_weight_up(silu(self.input_mix_weight_down(normed) / self.hc_count))
-        mixed = ple.mix(_streams(logits, self.hidden_size), _streams(normed, self.hidden_size))
+        mixed = ple.mix(
+            _streams(logits, self.hidden_size),
+            _streams(normed, self.hidden_size),
+            device=_device(normed),
+        )
         mixed = mixed.view(*hyper_input.shape[:-1], self.hidden_size)
         if self.block_inject_weight is None:
             return mixed
@@ -62,7 +70,12 @@ class SparseMoeBlock(qwen.Qwen4ExpTextSparseMoeBlock):
                 gate, up = linear(given, experts.gate_up_proj[expert]).chunk(2, -1)
                 out.copy_(linear(experts.act_fn(gate) * up, experts.down_proj[expert]))
         block = ple.moe_combine(
-            rows, slots, weights, self.shared_expert(x), self.shared_expert_gate(x)
+            rows,
+            slots,
+            weights,
+            self.shared_expert(x),
+            self.shared_expert_gate(x),
+            device=_device(x),
         )
         return block.view(hidden_states.shape)
 
@@ -85,11 +98,12 @@ class NGramEmbedding(qwen.Qwen4ExpTextNGramEmbedding):
             self.unigram_vocab_size,
             self.eos_token_id,
         )
-        starts = _starts(batch, length)
-        rows = ple.ngram_rows(ids.flatten(), constants, context=context, starts=starts)
+        rows = ple.ngram_rows(
+            ids.flatten(), constants, context=context, starts=_starts(ids), device=_device(ids)
+        )
         table = self.ngram_embedding.weight
         out = table.new_empty(batch, length, self.ngram_heads * table.shape[1])
-        ple.gather(table, rows, out=out.flatten(0, 1))
+        ple.gather(table, rows, out=out.flatten(0, 1), device=_device(table))
         return out
 
 
@@ -112,11 +126,12 @@ class PLELayer(qwen.Qwen4ExpTextPLELayer):
             ple.GateGains(*gains, convention="one_plus", epsilon=self.norm_key.eps),
             self.conv1d.weight.view(*streams, -1),
             self._history(cache),
-            starts=_starts(*input_ids.shape),
+            starts=_starts(input_ids),
             mask=None if conv_mask is None else conv_mask.expand_as(input_ids).flatten() != 0,
             dilation=self.conv1d.dilation[0],
             draft=cache is not None,
             add_residual=False,
+            device=_device(hidden_states),
         )
         if cache is not None:
             result, normed = result

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import assay
-from assay import _core, _ssb
+from assay import _core, _gpu, _ssb
 from assay._counts import Counts
 from assay._lazy import Source, is_lazy, lazy_frames
 from assay.ssb._options import (
@@ -85,6 +85,8 @@ class SSB:
         if isinstance(counts, Counts):
             frames = counts._frames
             scan_shape = counts._scan_shape if scan_shape is None else scan_shape
+        elif _gpu.holds(data):
+            frames = lazy_frames(Source(_gpu.OnHost(data)))
         elif is_lazy(data) and not self._torch:
             frames = lazy_frames(Source(data))
         else:

@@ -55,9 +55,9 @@ Design::Design(Settings given, std::optional<Layout> known, Data streams,
   for (Panels::Panel& panel : panels) {
     panel.pair = pairs[panel.pair];
     for (Index& feature : panel.features) feature += layout.pairs[panel.pair].first_feature;
-    for (const auto& [pattern, values] : panel.segments) {
-      stretches[pattern].features += values.cols();
-      pair_counts[panel.pair] += static_cast<double>(values.size());
+    for (const Panels::Segment& segment : panel.segments) {
+      stretches[segment.pattern].features += segment.values.cols();
+      pair_counts[panel.pair] += static_cast<double>(segment.values.size());
     }
   }
   context.for_each(std::ssize(panels), [&](Index i) { standardize(panels[i], nodes); });
@@ -138,18 +138,18 @@ std::vector<std::vector<Node>> Design::place_rows(const Catalog& catalog,
 void Design::standardize(Panels::Panel& panel, const std::vector<std::vector<Node>>& nodes) {
   for (Index j = 0; j < std::ssize(panel.features); ++j) {
     const Index f = panel.features[j];
-    for (const auto& [pattern, values] : panel.segments) {
-      counts[f] += values.rows();
-      means[f] += values.col(j).sum();
+    for (const Panels::Segment& segment : panel.segments) {
+      counts[f] += segment.values.rows();
+      means[f] += segment.values.col(j).sum();
     }
     means[f] /= static_cast<double>(counts[f]);
-    for (auto& [pattern, values] : panel.segments) {
-      auto column = values.col(j);
+    for (Panels::Segment& segment : panel.segments) {
+      auto column = segment.values.col(j);
       column.array() -= means[f];
       variances[f] += column.squaredNorm() / static_cast<double>(counts[f]);
+      const std::vector<Node>& own = nodes[segment.pattern];
       for (Index n = column.size() - 1; n > 0 && !settings.noise_timescales.empty(); --n)
-        column[n] =
-            nodes[pattern][n].gain * column[n] + nodes[pattern][n].previous_gain * column[n - 1];
+        column[n] = own[n].gain * column[n] + own[n].previous_gain * column[n - 1];
     }
   }
 }

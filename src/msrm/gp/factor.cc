@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "msrm/cpu/products.h"
+#include "msrm/cuda/products.h"
 
 namespace assay::msrm::bayesian {
 namespace {
@@ -106,7 +106,9 @@ bool Factor::compute(std::shared_ptr<const Plan> plan, const VectorXd& coefficie
       cpu::add_outer(1, scaled.topRows(count), front.roots.middleRows(j * k, k),
                      matrix.block(j * k, j * k, count, k));
     }
-    if (!cpu::factor_panel(matrix.leftCols(pivots), 1, excess.data())) return false;
+    if (!(plan_->gpu ? cuda::factor_panel(*plan_->gpu, matrix.leftCols(pivots), 1, excess.data())
+                     : cpu::factor_panel(matrix.leftCols(pivots), 1, excess.data())))
+      return false;
     for (Index j = 0; j < step.pivots; ++j)
       excess_.segment(step.nodes[j] * k, k) = excess.segment(j * k, k);
     front.columns = matrix.leftCols(pivots);
@@ -242,12 +244,15 @@ MatrixXd Factor::complement(VectorXd* slopes) const {
     Square inverse = inverses.at(s, columns.rows());
     divided = columns;
     divided.topRows(pivots).setIdentity();
-    cpu::divide_by_lower(columns.topRows(pivots), divided);
+    plan_->gpu ? cuda::divide_by_lower(*plan_->gpu, columns.topRows(pivots), divided)
+               : cpu::divide_by_lower(columns.topRows(pivots), divided);
     weighted = divided;
     weighted.bottomRows(rest).setZero();
     cpu::add_product(1, inverse.bottomRightCorner(rest, rest), divided.bottomRows(rest),
                      weighted.bottomRows(rest));
-    cpu::inner_products(divided, weighted, inverse.topLeftCorner(pivots, pivots));
+    auto among = inverse.topLeftCorner(pivots, pivots);
+    plan_->gpu ? cuda::inner_products(*plan_->gpu, divided, weighted, among)
+               : cpu::inner_products(divided, weighted, among);
     mirror_lower(inverse.topLeftCorner(pivots, pivots));
     inverse.bottomLeftCorner(rest, pivots) = -weighted.bottomRows(rest);
     inverse.topRightCorner(pivots, rest) = -weighted.bottomRows(rest).transpose();

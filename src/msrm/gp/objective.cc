@@ -72,8 +72,9 @@ Evaluation Objective::evaluate(const VectorXd& x, Context& context, Form form, b
   std::vector<Spread> spreads(gradient ? design.stretches.size() : 0);
   context.for_each(runs, [&](Index run) {
     const Index limit = context.memory_limit();
-    if (!paths[run].compute(design.runs[run].planner->plan(covariance, form, limit), covariance,
-                            evidence[run], limit))
+    const auto gpu = context.uses_gpu() ? std::optional(context.gpu()) : std::nullopt;
+    if (!paths[run].compute(design.runs[run].planner->plan(covariance, form, limit, gpu),
+                            covariance, evidence[run], limit))
       return;
     means[run] = paths[run].mean();
   });

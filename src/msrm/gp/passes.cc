@@ -67,9 +67,9 @@ std::vector<Evidence> gather_evidence(const Design& design, const VectorXd& x, C
       [&](Index i) {
         const MatrixXd columns = centered_panel(design, design.panels[i], x).transpose();
         Share share{cpu::inner_products(columns.leftCols(k), columns), {}};
-        for (const auto& [stretch, values] : design.panels[i].segments)
-          share.pulls.push_back(wanted(stretch) ? cpu::product(values, columns.leftCols(k))
-                                                : MatrixXd());
+        for (const Panels::Segment& segment : design.panels[i].segments)
+          share.pulls.push_back(
+              wanted(segment.pattern) ? segment.times(columns.leftCols(k), context) : MatrixXd());
         return share;
       },
       [&](Index i, const Share& share) {
@@ -138,8 +138,9 @@ Regression regress(const Design& design, const VectorXd& x, const Matrices& path
         score.setZero(k + 1, columns.cols());
         MatrixXd moments(k + 1, columns.cols());
         Errors errors;
-        for (const auto& [s, values] : panel.segments) {
-          errors.push_back({cpu::residual_moments(values, regressors[s], columns, moments)});
+        for (const Panels::Segment& segment : panel.segments) {
+          const Index s = segment.pattern;
+          errors.push_back({segment.residual_moments(regressors[s], columns, moments, context)});
           information += grams[s];
           score += moments;
           const double shrinkage = design.stretches[s].shrinkage(noise_of(design, panel.pair, x));
@@ -167,7 +168,8 @@ void add_spreads(const Design& design, const VectorXd& x, const std::vector<Spre
     const MatrixXd loadings = read_panel(design.layout, panel, x).topRows(k).transpose();
     const MatrixXd products = cpu::inner_products(loadings, loadings);
     MatrixXd sum = MatrixXd::Zero(k, k);
-    for (const auto& [s, values] : panel.segments) {
+    for (const Panels::Segment& segment : panel.segments) {
+      const Index s = segment.pattern;
       const Stretch& stretch = design.stretches[s];
       sum += spreads[s].summed -
              stretch.shrinkage(noise_of(design, panel.pair, x)) * spreads[s].of_sum;

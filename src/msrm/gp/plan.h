@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "assay/msrm/bayesian.h"
@@ -69,6 +70,8 @@ struct Plan {
   void add_quadratic_slopes(const VectorXd& coefficients, const MatrixXd& x, double scale,
                             VectorXd& slopes) const;
 
+  // With a GPU, the grouped form is one step, which is factored there.
+  std::optional<Gpu> gpu;
   Index nodes = 0;
   Index coefficient_count = 0;
   std::vector<Step> steps;
@@ -84,7 +87,8 @@ class Planner {
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
   [[nodiscard]] std::shared_ptr<const Plan> plan(const Covariance& covariance, Form form,
-                                                 Index memory_limit) const;
+                                                 Index memory_limit,
+                                                 const std::optional<Gpu>& gpu = {}) const;
 
  private:
   using Key = std::pair<Form, std::vector<Interval>>;

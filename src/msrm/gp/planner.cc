@@ -173,7 +173,13 @@ Planner::Planner(std::vector<Node> nodes, Index factors)
 }
 
 std::shared_ptr<const Plan> Planner::plan(const Covariance& covariance, Form form,
-                                          Index memory_limit) const {
+                                          Index memory_limit, const std::optional<Gpu>& gpu) const {
+  if (gpu && form == Form::grouped) {
+    Plan whole = Builder(nodes_, std::vector<Interval>(covariance.modalities()), form)
+                     .build(std::ssize(nodes_), factors_, memory_limit);
+    whole.gpu = gpu;
+    return std::make_shared<const Plan>(std::move(whole));
+  }
   Key key{form, std::vector<Interval>(covariance.modalities())};
   for (Index m = 0; m < covariance.modalities() && form == Form::banded; ++m) {
     const auto [low, high] = covariance.reach(m);

@@ -29,7 +29,7 @@ std::vector<Summary> sweep(const Design& design, Index factors, Context& context
         const MatrixXd loadings = loadings_of(panels.panels[i]);
         Share share{cpu::inner_products(loadings, loadings), {}};
         for (const Panels::Segment& segment : panels.panels[i].segments)
-          share.pulls.push_back(cpu::product(segment.values, loadings));
+          share.pulls.push_back(segment.times(loadings, context));
         return share;
       },
       [&](Index i, const Share& share) {
@@ -78,7 +78,7 @@ std::vector<Summary> solve_loadings(const Design& design, const Matrices& signal
     for (const Panels::Segment& segment : panel.segments) {
       const MatrixXd signal = gather(design, segment, signals);
       normal += cpu::inner_products(signal, signal);
-      right += cpu::inner_products(segment.values, signal);
+      right += segment.transposed_times(signal, context);
     }
     const MatrixXd solved = solve_positive(normal, right.transpose());
     loadings[panel.pair](Eigen::all, panel.features) = solved;
@@ -107,7 +107,7 @@ Residuals measure_residuals(const Design& design, const Matrices& signals, const
         std::vector<double> squares;
         for (const Panels::Segment& segment : panels[i].segments) {
           const MatrixXd signal = gather(design, segment, signals);
-          squares.push_back(cpu::residual_moments(segment.values, signal, own, moments));
+          squares.push_back(segment.residual_moments(signal, own, moments, context));
           total += moments;
           cpu::add_product(1, cpu::inner_products(signal, signal), own, fitted);
         }

@@ -54,10 +54,10 @@ class BackProjection {
           Matrices images;
           if (!members_[panel.pair]) return images;
           MatrixXd weights = MatrixXd::Zero(std::ssize(panel.features), vectors.cols());
-          for (const auto& [pattern, values] : panel.segments)
-            weights += cpu::inner_products(values, at_rows[pattern]);
-          for (const auto& [pattern, values] : panel.segments)
-            images.push_back(cpu::product(values, weights));
+          for (const Panels::Segment& segment : panel.segments)
+            weights += segment.transposed_times(at_rows[segment.pattern], context);
+          for (const Panels::Segment& segment : panel.segments)
+            images.push_back(segment.times(weights, context));
           return images;
         },
         [&](Index i, const Matrices& images) {

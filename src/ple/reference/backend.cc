@@ -240,7 +240,7 @@ void gather(const Gather& x, const Shape& shape, const Workers& workers) {
 
 const Backend& reference_backend() {
   static constexpr Backend kBackend{chain, mix,        conv_residual, update_history,
-                                    step,  ngram_rows, gather};
+                                    step,  ngram_rows, gather,        shift_context};
   return kBackend;
 }
 

@@ -20,17 +20,17 @@ Solution search_depth(const Refiner& few, const Refiner& all, const Solution& th
                       const Units& units) {
   Solution best = thin;
   for (const double depth_nm : {4, 12, 30}) {
-    Solution start;
+    std::vector<Model> cells;
     for (Index row = -kTiltPitches; row <= kTiltPitches; ++row) {
       for (Index column = -kTiltPitches; column <= kTiltPitches; ++column) {
-        Model cell = thin.model;
+        Model& cell = cells.emplace_back(thin.model);
         cell.depth = depth_nm * units.radians_per_nm(1);
         cell.tilt = point(row, column) * kTiltPitch_mrad / units.semiangle_mrad();
-        const double agreement = few.kernels().agreement(cell).total;
-        if (agreement >= start.agreement) start = {cell, agreement};
       }
     }
-    const Solution refined = all.refine(start.model, 1);
+    const std::vector<Agreement> scores = few.kernels().agreements(cells);
+    const Solution refined = all.refine(
+        cells[std::ranges::max_element(scores, {}, &Agreement::total) - scores.begin()], 1);
     if (refined.agreement > best.agreement) best = refined;
   }
   return best;

@@ -110,11 +110,15 @@ std::optional<Refiner::Covariance> Refiner::covariance(const Model& model, int o
   const Eigen::MatrixXd whitening = whitening_at(peak, at_peak);
   const Eigen::VectorXd slope = peak.jacobian.transpose() * at_peak.gradient;
   Eigen::MatrixXd hessian(origin.size(), origin.size());
+  std::vector<Constraints::Point> moved;
+  std::vector<Model> models;
   for (Index i = 0; i < origin.size(); ++i) {
-    const auto moved =
-        constraints_.apply(origin + kStep * whitening.col(i), model.transposed, order);
-    const Eigen::VectorXd there =
-        moved.jacobian.transpose() * kernels_->agreement(moved.model).gradient;
+    moved.push_back(constraints_.apply(origin + kStep * whitening.col(i), model.transposed, order));
+    models.push_back(moved.back().model);
+  }
+  const std::vector<Agreement> nearby = kernels_->agreements(models);
+  for (Index i = 0; i < origin.size(); ++i) {
+    const Eigen::VectorXd there = moved[i].jacobian.transpose() * nearby[i].gradient;
     hessian.col(i) = whitening.transpose() * (slope - there) / kStep;
   }
   const Eigen::LLT<Eigen::MatrixXd> factor(Eigen::MatrixXd((hessian + hessian.transpose()) / 2));

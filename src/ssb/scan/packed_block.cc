@@ -100,8 +100,8 @@ PackedBlock::PackedBlock(const Value* values, Index stride, Index pixels, Shape 
       *++start = end - scratch;
     }
   }
-  bytes_ = Buffer<Value>(end - scratch);
-  std::copy(scratch, end, bytes_.data());
+  bytes_ = allocate_pages<Value>(end - scratch);
+  std::copy(scratch, end, bytes_.get());
 }
 
 const PackedBlock::Value* PackedBlock::row(Index pixel, Index row, Value* scratch) const {
@@ -109,7 +109,7 @@ const PackedBlock::Value* PackedBlock::row(Index pixel, Index row, Value* scratc
   const Value* first = &bytes_[start[0]];
   if (*first == 8) return first + 1;
   HWY_DYNAMIC_DISPATCH(unpack_row)
-  (first, bytes_.data() + start[1], static_cast<int>(shape_.columns), scratch);
+  (first, bytes_.get() + start[1], static_cast<int>(shape_.columns), scratch);
   return scratch;
 }
 

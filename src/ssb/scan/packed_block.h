@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/memory.h"
+#include "ssb/scan/pages.h"
 
 namespace assay::ssb {
 
@@ -29,7 +29,7 @@ class PackedBlock {
  private:
   Shape shape_;
   std::vector<Index> starts_;  // of each pixel's each row
-  Buffer<Value> bytes_;
+  std::shared_ptr<Value[]> bytes_;
 };
 
 }  // namespace assay::ssb

@@ -17,7 +17,7 @@ template <typename T>
 struct PlainBlock {
   using Value = T;
 
-  Buffer<T> values;
+  std::shared_ptr<T[]> values;
   Index stride;
   Index columns;
 

@@ -49,7 +49,7 @@ struct Layout {
 };
 
 struct Block {
-  std::optional<PixelStore::Block> values;
+  std::unique_ptr<PixelStore::Block> values;
   std::vector<double> sum;
   std::vector<double> frame_totals;
   std::vector<double> missing;  // empty for counts
@@ -77,9 +77,9 @@ class BlockReader {
         converted_(pixels_ * Index{sizeof(float)}),
         strip_(std::min(kStripFrames, slot_stride_) * slots_ * Index{sizeof(float)}),
         low_sum_(pixels_),
-        bytes_(slots_ * slot_stride_),
-        packing_(
-            PackedBlock::most_bytes(slots_, {layout.block_rows, plan.sampling.shape.columns})) {}
+        bytes_(allocate_pages<std::uint8_t>(slots_ * slot_stride_)),
+        packing_(allocate_pages<std::uint8_t>(
+            PackedBlock::most_bytes(slots_, {layout.block_rows, plan.sampling.shape.columns}))) {}
 
   // Starts again with a wider type at the first value that does not fit.
   Block read(Index first, Index count) {
@@ -92,8 +92,8 @@ class BlockReader {
   template <typename Stored>
   std::optional<Block> read_as(Index first, Index count) {
     constexpr bool kPacked = sizeof(Stored) == 1;
-    Buffer<Stored> own(kPacked ? 0 : slots_ * slot_stride_);
-    Stored* values = kPacked ? reinterpret_cast<Stored*>(bytes_.data()) : own.data();
+    auto own = allocate_pages<Stored>(kPacked ? 0 : slots_ * slot_stride_);
+    Stored* values = kPacked ? reinterpret_cast<Stored*>(bytes_.get()) : own.get();
     auto* strip = reinterpret_cast<Stored*>(strip_.data());
     Block block;
     block.sum.resize(pixels_);
@@ -116,10 +116,11 @@ class BlockReader {
     }
     const Index columns = plan_.sampling.shape.columns;
     if constexpr (kPacked) {
-      block.values = PackedBlock(values, slot_stride_, layout_.slots, {count / columns, columns},
-                                 packing_.data());
+      block.values = std::make_unique<PixelStore::Block>(PackedBlock(
+          values, slot_stride_, layout_.slots, {count / columns, columns}, packing_.get()));
     } else {
-      block.values = PlainBlock<Stored>{std::move(own), slot_stride_, columns};
+      block.values = std::make_unique<PixelStore::Block>(
+          PlainBlock<Stored>{std::move(own), slot_stride_, columns});
     }
     return block;
   }
@@ -163,8 +164,8 @@ class BlockReader {
   Buffer<std::byte> converted_;
   Buffer<std::byte> strip_;
   Buffer<std::uint16_t> low_sum_;
-  Buffer<std::uint8_t> bytes_;
-  Buffer<std::uint8_t> packing_;
+  std::shared_ptr<std::uint8_t[]> bytes_;
+  std::shared_ptr<std::uint8_t[]> packing_;
 };
 
 void add_to(std::vector<double>& sum, const std::vector<double>& part) {

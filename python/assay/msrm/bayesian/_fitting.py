@@ -18,12 +18,12 @@ GRADIENT_GATE = 1e-3
 
 
 def _search(problem: BayesianProblem, only: list[int]) -> list[Tree]:
-    return list(unpack_model(problem._native.search(only, problem._threads))["starts"])
+    return list(unpack_model(problem._native.search(only, problem._where))["starts"])
 
 
 def _sample(starts: list[Tree], problem: BayesianProblem, only: list[int]) -> list[Tree]:
     packed = pack_model(BAYESIAN, {"starts": starts})
-    return list(unpack_model(problem._native.sample(packed, only, problem._threads))["chains"])
+    return list(unpack_model(problem._native.sample(packed, only, problem._where))["chains"])
 
 
 def _spread(
@@ -64,7 +64,7 @@ def fit(
             packed = pack_model(BAYESIAN, {"chains": chains})
             verdict = unpack_model(problem._native.judge(packed, problem._threads))["verdict"]
     record = {
-        "backend": "cpu",
+        "backend": "cuda" if problem._device == "cuda" else "cpu",
         "threads": _msrm.count_threads(problem._threads),
         "seconds": seconds,
     }

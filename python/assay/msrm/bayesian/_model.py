@@ -72,6 +72,7 @@ class BayesianMultimodalSRM(Fitted):
         state_space_gaussian: str = "auto",
         edge_observations: str = "exclude",
         threads: int = 0,
+        device: str = "auto",
     ) -> None:
         self.priors = priors
         self.anchor = anchor
@@ -95,13 +96,14 @@ class BayesianMultimodalSRM(Fitted):
         self.state_space_gaussian = state_space_gaussian
         self.edge_observations = edge_observations
         self.threads = threads
+        self.device = device
 
     def _settings(self) -> Tree:
         return _settings.to_settings(self.get_params(deep=False))
 
     def problem(self, data: Nested) -> BayesianProblem:
         """The objective that `fit` would minimise."""
-        return BayesianProblem(self._settings(), normalize(data), self.threads)
+        return BayesianProblem(self._settings(), normalize(data), self.threads, device=self.device)
 
     def fit(
         self,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _msrm
+from assay._arguments import text
 from assay.msrm._data import Data, frozen, names_in, runs_in, to_streams
 from assay.msrm._kernels import Identity, Kernel
 from assay.msrm._response import Response, responses_from
@@ -26,6 +27,8 @@ class BayesianProblem:
     the reference. All three give the same numbers.
     """
 
+    _device = "auto"  # for pickles that lack it
+
     def __init__(
         self,
         settings: Tree,
@@ -33,10 +36,12 @@ class BayesianProblem:
         threads: int = 0,
         domains: Domains | None = None,
         trained: "BayesianProblem | None" = None,
+        device: str = "auto",
     ) -> None:
         self.settings = unpack(pack(settings))
         self.data = data
         self._threads = threads
+        self._device = text("device", device)
         self._given_domains = {label(run): ends for run, ends in (domains or {}).items()}
         self._trained = trained
         self._names: Names = (trained._names if trained else Names()).including(names_in(data))
@@ -55,12 +60,16 @@ class BayesianProblem:
         ends = self._native.domains()
         self.domains = {run: (ends[label(run)][0], ends[label(run)][1]) for run in runs_in(data)}
 
+    @property
+    def _where(self) -> tuple[int, str]:
+        return self._threads, self._device
+
     @cached_property
     def _native(self) -> _msrm.Problem:
         streams = to_streams(self.data)
         if self._trained is not None:
-            return self._trained._native.with_data(streams, self._threads)
-        return _msrm.Problem(to_json(self.settings), streams, self._given_domains, self._threads)
+            return self._trained._native.with_data(streams, self._where)
+        return _msrm.Problem(to_json(self.settings), streams, self._given_domains, self._where)
 
     def __getstate__(self) -> Tree:
         return {name: value for name, value in vars(self).items() if name != "_native"}
@@ -120,7 +129,7 @@ class BayesianProblem:
 
     def evaluate(self, x: ArrayLike, form: str = "banded") -> Tree:
         """The objective, nll, gradient, and number of fallbacks."""
-        found = self._native.value_gradient(frozen(x).ravel(), form, self._threads)
+        found = self._native.value_gradient(frozen(x).ravel(), form, self._where)
         return dict(
             zip(("objective", "nll", "gradient", "fallbacks"), found, strict=True), form=form
         )

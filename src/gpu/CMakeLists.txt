@@ -1,0 +1,5 @@
+if(ASSAY_CUDA)
+  assay_add_part(gpu SOURCES cuda_runtime.cc libraries.cc queue.cc KERNELS kernels.cu LIBRARIES cuda)
+else()
+  assay_add_part(gpu SOURCES no_cuda.cc queue.cc KERNELS kernels.cu)
+endif()

@@ -1,0 +1,98 @@
+"""Tensors on a GPU. Without one, what can be is rehearsed on the CPU."""
+
+import numpy as np
+import pytest
+from assay import density, ple
+
+torch = pytest.importorskip("torch", reason="PyTorch is absent; run `make test-torch`")
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="there is no GPU")
+
+
+def draw(*shapes):
+    random = torch.Generator().manual_seed(1)
+    return [torch.randn(shape, generator=random) for shape in shapes]
+
+
+def run_step(arrays, device):
+    residual, key, value, gains, weight, history = arrays
+    gains = ple.GateGains(*gains, convention="one_plus")
+    return ple.step(residual, key, value, gains, weight, history, device=device)
+
+
+def step_arrays():
+    return draw((5, 4, 64), (5, 4, 64), (5, 64), (3, 4, 64), (4, 64, 4), (1, 9, 4, 64))
+
+
+def test_the_layers_gradients_match_the_reference():
+    def run(place, device):
+        leaves = [x.to(place).requires_grad_() for x in draw((2, 40, 7), (45, 7), (45,))]
+        states = density.layer(*leaves, device=device)
+        return [x.cpu() for x in (states, *torch.autograd.grad(states.square().sum(), leaves))]
+
+    torch.testing.assert_close(run(DEVICE, DEVICE), run("cpu", "reference"), atol=1e-3, rtol=1e-3)
+
+
+def test_the_module_runs_where_its_weights_are():
+    layer, (features,) = density.DensityLayer(7, 3), draw((2, 5, 7))
+    expected = layer(features)
+    states = layer.to(DEVICE)(features.to(DEVICE))
+    assert states.device.type == DEVICE
+    torch.testing.assert_close(states.cpu(), expected, atol=1e-5, rtol=0)
+
+
+def test_lists_and_the_default_constants_go_with_the_ids():
+    ids = torch.arange(100, 109)
+    rows = ple.ngram_rows(ids.to(DEVICE), starts=[0, 4, 9], device=DEVICE)
+    assert torch.equal(rows.cpu(), ple.ngram_rows(ids, starts=[0, 4, 9]))
+
+
+def test_a_step_moves_its_history_in_place():
+    expected, given = step_arrays(), [x.to(DEVICE) for x in step_arrays()]
+    result = run_step(given, DEVICE).cpu()
+    torch.testing.assert_close(result, run_step(expected, "reference"), atol=1e-4, rtol=0)
+    torch.testing.assert_close(given[-1].cpu(), expected[-1], atol=1e-4, rtol=0)
+
+
+@needs_gpu
+def test_a_step_can_be_captured_and_replayed():
+    eager, captured = ([x.cuda() for x in step_arrays()] for _ in range(2))
+    expected = [run_step(eager, "cuda") for _ in range(2)]
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = run_step(captured, "cuda")
+    for wanted in expected:
+        graph.replay()
+        assert torch.equal(result, wanted)
+
+
+@needs_gpu
+def test_a_kernel_waits_for_the_work_before_it_on_its_stream():
+    (controls,) = draw((2, 9, 3, 15))
+    given, late = controls.cuda(), torch.zeros(controls.shape, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        states = density.controlled_scan(late.copy_(given), device="cuda").cpu()
+    torch.testing.assert_close(states, density.controlled_scan(controls), atol=1e-5, rtol=0)
+
+
+@needs_gpu
+def test_cupy_in_gives_cupy_out():
+    cupy = pytest.importorskip("cupy")
+    controls = draw((2, 9, 3, 15))[0].numpy()
+    with cupy.cuda.Stream(non_blocking=True):
+        states = density.controlled_scan(cupy.asarray(controls), device="cuda").get()
+        rows = ple.ngram_rows(cupy.arange(9), device="cuda").get()
+    np.testing.assert_allclose(states, density.controlled_scan(controls), atol=1e-5)
+    np.testing.assert_array_equal(rows, ple.ngram_rows(np.arange(9)))
+
+
+@needs_gpu
+def test_tensors_in_the_wrong_place_are_refused():
+    (controls,) = draw((2, 9, 3, 15))
+    with pytest.raises(ValueError, match="unless the device is 'cuda'"):
+        density.controlled_scan(controls.cuda())
+    with pytest.raises(ValueError, match="must be in the memory of GPU"):
+        density.controlled_scan(controls, device="cuda")
