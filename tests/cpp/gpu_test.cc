@@ -33,6 +33,7 @@ TEST_P(EmulatedPart, PassesEveryGate) {
   cases::Suite suite;
   cases::check_parity({std::get<std::string>(GetParam())}, on_gpu, suite);
   ASSERT_FALSE(suite.entries.empty());
+  EXPECT_GT(emulator.blocking_calls, std::ssize(suite.entries));  // they did go to the GPU
   for (const cases::Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
 }
@@ -110,7 +111,7 @@ TEST_F(EmulatedSsb, NeitherASmallCardNorTheOrderOfThreadsChangesABit) {
   emulator.backwards = true;
   EXPECT_EQ(image(), resident);
 
-  emulator.capacity = 1'300'000;
+  emulator.capacity = 900'000;
   const Index so_far = emulator.launches;
   EXPECT_EQ(image(), resident);
   EXPECT_GT(emulator.launches - so_far, resident_launches);  // it did stream

@@ -30,7 +30,8 @@ Spectrum::Spectrum(Context& context, const gpu::Queue& queue, const CleanScan& s
 
   const Index bins = shape.rows * (shape.columns / 2 + 1);
   const Index values = bins * std::ssize(scan.pixels);
-  if (values * Index{sizeof(Complex)} > runtime.free_bytes() / 3 * 2) return;
+  // A group's images and their spectra take about as much there as the staging does here.
+  if (values * Index{sizeof(Complex)} > (runtime.free_bytes() - staged) / 3 * 2) return;
   resident_ = queue.allocate<Complex>(values);
   std::vector<Index> all(scan.pixels.size());
   std::iota(all.begin(), all.end(), 0);
