@@ -18,6 +18,8 @@ if(ASSAY_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)  # machine code for both, and PTX for later GPUs
   endif()
   enable_language(CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  set(ASSAY_CUDA_LIBRARY_DIR ${CUDAToolkit_LIBRARY_DIR})
   # CMake 3.25 does not know that nvcc has C++20.
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

@@ -30,15 +30,17 @@ class OnTarget {
   OnTarget& operator=(const OnTarget&) = delete;
 };
 
-// Where there is no GPU, a plan on CUDA is recorded as not run.
-void excuse_without_gpu(qualify::Plan& plan, const Execution& execution) {
+// Where there is no GPU, a plan on CUDA is recorded as not run. Returns whether that is so.
+bool excuse_without_gpu(qualify::Plan& plan, const Execution& execution) {
   try {
     plan.candidate.flags = gpu::Queue(execution.gpu).runtime().name();
+    return false;
   } catch (const gpu::Unavailable&) {
     plan.set_up = {};
     plan.baseline.run = plan.candidate.run = [](qualify::Run&) {
       throw qualify::Failure(qualify::Cause::unavailable, "needs a GPU");
     };
+    return true;
   }
 }
 
@@ -85,23 +87,23 @@ qualify::Options prepare(qualify::Plan& plan, const Execution& execution, Suite&
 void check_parity(const Selection& selection, const Execution& execution, Suite& suite) {
   require_tuned(execution);
   for (const Part& chosen : choose(selection.part)) {
-    const auto check = [&](Device device, const std::function<void(qualify::Plan&)>& adapt) {
+    const auto check = [&](Device device, const std::string& suffix) {
       if (execution.device != Device::automatic && execution.device != device) return;
       Execution where = for_engines(execution);
       where.device = device;
       for (qualify::Plan& plan : chosen.parity(where)) {
         if (!select(selection, chosen, plan)) continue;
-        adapt(plan);
-        suite.entries.push_back({qualify::check(plan, prepare(plan, execution, suite))});
+        plan.candidate.name += suffix;
+        const bool excused = device == Device::cuda && excuse_without_gpu(plan, execution);
+        suite.entries.push_back(
+            {qualify::check(plan, prepare(plan, execution, suite)), {}, excused});
       }
     };
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
       const OnTarget restriction(target);
-      check(Device::cpu, [&](qualify::Plan& plan) {
-        plan.candidate.name += fmt::format(" {}", hwy::TargetName(target));
-      });
+      check(Device::cpu, fmt::format(" {}", hwy::TargetName(target)));
     }
-    check(Device::cuda, [&](qualify::Plan& plan) { excuse_without_gpu(plan, execution); });
+    check(Device::cuda, "");
   }
   finish(selection, suite);
 }

@@ -13,6 +13,7 @@ namespace assay::cases {
 struct Entry {
   qualify::Record record;
   std::vector<std::optional<qualify::Utilisation>> utilisations = {};  // by size, for a kernel
+  bool lacked_gpu = false;
 };
 
 // The records of many plans. It is filled as they finish, so an interruption loses none.

@@ -95,13 +95,12 @@ std::string Suite::table(bool markdown) const {
   page.blocks.emplace_back(limits ? benchmark_table(*this) : parity_table(*this));
   for (const Entry& entry : entries) {
     for (const Case& result : entry.record.cases) {
-      if (result.reason.empty() || result.verdict == Verdict::not_run) continue;
+      if (result.reason.empty() || entry.lacked_gpu) continue;
       page.blocks.emplace_back(report::Paragraph{fmt::format(
           "{}, size {}: {}", title_of(entry.record), result.size.value_or(0), result.reason)});
     }
   }
-  if (std::ranges::any_of(
-          entries, [](const Entry& entry) { return entry.record.verdict() == Verdict::not_run; }))
+  if (std::ranges::any_of(entries, &Entry::lacked_gpu))
     page.blocks.emplace_back(report::Paragraph{"The cases that were not run need a GPU."});
   page.blocks.emplace_back(report::Paragraph{fmt::format("Gates: {}.", outcome(*this))});
   return markdown ? report::to_markdown(page) : report::to_terminal(page);
@@ -116,7 +115,9 @@ std::string Suite::json() const {
                       {"float64_flops", limits->float64_flops},
                       {"threads", limits->threads}};
   }
+  // Programs take every record that has not passed for a fault, so those without a GPU stand apart.
   json["records"] = Json::array();
+  json["not_run"] = Json::array();
   for (const Entry& entry : entries) {
     Json record = Json::parse(entry.record.json());
     for (std::size_t i = 0; i < entry.utilisations.size(); ++i) {
@@ -124,13 +125,14 @@ std::string Suite::json() const {
       record["cases"][i]["limit"] = entry.utilisations[i]->limit;
       record["cases"][i]["fraction_of_limit"] = entry.utilisations[i]->fraction;
     }
-    json["records"].push_back(std::move(record));
+    json[entry.lacked_gpu ? "not_run" : "records"].push_back(std::move(record));
   }
   return json.dump(1);
 }
 
 void Suite::save(const std::filesystem::path& folder) const {
   for (const Entry& entry : entries) {
+    if (entry.lacked_gpu) continue;
     std::string stem = title_of(entry.record);
     for (char& letter : stem)
       letter = std::isalnum(letter) != 0 ? static_cast<char>(std::tolower(letter)) : '-';

@@ -1,6 +1,7 @@
 """What is handed to the CUDA backends, seen through an imitation of CuPy, and their absence."""
 
 import contextlib
+import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -121,8 +122,11 @@ def test_msrm_refuses_a_gpu_that_is_absent():
 
 @without_gpu
 def test_qualify_reports_the_cuda_cases_as_not_run():
-    summary = run_json("qualify", "density", "--only", "general forward")
-    verdicts = [record["verdict"] for record in summary["records"]]
-    assert (summary["verdict"], verdicts[0], verdicts[-1]) == ("passed", "passed", "not run")
+    summary = run_json("qualify", "density", "--only", "general scan")
+    assert (
+        {record["verdict"] for record in summary["records"]} == {summary["verdict"]} == {"passed"}
+    )
+    assert {record["verdict"] for record in summary["not_run"]} == {"not run"}
+    assert re.search("cuda +not run", run_assay("qualify", "msrm").stdout)
     for command in ("qualify", "bench"):
         assert_refused(run_assay(command, "--device", "cuda"), "no CUDA backend")
