@@ -59,8 +59,8 @@ void Queue::check_once() const {
 
 void Queue::require_reachable(std::span<const Footprint> tensors) const {
   for (const auto& [name, begin, end] : tensors) {
-    if (begin != end && !runtime_.reaches(reinterpret_cast<const void*>(
-                            begin)))  // NOLINT(performance-no-int-to-ptr)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    if (begin != end && !runtime_.reaches(reinterpret_cast<const void*>(begin)))
       reject("{} must be in the memory of GPU {}.", name, where_.index);
   }
 }
