@@ -155,6 +155,9 @@ class Backend {
   // G with a row for each pixel and a column for each bin.
   [[nodiscard]] virtual Eigen::MatrixXcd gather(std::span<const Bin> bins) const = 0;
 
+  // If not, each call to `gather` has a large fixed cost.
+  [[nodiscard]] virtual bool gathers_in_place() const { return false; }
+
   [[nodiscard]] virtual std::unique_ptr<SampleKernels> prepare(const Samples& samples) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<OverlapKernels> overlaps(const Model& model) const = 0;

@@ -91,6 +91,8 @@ class CpuBackend final : public Backend {
     return values;
   }
 
+  [[nodiscard]] bool gathers_in_place() const override { return spectrum_.is_kept(); }
+
   [[nodiscard]] std::unique_ptr<SampleKernels> prepare(const Samples& samples) const override {
     return make_sample_kernels(context_, samples);
   }

@@ -144,7 +144,7 @@ std::vector<double> Spectrum::sum_over(Context& context, std::span<const Index> 
   scan_.store.in_batches(
       divide_up(count, group),
       [&](Index index, std::vector<Index>& list) {
-        if (resident_.data() != nullptr) return;
+        if (is_kept()) return;
         for (Index i = index * group; i < end_of(index); ++i) scan_.list_slots(pixels[i], list);
       },
       [&](Index first, Index end) {
@@ -163,7 +163,7 @@ void Spectrum::for_each(Context& context, const std::function<void(Index, Reader
     local.open(pixel);
     use(pixel, local);
   };
-  if (resident_.data() == nullptr) return scan_.for_each_pixel(context, open);
+  if (!is_kept()) return scan_.for_each_pixel(context, open);
   context.for_each(std::ssize(scan_.pixels), open);
 }
 
@@ -178,7 +178,7 @@ Spectrum::Reader::Reader(const Spectrum& spectrum)
       planes_(2 * (longer_side(spectrum.shape_) + kMaxLanes), 0) {}
 
 void Spectrum::Reader::open(Index pixel) {
-  if (spectrum_.resident_.data() == nullptr) return transform_rows(pixel);
+  if (!spectrum_.is_kept()) return transform_rows(pixel);
   resident_ = &spectrum_.resident_[pixel * 2 * spectrum_.line_stride_ * spectrum_.line_count()];
 }
 

@@ -26,6 +26,7 @@ class Spectrum {
  public:
   Spectrum(Context& context, const CleanScan& scan);
 
+  [[nodiscard]] bool is_kept() const { return resident_.data() != nullptr; }
   [[nodiscard]] Index line_count() const { return shape_.columns / 2 + 1; }
   [[nodiscard]] Index padded_length() const { return line_stride_ - kMaxLanes; }
 

@@ -2,6 +2,7 @@
 
 #include <Eigen/Cholesky>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/numbers.h"
@@ -11,6 +12,7 @@ namespace assay::ssb {
 namespace {
 
 constexpr double kSmoothness_inv_A = 1;  // above this, the damping grows as the fourth power
+constexpr Index kCachedBytes = Index{4} << 20;
 
 // The frequencies of the fine grid, within the passband, that fold onto one of the scan's.
 struct Family {
@@ -121,9 +123,11 @@ FineSpectrum deconvolve(const Imaging& job, double damping) {
   }
   const double unit = kernels->deconvolve(flat, Vector2::Zero(), epsilon)[0].real();
 
-  const std::vector<Bin> bins = list_bins(job);
-  const Index room = gathered_bytes(job.context) / Index{sizeof(flat[0])};
-  const Index at_once = std::max<Index>(1, room / count);
+  std::vector<Bin> bins = list_bins(job);
+  std::ranges::stable_sort(bins, {}, &Bin::column);
+  Index room = gathered_bytes(job.context);
+  if (job.backend.gathers_in_place()) room = std::min(room, kCachedBytes);
+  const Index at_once = std::max<Index>(1, room / Index{sizeof(flat[0])} / count);
   FineSpectrum wave(job.shape());
   for (Index first = 0; first < std::ssize(bins); first += at_once) {
     const auto some = std::span(bins).subspan(first, std::min(at_once, std::ssize(bins) - first));

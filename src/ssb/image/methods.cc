@@ -102,10 +102,13 @@ void finish_spectrum(const Imaging& job, FineSpectrum& sum, Picture& picture) {
     });
   }
   if (method == Method::parallax) {
+    // The odd terms cancel between the two sidebands.
+    Coefficients even = job.model.coefficients;
+    for (const Term& term : kTerms) {
+      if (term.symmetry % 2 == 1) even.segment<2>(term.index).setZero();
+    }
     return update(job, sum, [&](Complex value, Index row, Index column) {
-      // The odd terms cancel between the two sidebands.
-      const Vector2 q = job.frequency(row, column);
-      const double chi = (wavefront_basis(q) + wavefront_basis(-q)).dot(job.model.coefficients) / 2;
+      const double chi = wavefront_basis(job.frequency(row, column)).dot(even);
       return value * Complex(0, std::sin(chi) < 0 ? -1 : 1);
     });
   }
