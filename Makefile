@@ -92,7 +92,10 @@ lint: build
 	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
-peers: $(PEERS)/ready-torch
+peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9
+# The last release with a matched filter.
+$(PEERS)/quantem-0.1.9: $(PEERS)/ready
+	$(PEERS)/bin/pip install --quiet --root-user-action=ignore --no-deps --upgrade --target $@ quantem==0.1.9
 $(PEERS)/ready-torch: $(PEERS)/ready-msrm
 	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'nanobind>=2.9,<4' pytest transformers==5.17.0
 	touch $@

@@ -1,6 +1,6 @@
-"""Writes quantem's images of two scans. It runs among the peers.
+"""Writes quantem's images of a scan beside it. It runs among the peers.
 
-python quantem_images.py FOLDER DETECTOR_STEP_MRAD
+python quantem_images.py SCAN DETECTOR_STEP_MRAD C10_A KERNEL...
 """
 
 import sys
@@ -30,9 +30,5 @@ def images(scan, pixel, C10_A, kernels):
 
 
 if __name__ == "__main__":
-    folder, pixel = Path(sys.argv[1]), float(sys.argv[2])
-    np.savez(
-        folder / "images.npz",
-        **images(folder / "defocused.npy", pixel, -50, ["ssb", "obf", "parallax", "wdd"]),
-        **images(folder / "focused.npy", pixel, 0, ["icom"]),
-    )
+    scan, pixel, C10_A, *kernels = sys.argv[1:]
+    np.savez(Path(scan).with_suffix(".npz"), **images(scan, float(pixel), float(C10_A), kernels))

@@ -1,5 +1,6 @@
 """The imaging methods, and the controls of the scan and of the image."""
 
+import os
 import subprocess
 from pathlib import Path
 from typing import get_args
@@ -11,7 +12,7 @@ import pytest
 import tifffile
 import weak_scenes as weak
 from assay.ssb import SSB, Fit, Method
-from conftest import CALIBRATION, assert_refused, run_assay, run_json, simulate
+from conftest import CALIBRATION, assert_refused, require, run_assay, run_json, simulate
 
 METHODS = get_args(Method)
 OPTICS = {"C10_nm": -5, "C12_nm": 1, "phi12_deg": 20, "C21_nm": 30, "phi21_deg": 50}
@@ -102,16 +103,28 @@ def test_neither_threads_nor_memory_change_the_bits(fractions, method):
     np.testing.assert_array_equal(*images)
 
 
-def test_the_methods_agree_with_quantems(fractions, engine, peer_python, tmp_path):
-    np.save(tmp_path / "defocused.npy", fractions)
-    np.save(tmp_path / "focused.npy", weak.scan(PHASE, {}))
-    script = Path(__file__).with_name("quantem_images.py")
-    subprocess.run([peer_python, script, tmp_path, str(EXACT["detector_step_mrad"])], check=True)
-    focused = SSB(tmp_path / "focused.npy", *weak.CALIBRATION, **EXACT)
-    for kernel, theirs in np.load(tmp_path / "images.npz").items():
-        ssb, fit = (focused, Fit()) if kernel == "icom" else (engine, Fit({"C10_nm": -5}))
-        ours = ssb.reconstruct(fit, method="phase_of_mean" if kernel == "ssb" else kernel).phase
-        assert correlation(ours, theirs) > 0.995, kernel
+@pytest.mark.parametrize(
+    ("kernels", "C10_nm", "older"),
+    [
+        ({"ssb": "phase_of_mean", "obf": "obf", "parallax": "parallax", "wdd": "wdd"}, -5, None),
+        ({"icom": "icom"}, 0, None),
+        ({"mf": "matched"}, -5, "quantem-0.1.9"),
+    ],
+)
+def test_the_methods_agree_with_quantems(kernels, C10_nm, older, peer_python, tmp_path):
+    optics, scan = OPTICS if C10_nm else {}, tmp_path / "scan.npy"
+    np.save(scan, weak.scan(PHASE, optics))
+    folder = require(peer_python.parents[1] / older, "run `make peers`") if older else ""
+    arguments = [scan, EXACT["detector_step_mrad"], 10 * C10_nm, *kernels]
+    subprocess.run(
+        [peer_python, Path(__file__).with_name("quantem_images.py"), *map(str, arguments)],
+        env=os.environ | {"PYTHONPATH": str(folder)},
+        check=True,
+    )
+    ssb, theirs = SSB(scan, *weak.CALIBRATION, **EXACT), np.load(tmp_path / "scan.npz")
+    for kernel, method in kernels.items():
+        ours = ssb.reconstruct(Fit({"C10_nm": C10_nm}), method=method).phase
+        assert correlation(ours, theirs[kernel]) > 0.995, kernel
 
 
 def test_the_resolution_follows_the_dose(fractions):
