@@ -62,8 +62,8 @@ MatrixXd Panels::Segment::transposed_times(cpu::In b, const Context& context) co
                             : cpu::inner_products(values, b);
 }
 
-double Panels::Segment::residual_moments(cpu::In design, cpu::In coefficients, cpu::Out moments,
-                                         const Context& context) const {
+double Panels::Segment::residual_moments(cpu::In design, cpu::In coefficients,
+                                         const cpu::Out& moments, const Context& context) const {
   if (!context.uses_gpu()) return cpu::residual_moments(values, design, coefficients, moments);
   return on_gpu.residual_moments(context.gpu(), values, design, coefficients, moments);
 }

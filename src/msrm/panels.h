@@ -24,8 +24,8 @@ struct Panels {
     // cpu::residual_moments.
     [[nodiscard]] MatrixXd times(cpu::In b, const Context& context) const;
     [[nodiscard]] MatrixXd transposed_times(cpu::In b, const Context& context) const;
-    double residual_moments(cpu::In design, cpu::In coefficients, cpu::Out moments,
-                            const Context& context) const;
+    [[nodiscard]] double residual_moments(cpu::In design, cpu::In coefficients,
+                                          const cpu::Out& moments, const Context& context) const;
   };
   // Features of one pair with the same mask in every run, and on a CPU few enough to stay in the
   // cache.

@@ -17,8 +17,8 @@ class Resident {
   // Each takes the host's `values`, and works on their copy.
   [[nodiscard]] MatrixXd product(const Gpu& where, const MatrixXd& values, bool transposed,
                                  In b) const;
-  double residual_moments(const Gpu& where, const MatrixXd& values, In design, In coefficients,
-                          Out moments) const;
+  [[nodiscard]] double residual_moments(const Gpu& where, const MatrixXd& values, In design,
+                                        In coefficients, const Out& moments) const;
 
  private:
   struct Copy;
