@@ -96,7 +96,8 @@ void prefetch_row(const PixelStore& store, Index row, Index slot) {
 
 void measure_block(const PixelStore& store, const Image<Index>& slots, Index block, Index first,
                    Index end, FrameMoments& moments) {
-  const auto [rows, columns] = store.scan;
+  const Index rows = store.scan.rows;
+  const Index columns = store.scan.columns;
   // A detector row at a time, so that its slots stay in cache for the block's every scan row.
   for (Index line = first; line < end; ++line) {
     for (Index row = block * store.block_rows; row < std::min((block + 1) * store.block_rows, rows);
