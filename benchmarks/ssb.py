@@ -5,8 +5,8 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from timeit import timeit
@@ -18,7 +18,9 @@ from assay.ssb import SSB, wavefront_error
 from paired import HEADER, SETTLE_SECONDS, compare, side
 
 Compare = Callable[[str, qualify.Side, qualify.Side], None]
+Ask = Callable[[str, int | str], None]
 
+WORKER = Path(__file__).with_name("quantem_worker.py")
 MOST_WAVEFRONT_ERROR = 0.05
 
 
@@ -65,6 +67,21 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
     ]
 
 
+@contextmanager
+def quantem(peers: Path, scan: Path, truth: Path, release: Path | str = "") -> Iterator[Ask]:
+    """`release` is a folder that holds another version than the peers' own."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = os.environ | {"PYTHONPATH": str(release)}
+    with subprocess.Popen([peers, WORKER, scan, truth], env=environment, **pipes) as peer:
+
+        def ask(job: str, size: int | str) -> None:
+            print(json.dumps([job, size]), file=peer.stdin, flush=True)
+            if not peer.stdout.readline():
+                raise RuntimeError("quantem has stopped")
+
+        yield ask
+
+
 def against_quantem(
     command: Path, peers: Path, folder: Path, trials: int, compare: Compare
 ) -> list[str]:
@@ -77,32 +94,29 @@ def against_quantem(
     true_aberrations = json.loads(truth.read_text())["aberrations"]
     error = require_accuracy(wavefront_error(fit.aberrations, true_aberrations, 200, 25))
 
-    worker = [peers, Path(__file__).with_name("quantem_worker.py"), scan, truth]
-    with subprocess.Popen(worker, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
+    # quantem takes up to a minute over these, so each is a single pair.
+    def single_pair(ask: Ask, kernel: str, method: str) -> str:
+        theirs = timeit(partial(ask, "kernel", kernel), number=1)
+        time.sleep(SETTLE_SECONDS)
+        ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
+        return f"{method}, 1x: {ours:.3g} s against {theirs:.3g}, {theirs / ours:.0f}x."
 
-        def ask(job: str, size: int | str) -> None:
-            print(json.dumps([job, size]), file=peer.stdin, flush=True)
-            if not peer.stdout.readline():
-                raise RuntimeError("quantem has stopped")
-
+    with quantem(peers, scan, truth) as ask:
         for factor in (1, 2):
             compare(
                 f"One image, 128 x 128, {factor}x",
-                side("quantem", partial(ask, "image", factor), worker[1]),
+                side("quantem", partial(ask, "image", factor), WORKER),
                 side("assay", partial(ssb.reconstruct, fit, factor), command),
             )
-        # quantem takes up to a minute over these, so each is a single pair.
-        notes = []
-        for method in ("obf", "parallax", "icom", "wdd"):
-            theirs = timeit(partial(ask, "kernel", method), number=1)
-            time.sleep(SETTLE_SECONDS)
-            ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
-            notes.append(f"{method}, 1x: {ours:.3g} s against {theirs:.3g}, {theirs / ours:.0f}x.")
+        notes = [single_pair(ask, name, name) for name in ("obf", "parallax", "icom", "wdd")]
         compare(
             "Blind fit, 128 x 128",
-            side(f"quantem, {trials} trials", partial(ask, "trials", trials), worker[1]),
+            side(f"quantem, {trials} trials", partial(ask, "trials", trials), WORKER),
             side("assay", ssb.find_aberrations, command),
         )
+    with quantem(peers, scan, truth, peers.parents[1] / "quantem-0.1.9") as ask:
+        ask("image", 1)  # waits until the worker has made its spectrum
+        notes.append(single_pair(ask, "mf", "matched"))
     return [
         *notes,
         f"Blind fit: {ssb.calibration.disk_pixels} disk pixels, wavefront error {error:.3f} rad.",
