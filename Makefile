@@ -45,7 +45,7 @@ demo: command
 	@echo "The image is build/demo/result.png; the true values are in build/demo/scan_truth.json."
 
 test: build
-	ctest --test-dir $(RELEASE) --output-on-failure --no-tests=error
+	ctest --test-dir $(RELEASE) --output-on-failure --no-tests=error --parallel $$(nproc)
 	$(PYTEST) -m 'not long'
 
 test-long: build
