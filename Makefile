@@ -7,6 +7,8 @@ RELEASE := build/release
 TORCH := build/torch
 CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),\
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
+# Lets several checkouts share one cache.
+export CCACHE_BASEDIR ?= $(CURDIR)
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
@@ -81,15 +83,15 @@ fuzz: deps $(VENV)/ready
 		-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1
 
 lint: build
-	@scripts/install-packages clang-format-14 clang-tidy-14
+	@scripts/install-packages clang-format-14 clang-tidy-22
 	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
 	@echo clang-tidy; printf '%s\n' $(filter-out examples/%,$(filter %.cc,$(CXX_FILES))) | \
-		xargs -P $$(nproc) -n 1 clang-tidy-14 -p $(RELEASE) --quiet \
+		xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(RELEASE) --quiet \
 		--extra-arg=-DHWY_COMPILE_ONLY_STATIC
-	clang-tidy-14 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
+	clang-tidy-22 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
 peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9

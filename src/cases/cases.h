@@ -60,8 +60,8 @@ class Bench {
             .gate = qualify::parse_gate(gate)};
   }
 
-  [[nodiscard]] Benchmark benchmark(qualify::Plan plan,
-                                    std::function<qualify::Demand(const Fixture&)> demand) const {
+  [[nodiscard]] Benchmark benchmark(
+      qualify::Plan plan, const std::function<qualify::Demand(const Fixture&)>& demand) const {
     return {std::move(plan), [slot = slot_, demand] { return demand(**slot); }};
   }
 

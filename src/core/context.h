@@ -70,7 +70,7 @@ class Context {
       poll(static_cast<double>(i) / static_cast<double>(count));
       return Item(i, make(i));
     };
-    const auto sink = [&](Item item) { fold(item.first, std::move(item.second)); };
+    const auto sink = [&](Item&& item) { fold(item.first, std::move(item.second)); };
     arena_.execute([&] {
       tbb::parallel_pipeline(
           2 * static_cast<std::size_t>(threads_),

@@ -12,7 +12,7 @@ inline constexpr double kPi = std::numbers::pi;
 inline constexpr double kDegree = kPi / 180;
 
 template <typename T>
-constexpr T square(T value) {
+constexpr T square(const T& value) {
   return value * value;
 }
 

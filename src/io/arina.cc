@@ -165,8 +165,8 @@ std::optional<fs::path> find_arina_master(const fs::path& path) {
   const h5::Lock lock;
   const h5::Handle file = h5::open_file(path);
   if (!data_links(file).empty()) return path;
-  const fs::path master = path.parent_path() /
-                          (path.stem().string() + arina::kMasterSuffix + path.extension().string());
+  fs::path master = path.parent_path() /
+                    (path.stem().string() + arina::kMasterSuffix + path.extension().string());
   if (h5::open_group(file, arina::kSidecarGroup) && h5::is_hdf5(master)) return master;
   return std::nullopt;
 }

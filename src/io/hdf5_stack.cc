@@ -86,7 +86,7 @@ void Hdf5Stack::inspect_chunks(const h5::Handle& file) {
   const double cache_bytes = std::clamp(2 * layer_bytes, 6.4e7, kMaxChunkCacheBytes);
   info_.buffer_bytes += static_cast<Index>(
       std::min(cache_bytes, static_cast<double>(info_.frame_count * info_.frame_bytes())));
-  H5Pset_chunk_cache(*access, 100003, static_cast<std::size_t>(cache_bytes), 0);
+  H5Pset_chunk_cache(*access, 100003, static_cast<std::size_t>(cache_bytes), 0.0);
   dataset_ = h5::Handle();  // a dataset that is already open keeps its old cache
   dataset_ = h5::Handle(H5Dopen2(*file, info_.dataset.c_str(), *access));
 }

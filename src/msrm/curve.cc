@@ -66,8 +66,8 @@ Jet Curve::raw(const Jet& x) const {
   if (kernel_.family == Family::sampled) return interpolate(kernel_, x.value);
   if (kernel_.family == Family::gaussian) return exp(-0.5 * square(x / parameters_[0]));
   if (kernel_.family == Family::bateman) {
-    const Jet& rise = smaller(parameters_[0], parameters_[1]);
-    const Jet& decay = larger(parameters_[0], parameters_[1]);
+    const Jet rise = smaller(parameters_[0], parameters_[1]);
+    const Jet decay = larger(parameters_[0], parameters_[1]);
     return x * exp(-x / decay) / (rise * decay) * saturation(x / rise - x / decay);
   }
   Jet sum;

@@ -55,7 +55,7 @@ inline Jet sqrt(const Jet& x) {
   const double result = std::sqrt(x.value);
   return x.through(result, 0.5 / result);
 }
-inline const Jet& larger(const Jet& a, const Jet& b) { return a.value < b.value ? b : a; }
-inline const Jet& smaller(const Jet& a, const Jet& b) { return a.value < b.value ? a : b; }
+inline Jet larger(const Jet& a, const Jet& b) { return a.value < b.value ? b : a; }
+inline Jet smaller(const Jet& a, const Jet& b) { return a.value < b.value ? a : b; }
 
 }  // namespace assay::msrm

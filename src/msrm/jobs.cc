@@ -42,7 +42,7 @@ void run_jobs(const Execution& execution, std::string_view stage, Index count,
         job.advance(1);
       }
     } catch (const Cancelled&) {
-      // Whatever cancelled the call has its own exception to give.
+      return;  // whatever cancelled the call has its own exception to give
     } catch (...) {
       cancelled = true;
       throw;
@@ -74,7 +74,7 @@ std::vector<Index> choose_jobs(std::string_view what, Index count, std::span<con
 
 Call::Call(const Execution& execution, std::string stage) : context(execution) {
   if (context.uses_gpu()) {
-    gpu::Queue{execution.gpu};  // or throws
+    const gpu::Queue opens_or_throws(execution.gpu);
     record_.backend = "cuda";
   }
   if (execution.device == Device::reference)

@@ -129,7 +129,8 @@ void Workspace::kill_marked() const {
     std::error_code error;
     for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
          entry.increment(error)) {
-      const pid_t pid = std::atoi(entry->path().filename().c_str());
+      const auto pid =
+          static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
       if (pid <= 0 || read_all(entry->path() / "environ").find(mark_) == std::string::npos)
         continue;
       found |= kill(pid, SIGKILL) == 0;

@@ -131,8 +131,10 @@ void GpuEmulator::release(void* memory, gpu::Stream /*stream*/) noexcept {
 
 bool GpuEmulator::reaches(const void* memory) {
   const std::lock_guard lock(mutex_);
-  auto after = arrays_.upper_bound(static_cast<const char*>(memory));
-  return after != arrays_.begin() && memory < (--after)->first + after->second;
+  const auto after = arrays_.upper_bound(static_cast<const char*>(memory));
+  if (after == arrays_.begin()) return false;
+  const auto& [start, bytes] = *std::prev(after);
+  return memory < start + bytes;
 }
 
 void GpuEmulator::require_held(const void* memory, Index bytes) const {

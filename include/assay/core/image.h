@@ -25,7 +25,7 @@ struct Image {
   std::vector<T> values;
 
   Image() = default;
-  explicit Image(Shape size, T fill = T{}) : shape(size), values(size.size(), fill) {}
+  explicit Image(Shape size, const T& fill = T{}) : shape(size), values(size.size(), fill) {}
   template <typename U>
   explicit Image(const Image<U>& other)
       : shape(other.shape), values(other.values.begin(), other.values.end()) {}

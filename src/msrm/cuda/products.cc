@@ -63,7 +63,7 @@ MatrixXd Resident::product(const Gpu& where, const MatrixXd& values, bool transp
 }
 
 double Resident::residual_moments(const Gpu& where, const MatrixXd& values, In design,
-                                  In coefficients, const Out& moments) const {
+                                  In coefficients, Out moments) const {
   const gpu::Queue queue(where);
   gpu::Runtime& runtime = queue.runtime();
   const Stored data = copy_->on(queue, values);

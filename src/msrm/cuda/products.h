@@ -18,7 +18,7 @@ class Resident {
   [[nodiscard]] MatrixXd product(const Gpu& where, const MatrixXd& values, bool transposed,
                                  In b) const;
   [[nodiscard]] double residual_moments(const Gpu& where, const MatrixXd& values, In design,
-                                        In coefficients, const Out& moments) const;
+                                        In coefficients, Out moments) const;
 
  private:
   struct Copy;
