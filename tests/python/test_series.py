@@ -105,7 +105,9 @@ class Assassin(WorkerPlugin):
         assay.io.load = fatal
 
 
-def test_a_lost_worker_costs_at_most_its_scan(scans, tmp_path):
+# With no failure allowed, Dask always blames the scan whose worker died only once.
+@pytest.mark.parametrize("allowed", [0, 1])
+def test_a_lost_worker_costs_at_most_its_scan(scans, tmp_path, allowed):
     shutil.copytree(scans[0].parent, tmp_path / "in")
     paths = sorted(tmp_path.glob("in/*/scan.npy"))
     paths[0].with_name("kill").touch()
@@ -116,7 +118,11 @@ def test_a_lost_worker_costs_at_most_its_scan(scans, tmp_path):
         "host": "127.0.0.1",
         "dashboard_address": None,
     }
-    scheduler = {"allowed_failures": 1, "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    scheduler = {
+        "allowed_failures": allowed,
+        "dashboard": False,
+        "dashboard_address": "127.0.0.1:0",
+    }
     with LocalCluster(**layout, scheduler_kwargs=scheduler) as cluster, Client(cluster) as client:
         client.register_plugin(Assassin())
         lost, *done = series(paths, tmp_path / "out", client=client, **OPTIONS)

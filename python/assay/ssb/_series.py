@@ -151,10 +151,26 @@ def _cluster(client: Any, workers: int | None, scans: int) -> Iterator[tuple[Any
 def _spread(
     client: Any, task: Callable[..., Outcome], scans: Sequence[tuple[Path, Path]]
 ) -> list[Outcome]:
-    """Dask blames every task that a lost worker had, so each worker is given one at a time."""
+    """Dask blames every task that a lost worker had, so each blamed scan is tried again alone."""
+    from distributed import KilledWorker
+
+    outcomes = []
+    for scan, result in zip(scans, _attempt(client, task, scans), strict=True):
+        if isinstance(result, KilledWorker):
+            (result,) = _attempt(client, task, [scan])
+        if isinstance(result, Exception):
+            result = Outcome(*scan, error=str(result) or repr(result))
+        outcomes.append(result)
+    return outcomes
+
+
+def _attempt(
+    client: Any, task: Callable[..., Outcome], scans: Sequence[tuple[Path, Path]]
+) -> list[Outcome | Exception]:
+    """No more scans are out than there are workers, so that few are blamed for a lost one."""
     from distributed import wait
 
-    outcomes: dict[int, Outcome] = {}
+    results: dict[int, Outcome | Exception] = {}
     waiting = deque(enumerate(scans))
     running: dict[Any, int] = {}
     try:
@@ -167,10 +183,10 @@ def _spread(
             for future in finished:
                 number = running.pop(future)
                 try:
-                    outcomes[number] = future.result()
+                    results[number] = future.result()
                 except Exception as error:
-                    outcomes[number] = Outcome(*scans[number], error=str(error) or repr(error))
+                    results[number] = error
     finally:
         if running:
             client.cancel(list(running))
-    return [outcomes[number] for number in range(len(scans))]
+    return [results[number] for number in range(len(scans))]
