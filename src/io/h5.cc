@@ -31,7 +31,11 @@ Lock::Lock() : guard_(library_mutex()) {
   [[maybe_unused]] static const bool kRegistered = (register_filters(), true);
 }
 
-Lock::~Lock() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
+Lock::~Lock() {
+  // HDF5 cannot shut down, and says so at exit, while another thread's stack holds an error.
+  H5Eclear2(H5E_DEFAULT);
+  H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+}
 
 Handle::~Handle() {
   if (id_ < 0) return;

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import assay
 import h5py
@@ -77,6 +79,27 @@ def test_a_damaged_chunk_is_named(tmp_path):
         data.id.write_direct_chunk((1, 2, 0, 0), b"\xff" * 40)
     with pytest.raises(ValueError, match="damaged at frame 6"):
         read(tmp_path / "a.h5")
+
+
+def test_an_error_on_a_thread_that_lives_on_leaves_the_exit_silent(tmp_path):
+    (tmp_path / "a.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
+    program = """if True:
+        import threading, assay
+        failed = threading.Event()
+        def load():
+            try:
+                assay.io.load("a.h5")
+            except ValueError as error:
+                print(error)
+            failed.set()
+            threading.Event().wait()
+        threading.Thread(target=load, daemon=True).start()
+        failed.wait()"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+    assert done.stdout.startswith("Cannot open")
+    assert done.stderr == ""
 
 
 def test_the_scan_is_found_among_other_datasets(tmp_path):
