@@ -61,9 +61,10 @@ build-torch: deps peers
 test-torch: build-torch
 	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
 
+# For this machine's vectors only, since instrumenting the kernels for every target is slow.
 test-buffers-sanitized: deps
 	$(CONFIGURE) -B build/sanitized -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
-		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1 -march=native'
 	cmake --build build/sanitized --target assay_buffer_tests assay_c_test
 	RC_PARAMS=seed=1 build/sanitized/tests/cpp/assay_buffer_tests --gtest_brief=1
 	build/sanitized/tests/cpp/assay_c_test
