@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import optuna
 from quantem.core.datastructures import Dataset4dstem
-from quantem.diffractive_imaging import DirectPtychography, OptimizationParameter
+from quantem.diffractive_imaging import DirectPtychography
 
 # On a CPU, quantem is about four times quicker with small batches than with its default.
 BATCH_PIXELS = 16
@@ -37,6 +37,8 @@ def prepare(scan: Path, truth: dict) -> dict[str, Callable[..., object]]:
     )
 
     def trials(count: int) -> None:
+        from quantem.diffractive_imaging import OptimizationParameter  # not there in 0.1.9
+
         engine.optimize_hyperparameters(
             aberration_coefs={
                 "C10": OptimizationParameter(-150, 150),
