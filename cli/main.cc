@@ -51,7 +51,9 @@ int fail(std::string_view message, int status) {
 }
 
 std::vector<Command> list_commands() {
-#ifdef ASSAY_WITHOUT_FILES
+#if defined(ASSAY_DEMO)
+  return {ssb_command(), info_command(), simulate_command()};
+#elif defined(ASSAY_WITHOUT_FILES)
   return {qualify_command(), bench_command()};
 #else
   const Command msrm{"msrm",

@@ -1,43 +1,56 @@
 # How a part becomes the target assay::<part>, and how the parts are installed.
 
 include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/AssaySources.cmake)
 set(ASSAY_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/assay)
 
-# What code inside the project needs. The kernels keep vectors in arrays, which SVE and RVV do not
-# allow; Arm uses NEON.
+# Each of Highway's targets costs a compile of every kernel. A processor without AVX2 runs the
+# scalar kernels. AVX3_DL adds nothing that they use, and left enabled it stops Highway 1.0.3 under
+# -march=native on processors that have it. The kernels keep vectors in arrays, which SVE and RVV
+# do not allow.
+set(unused_targets SSSE3 SSE4 AVX3_DL SVE SVE2 SVE_256 SVE2_128 RVV)
+list(JOIN unused_targets "|HWY_" unused_targets)
+
+# What code inside the project needs.
 add_library(assay_internal INTERFACE)
 target_include_directories(assay_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(assay_internal INTERFACE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+target_compile_definitions(assay_internal INTERFACE "HWY_DISABLED_TARGETS=(HWY_${unused_targets})")
 target_link_libraries(assay_internal INTERFACE assay_dep::eigen assay_dep::json)
 
+# Makes assay::<part> of every source in the calling folder and below, but for those that match
+# EXCLUDE and the engine's cases. It uses the other PARTS and the system's LIBRARIES. The sources
+# that match COLD take no time to run.
 function(assay_add_part part)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;KERNELS;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE;COLD" "PARTS;LIBRARIES")
   assay_require_for(${part})
-  add_library(assay_${part} STATIC ${arg_SOURCES} ${arg_KERNELS})
-  if(arg_KERNELS AND NOT ASSAY_CUDA)
-    set_source_files_properties(${arg_KERNELS} PROPERTIES LANGUAGE CXX)
+  assay_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  list(FILTER sources EXCLUDE REGEX "^cases/")
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "${arg_EXCLUDE}")
   endif()
-  if(part MATCHES "^(density|msrm|ple|ssb)$")
-    target_link_libraries(assay_${part} PRIVATE assay::gpu)
-  endif()
+  add_library(assay_${part} STATIC)
+  assay_add_sources(assay_${part} SOURCES ${sources} COLD "${arg_COLD}")
   add_library(assay::${part} ALIAS assay_${part})
+  if(NOT part STREQUAL "core")
+    list(PREPEND arg_PARTS core)
+  endif()
   set_target_properties(assay_${part} PROPERTIES EXPORT_NAME ${part})
   target_compile_features(assay_${part} PUBLIC cxx_std_20)
   target_include_directories(assay_${part} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  set_property(GLOBAL APPEND PROPERTY ASSAY_PARTS ${part})
+  set_property(GLOBAL APPEND_STRING PROPERTY ASSAY_PART_USES "set(_assay_${part}_uses ${arg_PARTS})\n")
   list(APPEND arg_LIBRARIES fmt tbb)
   list(TRANSFORM arg_LIBRARIES PREPEND assay_dep::)
-  target_link_libraries(assay_${part} PRIVATE $<BUILD_INTERFACE:assay_internal> ${arg_LIBRARIES})
-  if(NOT part STREQUAL "core")
-    target_link_libraries(assay_${part} PUBLIC assay::core)
-  endif()
-  set_property(GLOBAL APPEND PROPERTY ASSAY_PARTS ${part})
+  list(TRANSFORM arg_PARTS PREPEND assay::)
+  target_link_libraries(assay_${part}
+    PUBLIC ${arg_PARTS} PRIVATE $<BUILD_INTERFACE:assay_internal> ${arg_LIBRARIES})
 endfunction()
 
 function(assay_install_package)
   get_property(ASSAY_PARTS GLOBAL PROPERTY ASSAY_PARTS)
+  get_property(ASSAY_PART_USES GLOBAL PROPERTY ASSAY_PART_USES)
   foreach(part IN LISTS ASSAY_PARTS)
     install(TARGETS assay_${part} EXPORT assay-${part})
     install(EXPORT assay-${part} NAMESPACE assay:: DESTINATION ${ASSAY_PACKAGE_DIR})

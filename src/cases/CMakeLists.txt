@@ -1,8 +1,13 @@
-# The engines' cases for `assay qualify` and `assay bench`. They see the engines' internals, so this
-# is linked into the command and the tests, and not installed.
-add_library(assay_cases STATIC density.cc msrm.cc ple.cc ssb.cc ssb_scene.cc suite.cc
-  suite_report.cc)
+# Runs the engines' cases for `assay qualify` and `assay bench`. They see the engines' internals, so
+# this is linked into the command and the tests, and not installed.
+add_library(assay_cases STATIC)
+assay_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+assay_add_sources(assay_cases SOURCES ${sources} COLD .)
+foreach(engine density msrm ple ssb)
+  assay_find_sources(sources ${PROJECT_SOURCE_DIR}/src/${engine}/cases)
+  target_sources(assay_cases PRIVATE ${sources})
+  target_link_libraries(assay_cases PRIVATE assay::${engine})
+endforeach()
 target_link_libraries(assay_cases
   PUBLIC assay::gpu assay::qualify assay_internal
-  PRIVATE assay::density assay::msrm assay::ple assay::report assay::simulate assay::ssb
-    assay_dep::fmt assay_dep::hwy assay_dep::tbb)
+  PRIVATE assay::simulate assay_dep::fmt assay_dep::hwy assay_dep::tbb)

@@ -10,8 +10,8 @@
 #include "assay/qualify/limits.h"
 #include "assay/qualify/plan.h"
 
-// What an engine gives `assay qualify` and `assay bench`. To add one, write its file beside this
-// one and list it in suite.cc.
+// What an engine gives `assay qualify` and `assay bench`. To add one, write it in the engine's own
+// cases folder and list it in suite.cc.
 namespace assay::cases {
 
 struct Benchmark {

@@ -1,2 +1,4 @@
-assay_add_part(jobs SOURCES names.cc ssb.cc ssb_report.cc ssb_summary.cc)
-target_link_libraries(assay_jobs PUBLIC assay::io assay::ssb PRIVATE assay::report)
+assay_add_part(jobs EXCLUDE ^msrm/ COLD . PARTS io report ssb)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/msrm/CMakeLists.txt)
+  add_subdirectory(msrm)
+endif()

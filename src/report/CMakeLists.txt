@@ -1,2 +1,2 @@
 assay_require_header(boost/archive/iterators/base64_from_binary.hpp libboost-dev)
-assay_add_part(report SOURCES html.cc line_plot.cc markdown.cc plot.cc terminal.cc text.cc)
+assay_add_part(report COLD .)

@@ -1,3 +1,1 @@
-assay_add_part(simulate
-  SOURCES microscope.cc multislice.cc potential.cc simulation.cc specimen.cc
-  LIBRARIES fftw fftw3_threads fftw3f_threads)
+assay_add_part(simulate LIBRARIES fftw fftw3_threads fftw3f_threads)

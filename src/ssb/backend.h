@@ -8,9 +8,10 @@
 #include <vector>
 
 #include "core/context.h"
-#include "ssb/aperture.h"
-#include "ssb/model.h"
-#include "ssb/scan/clean.h"
+#include "ssb/stem.h"
+#include "stem/clean/clean.h"
+#include "stem/optics/aperture.h"
+#include "stem/optics/model.h"
 
 // The kernels that each backend provides. G(k, q) is the DFT over the scan of disk pixel k's image,
 // scaled so that its mean over k at q = 0 is one. No kernel's value at q = 0 is used.

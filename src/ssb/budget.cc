@@ -12,10 +12,6 @@ Index transform_bytes(Shape scan, int threads) { return 8 * scan.size() * thread
 
 }  // namespace
 
-Index cleaning_bytes(Shape scan, Shape detector) {
-  return 96 * scan.size() + 128 * detector.size();
-}
-
 Index ranking_bytes(Shape scan, int threads) {
   // Seven sums over the half spectrum, in double precision and twice for each thread in single.
   return (40 + 32 * Index{threads}) * scan.size() + transform_bytes(scan, threads);

@@ -5,9 +5,6 @@
 // Upper estimates of the memory that each stage takes beside the pixel store, in bytes.
 namespace assay::ssb {
 
-// Finding and cleaning the disk, and what is kept for each scan position.
-Index cleaning_bytes(Shape scan, Shape detector);
-
 Index ranking_bytes(Shape scan, int threads);
 
 // Drawing `samples` from `bins` of the spectrum, and fitting them.

@@ -13,9 +13,9 @@
 #include "ssb/image/inversion.h"
 #include "ssb/image/methods.h"
 #include "ssb/sampling.h"
-#include "ssb/scan/selection.h"
 #include "ssb/validate.h"
 #include "ssb/views.h"
+#include "stem/clean/selection.h"
 
 namespace assay::ssb {
 

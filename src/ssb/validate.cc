@@ -12,7 +12,8 @@
 #include "ssb/budget.h"
 #include "ssb/fit/constraints.h"
 #include "ssb/image/factor.h"
-#include "ssb/scan/disk.h"
+#include "ssb/stem.h"
+#include "stem/clean/disk.h"
 
 namespace assay::ssb {
 namespace {

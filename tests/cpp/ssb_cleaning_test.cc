@@ -1,5 +1,6 @@
 #include "assay/ssb/ssb.h"
-#include "ssb/scan/clean.h"
+#include "ssb/stem.h"
+#include "stem/clean/clean.h"
 #include "support.h"
 
 namespace assay::ssb {

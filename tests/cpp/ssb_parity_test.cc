@@ -1,8 +1,8 @@
 // What `assay qualify` cannot show by comparing the backends: that they are right to begin with.
 
-#include "cases/ssb_scene.h"
 #include "cases/suite.h"
 #include "core/numbers.h"
+#include "ssb/cases/scene.h"
 #include "support.h"
 
 namespace assay::ssb {

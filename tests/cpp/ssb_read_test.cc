@@ -1,7 +1,8 @@
 #include <limits>
 
-#include "ssb/scan/read.h"
-#include "ssb/scan/store_kernels.h"
+#include "ssb/stem.h"
+#include "stem/store/read.h"
+#include "stem/store/store_kernels.h"
 #include "support.h"
 
 namespace assay::ssb {

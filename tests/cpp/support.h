@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "assay/core/error.h"
-#include "cases/noisy_disk.h"
+#include "ssb/cases/noisy_disk.h"
 
 namespace assay::testing {
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,36 +13,18 @@
 #include "assay/core/record.h"
 #include "assay/core/version.h"
 #include "assay/ssb/optics.h"
+#include "assay/stem/scan.h"
 
 // Single-sideband ptychography. Every pair is (row, column).
 namespace assay::ssb {
 
+using stem::Calibration;
+using stem::NoDiskError;
+using stem::Settings;
+
 inline constexpr Index kMaxAutomaticImageSide = 4096;
 inline constexpr Index kMaxImageSide = 16384;
 inline constexpr int kMaxTrials = 10000;
-
-// A value given here wins over the source's own, and over what would be measured.
-struct Settings {
-  std::optional<double> voltage_kV;
-  std::optional<double> semiangle_mrad;
-  std::optional<double> scan_step_A;
-  std::optional<Shape> scan_shape;
-  std::optional<double> detector_step_mrad;
-  std::optional<std::array<double, 2>> center_px;
-  bool clean = true;  // find and mend hot pixels, empty and flyback frames, and descan
-  Execution execution;
-  // The part of the scan to use: its first row, end row, first column and end column.
-  std::optional<std::array<Index, 4>> region = {};
-  Image<std::uint8_t> mask = {};  // of the detector's shape; pixels that are not zero are left out
-  Index taper_px = 0;             // fades the signal over this many positions at the scan's edges
-  // In place of `scan_step_A`. Row by row, the matrix that turns a scan position's indices into
-  // its place. Azimuths, the rotation and the tilt are then in the axes of that place.
-  std::optional<std::array<double, 4>> scan_matrix_A = {};
-  Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
-  // Adds squares of this many pixels a side. The centre and the detector step are then those of the
-  // binned pixels; the mask and the vacuum probe are not.
-  Index bin = 1;
-};
 
 enum class Search {
   standard,  // rotation, handedness and aberrations through fifth order
@@ -79,25 +59,6 @@ struct ImageOptions {
   std::optional<double> damping = {};  // of phase, complex, matched or wdd; each has its default
   std::optional<double> lowpass_inv_A = {};
   std::optional<double> highpass_inv_A = {};
-};
-
-// What was given or measured before any fit.
-struct Calibration {
-  double voltage_kV = 0;
-  double semiangle_mrad = 0;
-  double scan_step_A = 0;  // from one column to the next
-  Shape scan_shape;
-  double detector_step_mrad = 0;
-  std::array<double, 2> center_px{};
-  double disk_radius_px = 0;
-  Index disk_pixels = 0;
-  Index bad_pixels = 0;
-  Index bad_frames = 0;
-  double descan_px = 0;  // the drift removed, from one corner of the scan to the opposite one
-  std::array<double, 4> scan_matrix_A{};
-
-  [[nodiscard]] double row_step_A() const { return std::hypot(scan_matrix_A[0], scan_matrix_A[2]); }
-  [[nodiscard]] double longest_step_A() const { return std::max(scan_step_A, row_step_A()); }
 };
 
 struct Fit : Optics {
@@ -175,18 +136,6 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
 // Holds the earlier rotation and aberrations, but for those given or to be fitted again. The tilt
 // and depth belong to the specimen, and are not carried over.
 SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given = {});
-
-// The mean pattern shows no bright-field disk.
-class NoDiskError : public InputError {
- public:
-  NoDiskError(const std::string& message, Image<float> pattern)
-      : InputError(message), pattern_(std::make_shared<Image<float>>(std::move(pattern))) {}
-
-  [[nodiscard]] const Image<float>& mean_pattern() const { return *pattern_; }
-
- private:
-  std::shared_ptr<const Image<float>> pattern_;  // shared, so that copying cannot throw
-};
 
 // Throws InputError for whatever would stop the job and can be known without reading a frame.
 // An `upsampling_factor` left empty means the smallest that holds every transferred frequency.

@@ -10,9 +10,10 @@
 
 #include <numbers>
 
-#include "ssb/aperture.h"
 #include "ssb/cpu/lanes.h"
 #include "ssb/cpu/polynomial.h"
+#include "ssb/stem.h"
+#include "stem/optics/aperture.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::cpu::HWY_NAMESPACE {

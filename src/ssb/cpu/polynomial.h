@@ -4,7 +4,8 @@
 
 #include <array>
 
-#include "ssb/model.h"
+#include "ssb/stem.h"
+#include "stem/optics/model.h"
 
 // chi is a polynomial of degree six, so the kernels need no atan2 and no powers.
 namespace assay::ssb::cpu {

@@ -9,7 +9,8 @@
 
 #include "core/fft.h"
 #include "ssb/cpu/lanes.h"
-#include "ssb/scan/store_kernels.h"
+#include "ssb/stem.h"
+#include "stem/store/store_kernels.h"
 
 namespace assay::ssb::cpu {
 

@@ -5,7 +5,8 @@
 
 #include "gpu/queue.h"
 #include "ssb/cuda/corrected_sum.h"
-#include "ssb/scan/store_kernels.h"
+#include "ssb/stem.h"
+#include "stem/store/store_kernels.h"
 
 namespace assay::ssb::cuda {
 

@@ -3,7 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "ssb/model.h"
+#include "ssb/stem.h"
+#include "stem/optics/model.h"
 
 namespace assay::ssb {
 

@@ -5,7 +5,8 @@
 
 #include "core/numbers.h"
 #include "core/reject.h"
-#include "ssb/model.h"
+#include "ssb/stem.h"
+#include "stem/optics/model.h"
 
 namespace assay::ssb {
 

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "assay/core/frames.h"
+#include "core/context.h"
+#include "stem/clean/faults.h"
+#include "stem/store/pixel_store.h"
+
+namespace assay::stem {
+
+struct DiskPixel {
+  Index row;
+  Index column;
+  double mean;  // over the sound frames, with descan removed
+};
+
+// What the backends start from. The scan image of a disk pixel p is, at position R, the store's
+// bilinear value at p + descan.at(R); at a bad frame it is the pixel's mean.
+struct CleanScan {
+  PixelStore store;
+  Image<Index> slots;
+  std::vector<Index> bad_frames;
+  Descan descan;
+  Circle aperture;
+  std::vector<DiskPixel> pixels;  // the sound pixels within the aperture, in row-major order
+  double level = 0;               // the mean of their means
+  Image<double> mean_pattern;     // of the sound frames, with bad pixels filled in
+  Image<double> dark_field;       // each frame's intensity outside the stored region
+  Image<double> bright_field;     // and within it
+  std::array<std::vector<float>, 2>
+      taper;  // of the rows and of the columns; empty if there is none
+  Index bad_pixels = 0;
+  int extra_reads = 0;
+  std::vector<std::string> warnings;
+
+  // What multiplies an image's difference from its mean.
+  [[nodiscard]] double taper_at(Index row, Index column) const {
+    return taper[0].empty() ? 1 : taper[0][row] * taper[1][column];
+  }
+
+  // The slot to read for a detector pixel, or for the nearest one that the detector has. Where
+  // there is nothing sound to read, that of `stand_in`.
+  [[nodiscard]] Index slot(Index row, Index column, const DiskPixel& stand_in) const {
+    const Index found = slots(std::clamp<Index>(row, 0, slots.shape.rows - 1),
+                              std::clamp<Index>(column, 0, slots.shape.columns - 1));
+    return found >= 0 ? found : slots(stand_in.row, stand_in.column);
+  }
+
+  // Adds the slots that the image of pixels[i] is made from.
+  void list_slots(Index i, std::vector<Index>& list) const;
+
+  // Runs body(i) for each of `pixels`, in any order, while its slots are held.
+  void for_each_pixel(Context& context, const std::function<void(Index)>& body) const;
+};
+
+struct CleanOptions {
+  Shape scan;
+  std::optional<Vector2> center;
+  std::optional<double> radius;
+  bool repair = true;
+  Index taper = 0;
+  bool lasting = false;  // whether the frames and the context outlive the scan, to be read again
+};
+
+// Throws NoDiskError unless it finds a disk or is given both its centre and its radius.
+CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOptions& options);
+
+}  // namespace assay::stem

@@ -1,0 +1,201 @@
+#include "stem/clean/passes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "assay/stem/scan.h"
+#include "core/numbers.h"
+#include "core/reject.h"
+#include "stem/clean/neighbours.h"
+#include "stem/store/store_kernels.h"
+
+namespace assay::stem {
+namespace {
+
+// The first look at a scan, and a closer one if that shows no disk.
+constexpr Index kSurveyFrames = 1024;
+constexpr Index kSurveyValues = Index{1} << 26;
+constexpr Index kSecondLookValues = Index{1} << 32;
+
+constexpr double kInterpolationReach_px = 1.5;
+constexpr double kSurveyError_px = 1;
+constexpr double kLeastPacking =
+    4;  // values in a byte, for refusing a scan before a long search for its disk
+constexpr double kSpikeRatio = 8;  // over all but the top thousandth of the disk's values
+
+const Circle kWholeDetector{{0, 0}, INFINITY};
+const Circle kNoPixels{{-1, -1}, 0};
+
+// Detectors fill gaps and masked pixels with their type's largest value, or with NaN.
+void mark_missing_pixels(const RawScan& raw, const ReadPlan& plan, Image<double>& sum) {
+  const auto frames = static_cast<double>(raw.store.scan.size());
+  const auto largest_uint32 = static_cast<double>(static_cast<float>(0xFFFFFFFF));
+  for (Index i = 0; i < sum.shape.size(); ++i) {
+    double& value = sum.values[i];
+    if (value == 0xFFFF * frames || value == largest_uint32 * frames ||
+        raw.missing.values[i] == frames)
+      value = NAN;
+  }
+  for (const Index pixel : plan.dropped) sum.values[pixel] = NAN;
+}
+
+// The level where the stored region ends, which a drifting disk neither gains nor loses.
+double background_level(const Image<double>& sum, const Image<Index>& slots) {
+  std::vector<double> border;
+  for (Index row = 0; row < sum.shape.rows; ++row) {
+    for (Index column = 0; column < sum.shape.columns; ++column) {
+      if (slots(row, column) < 0 || std::isnan(sum(row, column))) continue;
+      const auto outside = [&](Index r, Index c) {
+        return !slots.shape.contains(r, c) || slots(r, c) < 0;
+      };
+      if (outside(row - 1, column) || outside(row + 1, column) || outside(row, column - 1) ||
+          outside(row, column + 1)) {
+        border.push_back(sum(row, column));
+      }
+    }
+  }
+  // Below the median, because the detector's edge may cut through the disk.
+  return border.empty() || !find_disk(sum, 0) ? 0 : quantile(border, 0.25);
+}
+
+Pass make_pass(Context& context, const Frames& frames, const CleanOptions& options,
+               const ReadPlan& plan) {
+  const Shape scan = plan.sampling.shape;
+  Pass pass;
+  pass.raw = read_scan(context, frames, plan);
+  Image<double> sum = pass.raw.sum;
+  mark_missing_pixels(pass.raw, plan, sum);
+  if (options.repair) mark_bad_pixels(sum);
+  const double background =
+      background_level(sum, pass.raw.slots) / static_cast<double>(scan.size());
+  borrow_neighbours(sum, pass.raw.slots);
+  pass.moments = measure_frames(context, pass.raw.store, pass.raw.slots, background);
+  if (options.repair) {
+    pass.bad_frames = find_bad_frames(pass.moments);
+    pass.descan = fit_descan(pass.moments, pass.bad_frames);
+  }
+
+  std::vector<Index> lit = pass.bad_frames;
+  std::erase_if(lit, [&](Index frame) { return pass.raw.frame_totals[frame] == 0; });
+  pass.mean = sum_frames(context, frames, plan, lit);
+  const auto sound = static_cast<double>(scan.size() - std::ssize(pass.bad_frames));
+  std::ranges::transform(sum.values, pass.mean.values, pass.mean.values.begin(),
+                         [&](double all, double unwanted) { return (all - unwanted) / sound; });
+
+  pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
+  if (pass.disk || (options.center && options.radius)) {
+    const Circle found = pass.disk.value_or(Circle{});
+    pass.aperture = {options.center.value_or(found.center), options.radius.value_or(found.radius)};
+  }
+  return pass;
+}
+
+// The positive values of a few hundred of the aperture's sound pixels.
+std::vector<double> sample_values(const Pass& survey) {
+  const PixelStore& store = survey.raw.store;
+  const Index step = std::max(1L, std::lround(survey.aperture->radius / 12));
+  std::vector<Index> slots;
+  for (Index row = 0; row < survey.mean.shape.rows; row += step) {
+    for (Index column = 0; column < survey.mean.shape.columns; column += step) {
+      if (survey.aperture->contains(row, column) && !std::isnan(survey.mean(row, column)))
+        slots.push_back(survey.raw.slots(row, column));
+    }
+  }
+  std::vector<double> values;
+  PixelStore::Scratch scratch;
+  const auto add = [&](Index slot, Index line) {
+    store.visit_row(line, [&](const auto& row_of) {
+      const auto* first = row_of(slot, scratch);
+      std::copy_if(first, first + store.scan.columns, std::back_inserter(values),
+                   [](auto value) { return value > 0; });
+    });
+  };
+  store.in_batches(
+      std::ssize(slots), [&](Index i, std::vector<Index>& list) { list.push_back(slots[i]); },
+      [&](Index first, Index end) {
+        for (Index i = first * store.scan.rows; i < end * store.scan.rows; ++i)
+          add(slots[i / store.scan.rows], i % store.scan.rows);
+      });
+  return values;
+}
+
+// Keeping faults out as the frames are read also keeps the store's type narrow.
+void learn_from(const Pass& survey, bool repair, ReadPlan& plan) {
+  const std::vector<double> values = sample_values(survey);
+  if (values.empty()) return;
+  plan.dropped.clear();
+  for (Index pixel = 0; pixel < survey.mean.shape.size(); ++pixel) {
+    if (std::isnan(survey.mean.values[pixel])) plan.dropped.push_back(pixel);
+  }
+  const double bright = quantile(values, 0.999);
+  const bool counted =
+      std::ranges::all_of(values, [](double value) { return value == std::round(value); });
+  plan.bytes_per_value = !counted || bright > 0xFFFF ? 4 : bright > 0xFF ? 2 : 1;
+  if (repair)
+    plan.ceiling =
+        static_cast<float>(std::clamp(kSpikeRatio * bright, counted ? 255.0 : 0.0, 1e38));
+}
+
+Circle needed_region(const Pass& pass) {
+  return {pass.aperture->center, pass.aperture->radius +
+                                     pass.descan.largest_shift(pass.raw.store.scan) +
+                                     kInterpolationReach_px};
+}
+
+}  // namespace
+
+void report_no_disk(const Pass& pass) {
+  const auto frames = static_cast<double>(pass.raw.store.scan.size());
+  if (std::ranges::min(pass.raw.missing.values) == frames)
+    reject("Every value in the scan is NaN or infinite.");
+  const bool empty = std::ranges::all_of(pass.raw.sum.values, [](double sum) { return sum == 0; });
+  throw NoDiskError(empty
+                        ? "There is no bright-field disk, because every count in the scan is zero."
+                        : "No bright-field disk was found in the mean pattern.",
+                    Image<float>(fill_gaps(pass.mean)));
+}
+
+Pass read_enough(Context& context, const Frames& frames, const CleanOptions& options,
+                 int& extra_reads) {
+  const FramesInfo& info = frames.info();
+  for (const Index pixel : info.flagged_pixels) {
+    require_range("flagged pixel's index", static_cast<double>(pixel), 0,
+                  static_cast<double>(info.detector_shape.size() - 1));
+  }
+  const Shape detector = info.detector_shape;
+  const Index survey_frames = std::clamp<Index>(kSurveyValues / detector.size(), 16, kSurveyFrames);
+  ReadPlan plan{Sampling::at_most(options.scan, survey_frames), kWholeDetector,
+                info.flagged_pixels};
+  plan.lasting = options.lasting;
+  if (info.element_type <= ElementType::uint16) plan.bytes_per_value = size_of(info.element_type);
+  Pass pass = make_pass(context, frames, options, plan);
+  const auto read = [&](const Sampling& sampling, const Circle& region) {
+    pass = {};
+    plan.sampling = sampling;
+    plan.region = region;
+    pass = make_pass(context, frames, options, plan);
+    if (!pass.aperture) report_no_disk(pass);
+  };
+  if (pass.aperture) {
+    learn_from(pass, options.repair, plan);
+  } else if (plan.sampling.shape == options.scan) {
+    report_no_disk(pass);
+  } else {
+    const double small_disk =
+        kPi * square(static_cast<double>(std::min(detector.rows, detector.columns)) / 8);
+    require_memory("a scan this large, even with a small disk,",
+                   small_disk * static_cast<double>(options.scan.size()) / kLeastPacking,
+                   context.memory_limit());
+    read(Sampling::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
+    ++extra_reads;
+  }
+  for (double slack = kSurveyError_px;; slack *= 4, ++extra_reads) {
+    Circle region = needed_region(pass);
+    region.radius += slack;
+    read(Sampling::whole(options.scan), region);
+    const Circle needed = needed_region(pass);
+    if ((needed.center - region.center).norm() + needed.radius <= region.radius) return pass;
+  }
+}
+
+}  // namespace assay::stem

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "stem/clean/clean.h"
+#include "stem/store/read.h"
+
+namespace assay::stem {
+
+// One read of the frames, and what it showed.
+struct Pass {
+  RawScan raw;
+  Image<double> mean;  // of the sound frames; NaN at bad pixels
+  FrameMoments moments;
+  std::vector<Index> bad_frames;
+  Descan descan;
+  std::optional<Circle> disk;
+  std::optional<Circle> aperture;  // the disk, overruled by what was given
+};
+
+// A pass over the whole scan that has an aperture, and has stored it wherever descan takes it. A
+// sample of the frames shows what to keep, so that the scan is normally read once.
+Pass read_enough(Context& context, const Frames& frames, const CleanOptions& options,
+                 int& extra_reads);
+
+[[noreturn]] void report_no_disk(const Pass& pass);
+
+}  // namespace assay::stem

@@ -1,0 +1,153 @@
+#include "stem/optics/model.h"
+
+#include <Eigen/Cholesky>
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+
+#include "core/numbers.h"
+#include "core/reject.h"
+
+namespace assay::stem {
+namespace {
+
+using Gram = Eigen::Matrix<double, kCoefficients, kCoefficients>;
+
+// The mean products of the basis over the aperture, once a plane is projected out.
+Gram aperture_gram() {
+  constexpr int kRings = 64;
+  constexpr int kSpokes = 16;  // exact for the harmonics up to 12 that the products contain
+  constexpr int kSize = kCoefficients + 3;
+  Eigen::MatrixXd samples(kSize, kRings * kSpokes);
+  for (int ring = 0; ring < kRings; ++ring) {
+    for (int spoke = 0; spoke < kSpokes; ++spoke) {
+      const auto w = std::polar(std::sqrt((ring + 0.5) / kRings), 2 * kPi * spoke / kSpokes);
+      const Vector2 u(w.real(), w.imag());
+      samples.col(ring * kSpokes + spoke) << 1, u, wavefront_basis(u);
+    }
+  }
+  const Eigen::MatrixXd products = samples * samples.transpose() / (kRings * kSpokes);
+  const Eigen::MatrixXd mixed = products.topRightCorner(3, kCoefficients);
+  return products.bottomRightCorner(kCoefficients, kCoefficients) -
+         mixed.transpose() * products.diagonal().head(3).cwiseInverse().asDiagonal() * mixed;
+}
+
+}  // namespace
+
+std::size_t Aberrations::index_of(std::string_view name) {
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) {
+    reject("There is no aberration '{}'; names look like C10_nm and phi12_deg.", name);
+  }
+  return found - kNames.begin();
+}
+
+double wavelength_A(double voltage_kV) {
+  constexpr double kPlanck = 6.62607015e-34;
+  constexpr double kElectronMass = 9.1093837015e-31;
+  constexpr double kElementaryCharge = 1.602176634e-19;
+  constexpr double kSpeedOfLight = 299792458;
+  const double energy = 1000 * voltage_kV * kElementaryCharge;
+  const double relativistic = 1 + energy / (2 * kElectronMass * square(kSpeedOfLight));
+  return 1e10 * kPlanck / std::sqrt(2 * kElectronMass * energy * relativistic);
+}
+
+double wavefront_error(const Aberrations& a, const Aberrations& b, double voltage_kV,
+                       double semiangle_mrad) {
+  const Units units(voltage_kV, semiangle_mrad);
+  return wavefront_rms(units.to_model({a}).coefficients - units.to_model({b}).coefficients);
+}
+
+Eigen::Matrix2d Model::detector_to_scan() const {
+  const double cosine = std::cos(rotation);
+  const double sine = std::sin(rotation);
+  return transposed ? Eigen::Matrix2d{{-sine, cosine}, {cosine, sine}}
+                    : Eigen::Matrix2d{{cosine, -sine}, {sine, cosine}};
+}
+
+Model Model::turned(double angle) const {
+  const auto turn = [](const Vector2& pair, double by) {
+    const auto w = std::complex(pair[0], pair[1]) * std::polar(1.0, by);
+    return Vector2(w.real(), w.imag());
+  };
+  Model other{coefficients, rotation + angle, transposed, depth, turn(tilt, angle)};
+  for (const auto& [n, m, index] : kTerms) {
+    if (m > 0)
+      other.coefficients.segment<2>(index) = turn(coefficients.segment<2>(index), m * angle);
+  }
+  return other;
+}
+
+Model Model::other_branch() const {
+  Model other{coefficients, rotation + kPi, transposed, depth, -tilt};
+  for (const Term& term : kTerms) {
+    if (term.order % 2 == 1)
+      other.coefficients.segment(term.index, term.symmetry > 0 ? 2 : 1) *= -1;
+  }
+  return other;
+}
+
+Coefficients wavefront_basis(const Vector2& u) {
+  std::array<Vector2, kHighestOrder + 2> powers;
+  powers[0] = {1, 0};
+  for (std::size_t m = 1; m < powers.size(); ++m) {
+    const Vector2& last = powers[m - 1];
+    powers[m] = {last[0] * u[0] - last[1] * u[1], last[0] * u[1] + last[1] * u[0]};
+  }
+  const double squared = u.squaredNorm();
+  const std::array<double, 4> radial{1, squared, square(squared), squared * square(squared)};
+  Coefficients basis;
+  for (const auto& [n, m, index] : kTerms) {
+    basis[index] = radial[(n + 1 - m) / 2] * powers[m][0];
+    if (m > 0) basis[index + 1] = radial[(n + 1 - m) / 2] * powers[m][1];
+  }
+  return basis;
+}
+
+double wavefront_rms(const Coefficients& coefficients) {
+  static const Gram kGram = aperture_gram();
+  return std::sqrt(std::max(0.0, coefficients.dot(kGram * coefficients)));
+}
+
+Units::Units(double voltage_kV, double semiangle_mrad)
+    : wavelength_(wavelength_A(voltage_kV)), semiangle_(semiangle_mrad / 1000) {
+  require_range("voltage", voltage_kV, 1, 3000, "kV");
+  require_range("semiangle", semiangle_mrad, 0.1, 200, "mrad");
+}
+
+double Units::radians_per_nm(int order) const {
+  return 10 * 2 * kPi * std::pow(semiangle_, order + 1) / ((order + 1) * wavelength_);
+}
+
+Model Units::to_model(const Optics& optics) const {
+  Model model{Coefficients::Zero(), kDegree * optics.rotation_deg, optics.transposed,
+              optics.depth_spread_nm * radians_per_nm(1),
+              Vector2(optics.tilt_mrad.data()) / semiangle_mrad()};
+  const auto& values = optics.aberrations.values;
+  for (const auto& [n, m, index] : kTerms) {
+    const double magnitude = values[index] * radians_per_nm(n);
+    const double angle = m > 0 ? m * kDegree * values[index + 1] : 0;
+    model.coefficients[index] = magnitude * std::cos(angle);
+    if (m > 0) model.coefficients[index + 1] = magnitude * std::sin(angle);
+  }
+  return model;
+}
+
+Optics Units::to_optics(const Model& model) const {
+  Optics optics{
+      {}, std::fmod(std::fmod(model.rotation / kDegree, 360) + 360, 360), model.transposed};
+  optics.tilt_mrad = {model.tilt[0] * semiangle_mrad() + 0.0,
+                      model.tilt[1] * semiangle_mrad() + 0.0};
+  optics.depth_spread_nm = std::abs(model.depth) / radians_per_nm(1);
+  auto& values = optics.aberrations.values;
+  for (const auto& [n, m, index] : kTerms) {
+    const double a = model.coefficients[index] + 0.0;  // adding zero turns -0 into 0
+    const double b = m > 0 ? model.coefficients[index + 1] + 0.0 : 0;
+    values[index] = (m > 0 ? std::hypot(a, b) : a) / radians_per_nm(n);
+    if (m > 0) values[index + 1] = std::atan2(b, a) / m / kDegree;
+  }
+  return optics;
+}
+
+}  // namespace assay::stem

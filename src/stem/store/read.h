@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include "assay/core/frames.h"
+#include "core/context.h"
+#include "stem/clean/disk.h"
+#include "stem/store/pixel_store.h"
+
+namespace assay::stem {
+
+// The scan positions that one pass reads: all of them, or an even grid.
+struct Sampling {
+  Shape shape;
+  Index first_frame;
+  Index row_step;  // in frames
+  Index column_step;
+
+  static Sampling whole(Shape scan) { return {scan, 0, scan.columns, 1}; }
+  static Sampling at_most(Shape scan, Index frames);
+
+  [[nodiscard]] Index frame(Index position) const {
+    return first_frame + position / shape.columns * row_step +
+           position % shape.columns * column_step;
+  }
+};
+
+// What one pass reads and keeps.
+struct ReadPlan {
+  Sampling sampling;
+  Circle region;               // the pixels to store
+  std::vector<Index> dropped;  // pixels that are known to be bad, which read as zero
+  float ceiling = INFINITY;    // larger values are spikes, and read as zero
+  Index bytes_per_value = 4;   // as far as is known, for reckoning the buffers
+  bool lasting = false;        // whether the store may read the frames again
+};
+
+struct RawScan {
+  PixelStore store;
+  Image<Index> slots;                // each detector pixel's place in the store, or -1
+  Image<double> sum;                 // over all frames, on the whole detector
+  Image<double> missing;             // how many of each pixel's values were not finite
+  std::vector<double> frame_totals;  // on the whole detector
+  Index spikes = 0;
+};
+
+RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan);
+
+// The sum of the frames at `positions`, as `read_scan` would see them.
+Image<double> sum_frames(Context& context, const Frames& frames, const ReadPlan& plan,
+                         std::span<const Index> positions);
+
+}  // namespace assay::stem
