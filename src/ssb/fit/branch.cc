@@ -5,6 +5,7 @@
 
 #include "core/fft.h"
 #include "core/numbers.h"
+#include "ssb/budget.h"
 #include "ssb/image/factor.h"
 
 namespace assay::ssb {
@@ -19,6 +20,20 @@ constexpr Index kFirstLookPixels = 500;
 // The dark-field image shows atoms only if both the step and the probe are fine enough.
 constexpr double kCoarsestStep_A = 0.6;
 constexpr double kLargestWavefront = 1;
+
+// A model and the one 180 degrees away give images of opposite sign. Each verdict is 1 if atoms
+// are positive under the model, -1 if they are negative, and 0 if the data do not say.
+struct BranchEvidence {
+  int by_skewness = 0;
+  int by_dark_field = 0;  // 0 unless the scan resolves atoms
+  double skewness = 0;
+
+  [[nodiscard]] bool decided() const { return by_skewness != 0 || by_dark_field != 0; }
+  [[nodiscard]] bool conflicting() const { return by_skewness * by_dark_field < 0; }
+  [[nodiscard]] bool favours_other() const {
+    return by_skewness == 0 && by_dark_field != 0 ? by_dark_field < 0 : skewness < 0;
+  }
+};
 
 using Spectrum = Image<std::complex<double>>;
 
@@ -72,8 +87,6 @@ Spectrum filtered_dark_field(const CleanScan& scan, const Eigen::Matrix2d& steps
   return image;
 }
 
-}  // namespace
-
 BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
                             const Model& model, const Calibration& calibration) {
   const Index factor = automatic_factor(calibration);
@@ -107,6 +120,39 @@ BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const
     evidence.by_dark_field = verdict(score, kDarkFieldSigmas);
   }
   return evidence;
+}
+
+}  // namespace
+
+Branch choose_branch(const PreparedScan& prepared, const Constraints& constraints,
+                     const Model& model) {
+  prepared.scan.store.leave_room(
+      "the image", image_bytes(automatic_factor(prepared.calibration), Method::phase_of_mean,
+                               prepared.geometry.scan, prepared.context.threads()));
+  const BranchEvidence evidence =
+      weigh_branch(prepared.backend, prepared.scan, prepared.geometry, model, prepared.calibration);
+  Branch branch{model, false, {}};
+  if (evidence.conflicting()) {
+    branch.warnings.emplace_back(
+        "The phase's skewness and the dark-field image disagree about the sign of the phase.");
+  }
+  if (constraints.options().search == Search::none || !constraints.allows_other_branch(model)) {
+    branch.resolved = evidence.decided() && !evidence.favours_other();
+    if (evidence.decided() && evidence.favours_other()) {
+      branch.warnings.emplace_back(
+          "Atoms come out negative with the given values; the rotation may be 180 degrees away, "
+          "with C10 of the other sign.");
+    }
+    return branch;
+  }
+  branch.resolved = evidence.decided();
+  if (!evidence.decided()) {
+    branch.warnings.emplace_back(
+        "The data do not decide between this rotation and the one 180 degrees away, so the signs "
+        "of the phase and of C10 may both be wrong.");
+  }
+  if (evidence.favours_other()) branch.model = model.other_branch();
+  return branch;
 }
 
 }  // namespace assay::ssb

@@ -1,24 +1,22 @@
 #pragma once
 
-#include "ssb/backend.h"
+#include <string>
+#include <vector>
+
+#include "ssb/fit/constraints.h"
+#include "ssb/fit/prepared_scan.h"
 
 namespace assay::ssb {
 
-// A model and the one 180 degrees away give images of opposite sign. Each verdict is 1 if atoms
-// are positive under the model, -1 if they are negative, and 0 if the data do not say.
-struct BranchEvidence {
-  int by_skewness = 0;
-  int by_dark_field = 0;  // 0 unless the scan resolves atoms
-  double skewness = 0;
-
-  [[nodiscard]] bool decided() const { return by_skewness != 0 || by_dark_field != 0; }
-  [[nodiscard]] bool conflicting() const { return by_skewness * by_dark_field < 0; }
-  [[nodiscard]] bool favours_other() const {
-    return by_skewness == 0 && by_dark_field != 0 ? by_dark_field < 0 : skewness < 0;
-  }
+struct Branch {
+  Model model;
+  bool resolved = false;
+  std::vector<std::string> warnings;
 };
 
-BranchEvidence weigh_branch(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
-                            const Model& model, const Calibration& calibration);
+// A model and the one 180 degrees away fit equally well, and give images of opposite sign. This
+// takes the one in which matter is positive, unless the given values rule it out.
+Branch choose_branch(const PreparedScan& prepared, const Constraints& constraints,
+                     const Model& model);
 
 }  // namespace assay::ssb

@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "core/numbers.h"
-#include "ssb/budget.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/branch.h"
 #include "ssb/fit/broad.h"
@@ -16,7 +15,6 @@
 #include "ssb/fit/grid_search.h"
 #include "ssb/fit/refine.h"
 #include "ssb/fit/samples.h"
-#include "ssb/image/factor.h"
 
 namespace assay::ssb {
 namespace {
@@ -77,7 +75,16 @@ class Fitter {
     if (fit_.options.search == Search::broad) model = search_broadly(attempt, model);
     if (fit_.trusted_order > 0 && searching()) measure_errors(attempt.samples, model);
     attempt = {};
-    if (fit_.trusted_order > 0) model = choose_branch(model);
+    if (fit_.trusted_order > 0) {
+      const auto timer = stage("branch");
+      const Branch branch =
+          choose_branch({problem_.context, problem_.backend, problem_.scan, problem_.geometry,
+                         problem_.calibration, problem_.uses_reference},
+                        constraints_, model);
+      model = branch.model;
+      fit_.rotation_resolved = branch.resolved;
+      fit_.warnings.insert(fit_.warnings.end(), branch.warnings.begin(), branch.warnings.end());
+    }
     if (fit_.options.other_branch) {
       model = model.other_branch();
       fit_.rotation_resolved = false;
@@ -350,35 +357,6 @@ class Fitter {
                                                          added, noise_floor_);
     if (needed) fitted_order_ = order;
     return needed ? full.model : first_order.model;
-  }
-
-  Model choose_branch(const Model& model) {
-    const auto timer = stage("branch");
-    problem_.scan.store.leave_room(
-        "the image", image_bytes(automatic_factor(problem_.calibration), Method::phase_of_mean,
-                                 problem_.geometry.scan, problem_.context.threads()));
-    const BranchEvidence evidence = weigh_branch(problem_.backend, problem_.scan, problem_.geometry,
-                                                 model, problem_.calibration);
-    if (evidence.conflicting()) {
-      fit_.warnings.emplace_back(
-          "The phase's skewness and the dark-field image disagree about the sign of the phase.");
-    }
-    if (!searching() || !constraints_.allows_other_branch(model)) {
-      fit_.rotation_resolved = evidence.decided() && !evidence.favours_other();
-      if (evidence.decided() && evidence.favours_other()) {
-        fit_.warnings.emplace_back(
-            "Atoms come out negative with the given values; the rotation may be 180 degrees away, "
-            "with C10 of the other sign.");
-      }
-      return model;
-    }
-    fit_.rotation_resolved = evidence.decided();
-    if (!evidence.decided()) {
-      fit_.warnings.emplace_back(
-          "The data do not decide between this rotation and the one 180 degrees away, so the signs "
-          "of the phase and of C10 may both be wrong.");
-    }
-    return evidence.favours_other() ? model.other_branch() : model;
   }
 
   const Problem& problem_;
