@@ -1,8 +1,7 @@
 #include "core/context.h"
 
-#include <tbb/info.h>
-
 #include <algorithm>
+#include <chrono>
 
 #include "core/memory.h"
 #include "core/reject.h"
@@ -10,40 +9,30 @@
 namespace assay {
 namespace {
 
-Index choose_memory(Index requested) {
+Execution grant(Execution execution) {
+  execution.threads = count_threads(execution);
+  const Index requested = execution.memory_bytes;
   if (requested < 0) reject("The memory limit cannot be {} bytes.", requested);
   const Index available = available_memory();
-  return requested == 0 ? available : std::min(requested, available);
+  execution.memory_bytes = requested == 0 ? available : std::min(requested, available);
+  return execution;
+}
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 }  // namespace
 
-int count_threads(const Execution& execution) {
-  if (execution.threads < 0) reject("The thread count cannot be {}.", execution.threads);
-  const int cores = tbb::info::default_concurrency();
-  return execution.threads == 0 ? cores : std::min(execution.threads, cores);
-}
-
 Context::Context(const Execution& execution)
-    : threads_(count_threads(execution)),
-      memory_limit_(choose_memory(execution.memory_bytes)),
-      uses_gpu_(execution.device == Device::cuda),
-      gpu_(execution.gpu),
-      progress_(execution.progress),
-      arena_(threads_) {}
-
-void Context::poll(double fraction) const {
-  if (progress_ && std::this_thread::get_id() == caller_) progress_(stage_, fraction);
-}
+    : execution_(grant(execution)), arena_(Threads::make_arena(threads())) {}
 
 Context::Stage::Stage(Context& context, std::string name, std::map<std::string, double>& seconds)
-    : seconds_(seconds[name]) {
+    : seconds_(seconds[name]), start_(seconds_now()) {
   context.stage_ = std::move(name);
-  context.caller_ = std::this_thread::get_id();
+  context.caller_ = Threads::current();
 }
 
-Context::Stage::~Stage() {
-  seconds_ += std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-}
+Context::Stage::~Stage() { seconds_ += seconds_now() - start_; }
 
 }  // namespace assay

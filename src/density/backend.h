@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/density/density.h"
-#include "core/workers.h"
+#include "core/threads.h"
 
 namespace assay::density {
 
@@ -21,7 +21,7 @@ struct Sizes {
 // Each function gets arguments that have been checked.
 struct Backend {
   template <typename Arguments>
-  using Kernel = void (*)(const Arguments&, const Sizes&, const Workers&);
+  using Kernel = void (*)(const Arguments&, const Sizes&, const Threads&);
 
   Kernel<Scan> scan;
   Kernel<ScanBackward> scan_backward;

@@ -103,7 +103,7 @@ void run(Backend::Kernel<Arguments> Backend::*kernel, const Arguments& arguments
     queue.require_reachable(outputs);
     backend = &cuda_backend();
   }
-  (backend->*kernel)(arguments, call.sizes, Workers(execution, "density"));
+  (backend->*kernel)(arguments, call.sizes, Threads(execution, "density"));
 }
 
 }  // namespace

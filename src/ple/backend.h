@@ -1,7 +1,7 @@
 #pragma once
 
 #include "assay/ple/ple.h"
-#include "core/workers.h"
+#include "core/threads.h"
 
 namespace assay::ple {
 
@@ -31,7 +31,7 @@ inline constexpr Index kQuantisedBytes = 18;
 // The arguments have been checked.
 struct Backend {
   template <typename Arguments>
-  using Kernel = void (*)(const Arguments&, const Shape&, const Workers&);
+  using Kernel = void (*)(const Arguments&, const Shape&, const Threads&);
 
   Kernel<Chain> chain;
   Kernel<Mix> mix;
@@ -48,6 +48,6 @@ const Backend& cpu_backend();
 const Backend& cuda_backend();
 
 // It only copies, so the reference and the CPU share it.
-void shift_context(const UpdateContext& x, const Shape& shape, const Workers& workers);
+void shift_context(const UpdateContext& x, const Shape& shape, const Threads& threads);
 
 }  // namespace assay::ple

@@ -53,7 +53,7 @@ class Call {
   template <typename Arguments>
   void run(Backend::Kernel<Arguments> Backend::*kernel, const Arguments& arguments) const {
     const Backend& backend = finish_checks();
-    if (shape_.tokens > 0) (backend.*kernel)(arguments, shape_, Workers(execution_, "ple"));
+    if (shape_.tokens > 0) (backend.*kernel)(arguments, shape_, Threads(execution_, "ple"));
   }
 
  private:

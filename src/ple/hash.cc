@@ -138,7 +138,7 @@ void update_context(const UpdateContext& x, const Execution& execution) {
   call.run(&Backend::update_context, x);
 }
 
-void shift_context(const UpdateContext& x, const Shape& shape, const Workers& /*workers*/) {
+void shift_context(const UpdateContext& x, const Shape& shape, const Threads& /*threads*/) {
   const Index kept = x.context.shape[1];
   const Batch batch(x.sequences, shape.tokens);
   for (Index b = 0; b < batch.size(); ++b) {

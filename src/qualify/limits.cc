@@ -8,7 +8,7 @@
 #include "core/context.h"
 #include "core/memory.h"
 #include "core/numbers.h"
-#include "core/workers.h"
+#include "core/threads.h"
 #include "qualify/machine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -124,7 +124,7 @@ Limits measure_limits(const Execution& execution) {
 void copy_past_cache(const void* from, void* to, std::int64_t bytes, const Execution& execution) {
   constexpr Index kChunk = Index{1} << 18;
   const Index count = bytes / Index{sizeof(float)};
-  Workers(execution, "copy").for_each(divide_up(count, kChunk), [&](Index i, int) {
+  Threads(execution, "copy").for_each(divide_up(count, kChunk), [&](Index i, int) {
     HWY_DYNAMIC_DISPATCH(copy_streaming)
     (static_cast<const float*>(from) + i * kChunk, std::min(kChunk, count - i * kChunk),
      static_cast<float*>(to) + i * kChunk);

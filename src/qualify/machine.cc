@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 #include <hwy/targets.h>
 #include <sys/utsname.h>
-#include <tbb/info.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+
+#include "assay/core/execution.h"
 
 namespace assay::qualify {
 namespace {
@@ -57,7 +58,7 @@ std::map<std::string, std::string> describe_machine() {
   utsname system{};
   uname(&system);
   return {{"processor", kProcessor},
-          {"cores", std::to_string(tbb::info::default_concurrency())},
+          {"cores", std::to_string(count_threads({}))},
           {"simd", hwy::TargetName(hwy::SupportedAndGeneratedTargets().front())},
           {"cache", fmt::format("{:g} MiB", static_cast<double>(cache_bytes()) / (1 << 20))},
           {"system", fmt::format("{} {} {}", system.sysname, system.release, system.machine)}};

@@ -1,7 +1,11 @@
+#include <atomic>
+#include <thread>
+
 #include <numeric>
 #include <thread>
 
 #include "core/context.h"
+#include "core/long_tasks.h"
 #include "core/memory.h"
 #include "support.h"
 
@@ -77,6 +81,60 @@ TEST(Context, ProgressRunsOnTheCallerAndCanCancel) {
   const Context::Stage stage(context, "work", seconds);
   EXPECT_THAT([&] { context.for_each(100000, [](Index) {}); },
               ::testing::ThrowsMessage<std::runtime_error>("work"));
+}
+
+TEST(Context, NestedLoopsRunEachTaskOnce) {
+  Context context({});
+  for (const Index count : {0, 1, 2, 37, 1000}) {
+    std::vector<std::atomic<int>> runs(count * 9);
+    context.for_each(count,
+                     [&](Index i) { context.for_each(9, [&](Index j) { ++runs[9 * i + j]; }); });
+    EXPECT_EQ(std::ranges::count(runs, 1), count * 9);
+  }
+}
+
+TEST(Context, HoldsAtMostTwoResultsAThread) {
+  Context context({});
+  const auto token = std::make_shared<int>();
+  long most = 0;
+  context.fold_in_order(
+      500, [&](Index) { return std::shared_ptr(token); },
+      [&](Index, const std::shared_ptr<int>&) { most = std::max(most, token.use_count() - 1); });
+  EXPECT_LE(most, 2 * context.threads());
+  EXPECT_EQ(token.use_count(), 1);
+}
+
+TEST(Threads, AFailedTaskStopsTheRest) {
+  const Execution execution;
+  const auto fail = [](Index i, int) {
+    if (i == 0) throw std::runtime_error("first");
+  };
+  EXPECT_THAT([&] { Threads(execution, "work").for_each(Index{1} << 50, fail); },
+              ::testing::ThrowsMessage<std::runtime_error>("first"));
+}
+
+TEST(PerThread, EachThreadKeepsItsOwn) {
+  const PerThread<int> scratch([] { return 7; });
+  scratch.local() = 8;
+  std::thread([&] { EXPECT_EQ(scratch.local()++, 7); }).join();
+  EXPECT_EQ(scratch.local(), 8);
+}
+
+TEST(LongTasks, RunOnceEach) {
+  std::vector<int> runs(5);
+  run_long_tasks({}, "chains", 5, [&](Index i, LongTask&) { ++runs[i]; });
+  EXPECT_THAT(runs, ::testing::Each(1));
+}
+
+TEST(LongTasks, AreCancelledInTheirLoops) {
+  const Execution cancelling{.progress = [](std::string_view stage, double) {
+    throw std::runtime_error(std::string(stage));
+  }};
+  const auto endless = [](Index, LongTask& task) {
+    while (true) task.context.for_each(1, [](Index) {});
+  };
+  EXPECT_THAT([&] { run_long_tasks(cancelling, "chains", 3, endless); },
+              ::testing::ThrowsMessage<std::runtime_error>("chains"));
 }
 
 TEST(Memory, RefusalGivesBothSizes) {

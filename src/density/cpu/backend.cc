@@ -69,9 +69,9 @@ class Chunks {
     return chains > 0 && chains <= kMostChains && sizes.steps >= kFewestSteps;
   }
 
-  Chunks(const Sizes& sizes, const Workers& workers)
+  Chunks(const Sizes& sizes, const Threads& threads)
       : sizes_(sizes),
-        workers_(workers),
+        threads_(threads),
         length_(std::max(kShortest, sizes.steps * sizes.batch * sizes.slots / kLanesWanted)),
         count_(sizes.steps / length_),
         table_bytes_(sizes.batch * (count_ + 1) * sizes.slots * matrix_bytes()),
@@ -85,18 +85,18 @@ class Chunks {
                          constant(kZero)};
     chunked.carry_out = sums;
     chunked.product = products;
-    sweep(chunked, chunks(), workers_);
+    sweep(chunked, chunks(), threads_);
 
     copy(job.carry, starts);
     sweep(cpu::Forward{of_summaries(job.form), products, sums, job.carry, starts.from_step(1)},
-          whole(sizes_, count_ - 1), workers_);
+          whole(sizes_, count_ - 1), threads_);
 
     sweep(cpu::Forward{job.form, chunked.a, chunked.c, starts, job.states.in_chunks_of(length_)},
-          chunks(), workers_);
+          chunks(), threads_);
     const Index done = count_ * length_;
     sweep(cpu::Forward{job.form, job.a.from_step(done), job.c.from_step(done),
                        job.states.from_step(done - 1), job.states.from_step(done), job.carry_out},
-          whole(sizes_, sizes_.steps - done), workers_);
+          whole(sizes_, sizes_.steps - done), threads_);
   }
 
   void scan(const cpu::Backward& job) {
@@ -109,7 +109,7 @@ class Chunks {
                         job.states.from_step(done), job.grad_states.from_step(done),
                         job.grad_carry_out, job.grad_a.from_step(done), job.grad_c.from_step(done),
                         cotangents.from_step(count_)},
-          whole(sizes_, sizes_.steps - done), workers_);
+          whole(sizes_, sizes_.steps - done), threads_);
 
     cpu::Backward chunked{.form = job.form,
                           .a = job.a.in_chunks_of(length_),
@@ -117,20 +117,20 @@ class Chunks {
                           .grad_carry_out = constant(kZero),
                           .grad_carry = sums,
                           .product = products};
-    sweep(chunked, chunks(), workers_);
+    sweep(chunked, chunks(), threads_);
 
     const Index last = count_ - 1;
     sweep(cpu::Forward{of_summaries(job.form), products.backwards_from(last),
                        sums.backwards_from(last), cotangents.from_step(count_),
                        cotangents.backwards_from(last), job.grad_carry},
-          whole(sizes_, count_), workers_);
+          whole(sizes_, count_), threads_);
 
     copy(job.carry, starts);
     copy(job.states.from_step(length_ - 1).in_chunks_of(length_), starts.from_step(1), last);
     sweep(cpu::Backward{job.form, chunked.a, starts, job.states.in_chunks_of(length_),
                         chunked.grad_states, cotangents.from_step(1),
                         job.grad_a.in_chunks_of(length_), job.grad_c.in_chunks_of(length_)},
-          chunks(), workers_);
+          chunks(), threads_);
   }
 
  private:
@@ -159,11 +159,11 @@ class Chunks {
 
   void copy(const Source& from, const Sink& to, Index chunks = 1) const {
     sweep(cpu::Forward{.carry = from, .carry_out = to},
-          {sizes_.levels, sizes_.batch, chunks, sizes_.slots, 0}, workers_);
+          {sizes_.levels, sizes_.batch, chunks, sizes_.slots, 0}, threads_);
   }
 
   Sizes sizes_;
-  const Workers& workers_;
+  const Threads& threads_;
   Index length_;
   Index count_;
   Index table_bytes_;
@@ -171,45 +171,45 @@ class Chunks {
 };
 
 template <typename Job>
-void run(const Job& job, const Sizes& sizes, const Workers& workers) {
-  if (Chunks::pay(sizes)) return Chunks(sizes, workers).scan(job);
-  sweep(job, whole(sizes, sizes.steps), workers);
+void run(const Job& job, const Sizes& sizes, const Threads& threads) {
+  if (Chunks::pay(sizes)) return Chunks(sizes, threads).scan(job);
+  sweep(job, whole(sizes, sizes.steps), threads);
 }
 
 template <typename Arguments>
 void forward(Form form, const Tensor& a, const Tensor& c, const Arguments& x, const Sizes& sizes,
-             const Workers& workers) {
+             const Threads& threads) {
   run(cpu::Forward{form, field(a), field(c), carry_or_mixed(x.carry, sizes.levels), field(x.states),
                    carry_field(x.carry_out)},
-      sizes, workers);
+      sizes, threads);
 }
 
 template <typename Arguments>
 void backward(Form form, const Tensor& a, const MutableTensor& grad_a, const MutableTensor& grad_c,
-              const Arguments& x, const Sizes& sizes, const Workers& workers) {
+              const Arguments& x, const Sizes& sizes, const Threads& threads) {
   run(cpu::Backward{form, field(a), carry_or_mixed(x.carry, sizes.levels), field(x.states),
                     or_zero(field(x.grad_states)), or_zero(carry_field(x.grad_carry_out)),
                     field(grad_a), field(grad_c), carry_field(x.grad_carry)},
-      sizes, workers);
+      sizes, threads);
 }
 
 Form form_of(bool hermitian) { return hermitian ? Form::hermitian : Form::general; }
 
-void scan(const Scan& x, const Sizes& sizes, const Workers& workers) {
-  forward(form_of(x.hermitian), x.a, x.c, x, sizes, workers);
+void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
+  forward(form_of(x.hermitian), x.a, x.c, x, sizes, threads);
 }
 
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Workers& workers) {
-  backward(form_of(x.hermitian), x.a, x.grad_a, x.grad_c, x, sizes, workers);
+void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
+  backward(form_of(x.hermitian), x.a, x.grad_a, x.grad_c, x, sizes, threads);
 }
 
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Workers& workers) {
-  forward(Form::controlled, x.controls, {}, x, sizes, workers);
+void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
+  forward(Form::controlled, x.controls, {}, x, sizes, threads);
 }
 
 void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Workers& workers) {
-  backward(Form::controlled, x.controls, x.grad_controls, {}, x, sizes, workers);
+                              const Threads& threads) {
+  backward(Form::controlled, x.controls, x.grad_controls, {}, x, sizes, threads);
 }
 
 // The controller's steps do not depend on each other, so each is a chunk of its own.
@@ -222,14 +222,14 @@ FieldOf<Void> by_step(const TensorView<Void>& x) {
   return field(x).in_chunks_of(1);
 }
 
-void controller(const Controller& x, const Sizes& sizes, const Workers& workers) {
-  sweep(cpu::Build{by_step(x.controls), by_step(x.a), by_step(x.c)}, every_step(sizes), workers);
+void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
+  sweep(cpu::Build{by_step(x.controls), by_step(x.a), by_step(x.c)}, every_step(sizes), threads);
 }
 
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Workers& workers) {
+void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
   sweep(cpu::BuildBackward{by_step(x.controls), by_step(x.grad_a), by_step(x.grad_c),
                            by_step(x.grad_controls)},
-        every_step(sizes), workers);
+        every_step(sizes), threads);
 }
 
 cpu::Rows weight_rows(const Tensor& x) {
@@ -247,24 +247,24 @@ cpu::Rows step_rows(const Tensor& x, Index columns) {
           x.strides[1]};
 }
 
-void project(const Project& x, const Sizes&, const Workers& workers) {
+void project(const Project& x, const Sizes&, const Threads& threads) {
   cpu::multiply({{step_rows(x.features, x.weight.shape[1])},
                  {weight_rows(x.weight), true},
                  static_cast<const float*>(x.bias.data),
                  x.controls},
-                workers);
+                threads);
 }
 
-void project_backward(const ProjectBackward& x, const Sizes&, const Workers& workers) {
+void project_backward(const ProjectBackward& x, const Sizes&, const Threads& threads) {
   const cpu::Rows grad = step_rows(x.grad_controls, x.weight.shape[0]);
-  if (x.grad_bias) cpu::sum_rows(grad, static_cast<float*>(x.grad_bias.data), workers);
+  if (x.grad_bias) cpu::sum_rows(grad, static_cast<float*>(x.grad_bias.data), threads);
   if (x.grad_features) {
-    cpu::multiply({{grad}, {weight_rows(x.weight)}, nullptr, x.grad_features}, workers);
+    cpu::multiply({{grad}, {weight_rows(x.weight)}, nullptr, x.grad_features}, threads);
   }
   if (x.grad_weight) {
     cpu::multiply(
         {{grad, true}, {step_rows(x.features, x.weight.shape[1])}, nullptr, x.grad_weight},
-        workers);
+        threads);
   }
 }
 

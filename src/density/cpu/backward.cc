@@ -151,11 +151,11 @@ class BackwardGroup {
   bool past_cache_;
 };
 
-void backward(const Backward& job, const Chains& chains, const Workers& workers) {
+void backward(const Backward& job, const Chains& chains, const Threads& threads) {
 #if HWY_TARGET <= HWY_AVX3
-  if (fours::suit(job, chains)) return fours::sweep(job, chains, workers);
+  if (fours::suit(job, chains)) return fours::sweep(job, chains, threads);
 #endif
-  run_form<BackwardGroup>(job, chains, workers);
+  run_form<BackwardGroup>(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu::HWY_NAMESPACE
@@ -166,8 +166,8 @@ namespace assay::density::cpu {
 
 HWY_EXPORT(backward);
 
-void sweep(const Backward& job, const Chains& chains, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(backward)(job, chains, workers);
+void sweep(const Backward& job, const Chains& chains, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(backward)(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu

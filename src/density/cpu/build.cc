@@ -82,12 +82,12 @@ class BuildBackwardGroup {
   Writer<count_controls(N)> grad_controls_;
 };
 
-void build(const Build& job, const Chains& chains, const Workers& workers) {
-  run_levels<BuildGroup>(job, chains, workers);
+void build(const Build& job, const Chains& chains, const Threads& threads) {
+  run_levels<BuildGroup>(job, chains, threads);
 }
 
-void build_backward(const BuildBackward& job, const Chains& chains, const Workers& workers) {
-  run_levels<BuildBackwardGroup>(job, chains, workers);
+void build_backward(const BuildBackward& job, const Chains& chains, const Threads& threads) {
+  run_levels<BuildBackwardGroup>(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu::HWY_NAMESPACE
@@ -99,12 +99,12 @@ namespace assay::density::cpu {
 HWY_EXPORT(build);
 HWY_EXPORT(build_backward);
 
-void sweep(const Build& job, const Chains& chains, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(build)(job, chains, workers);
+void sweep(const Build& job, const Chains& chains, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(build)(job, chains, threads);
 }
 
-void sweep(const BuildBackward& job, const Chains& chains, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(build_backward)(job, chains, workers);
+void sweep(const BuildBackward& job, const Chains& chains, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(build_backward)(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu

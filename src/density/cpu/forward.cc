@@ -95,11 +95,11 @@ class ForwardGroup {
   bool past_cache_;
 };
 
-void forward(const Forward& job, const Chains& chains, const Workers& workers) {
+void forward(const Forward& job, const Chains& chains, const Threads& threads) {
 #if HWY_TARGET <= HWY_AVX3
-  if (fours::suit(job, chains)) return fours::sweep(job, chains, workers);
+  if (fours::suit(job, chains)) return fours::sweep(job, chains, threads);
 #endif
-  run_form<ForwardGroup>(job, chains, workers);
+  run_form<ForwardGroup>(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu::HWY_NAMESPACE
@@ -110,8 +110,8 @@ namespace assay::density::cpu {
 
 HWY_EXPORT(forward);
 
-void sweep(const Forward& job, const Chains& chains, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(forward)(job, chains, workers);
+void sweep(const Forward& job, const Chains& chains, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(forward)(job, chains, threads);
 }
 
 }  // namespace assay::density::cpu

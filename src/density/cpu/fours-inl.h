@@ -195,8 +195,8 @@ bool suit(const Job& job, const Chains& chains) {
 }
 
 template <typename Job>
-void sweep(const Job& job, const Chains& chains, const Workers& workers) {
-  share_chains(chains, workers, [&](Index first, Index count) {
+void sweep(const Job& job, const Chains& chains, const Threads& threads) {
+  share_chains(chains, threads, [&](Index first, Index count) {
     job.form == Form::hermitian ? fours::run_task<true>(job, chains, first, count)
                                 : fours::run_task<false>(job, chains, first, count);
   });

@@ -173,25 +173,25 @@ class Tile {
   float* left_;
 };
 
-void multiply_tiles(const MatrixProduct& product, const Workers& all) {
+void multiply_tiles(const MatrixProduct& product, const Threads& all) {
   const Index height = product.left.height();
   const Index width = product.right.width();
   if (height == 0 || width == 0) return;
   constexpr Index kTermsPerThread = Index{1} << 20;
-  const Workers workers =
+  const Threads threads =
       all.at_most(std::max<Index>(height, kPatchRows) * width *
                   std::min(product.left.width(), kTermsPerThread) / kTermsPerThread);
   // Tiles do not change the order of any sum, so they may follow the thread count.
   Index down = divide_up(height, kTileRows);
   Index across = divide_up(width, kTileColumns);
-  while (down * across < 4 * workers.count() && down * across % workers.count() != 0) {
+  while (down * across < 4 * threads.count() && down * across % threads.count() != 0) {
     ++(height / down > width / across ? down : across);
   }
   const Index rows = round_up(divide_up(height, down), kPatchRows);
   const Index columns = round_up(divide_up(width, across), kPatchColumns);
   across = divide_up(width, columns);
-  std::vector<Buffer<float>> scratch(workers.count());
-  workers.for_each(divide_up(height, rows) * across, [&](Index task, int worker) {
+  std::vector<Buffer<float>> scratch(threads.count());
+  threads.for_each(divide_up(height, rows) * across, [&](Index task, int worker) {
     Buffer<float>& own = scratch[worker];
     if (own.data() == nullptr) own = Buffer<float>(Tile::scratch_size(rows, columns));
     const Index row = task / across * rows;
@@ -212,8 +212,8 @@ void sum_columns(const Rows& rows, Range columns, float* sums) {
   std::copy_n(totals, columns.count, sums + columns.first);
 }
 
-void sum_tiles(const Rows& rows, float* sums, const Workers& workers) {
-  workers.for_each(divide_up(rows.columns, kTileColumns), [&](Index task, int) {
+void sum_tiles(const Rows& rows, float* sums, const Threads& threads) {
+  threads.for_each(divide_up(rows.columns, kTileColumns), [&](Index task, int) {
     const Index first = task * kTileColumns;
     sum_columns(rows, {first, std::min(kTileColumns, rows.columns - first)}, sums);
   });
@@ -228,12 +228,12 @@ namespace assay::density::cpu {
 HWY_EXPORT(multiply_tiles);
 HWY_EXPORT(sum_tiles);
 
-void multiply(const MatrixProduct& product, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(multiply_tiles)(product, workers);
+void multiply(const MatrixProduct& product, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(multiply_tiles)(product, threads);
 }
 
-void sum_rows(const Rows& rows, float* sums, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(sum_tiles)(rows, sums, workers);
+void sum_rows(const Rows& rows, float* sums, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(sum_tiles)(rows, sums, threads);
 }
 
 }  // namespace assay::density::cpu

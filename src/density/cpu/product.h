@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "assay/core/tensor.h"
-#include "core/workers.h"
+#include "core/threads.h"
 
 // The layer's matrix products. They widen 16-bit operands as they pack them, always sum in float32,
 // and sum in an order that the shape alone decides.
@@ -39,8 +39,8 @@ struct MatrixProduct {
   const float* bias = nullptr;
   MutableTensor result;
 };
-void multiply(const MatrixProduct& product, const Workers& workers);
+void multiply(const MatrixProduct& product, const Threads& threads);
 
-void sum_rows(const Rows& rows, float* sums, const Workers& workers);
+void sum_rows(const Rows& rows, float* sums, const Threads& threads);
 
 }  // namespace assay::density::cpu

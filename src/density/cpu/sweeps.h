@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "assay/core/tensor.h"
-#include "core/workers.h"
+#include "core/threads.h"
 
 // The kernels that walk chains through time. A chain is one slot of one chunk of one sequence.
 namespace assay::density::cpu {
@@ -88,7 +88,7 @@ struct Forward {
   Sink carry_out = {};
   Sink product = {};  // of all the A, the last one leftmost
 };
-void sweep(const Forward& job, const Chains& chains, const Workers& workers);
+void sweep(const Forward& job, const Chains& chains, const Threads& threads);
 
 // With `product`, only the cotangent is carried back, and `carry` and `states` are not read.
 struct Backward {
@@ -103,14 +103,14 @@ struct Backward {
   Sink grad_carry = {};
   Sink product = {};  // the adjoint of Forward's
 };
-void sweep(const Backward& job, const Chains& chains, const Workers& workers);
+void sweep(const Backward& job, const Chains& chains, const Threads& threads);
 
 struct Build {
   Source controls;
   Sink a;
   Sink c;
 };
-void sweep(const Build& job, const Chains& chains, const Workers& workers);
+void sweep(const Build& job, const Chains& chains, const Threads& threads);
 
 struct BuildBackward {
   Source controls;
@@ -118,6 +118,6 @@ struct BuildBackward {
   Source grad_c;
   Sink grad_controls;
 };
-void sweep(const BuildBackward& job, const Chains& chains, const Workers& workers);
+void sweep(const BuildBackward& job, const Chains& chains, const Threads& threads);
 
 }  // namespace assay::density::cpu

@@ -22,12 +22,12 @@ inline constexpr Index kTaskChains = kLanes > 1 ? 64 : 16;
 // Calls task(first, count) for runs of chains. Chains do not interact, so the split changes no
 // bits.
 template <typename Task>
-void share_chains(const Chains& chains, const Workers& all, const Task& task) {
+void share_chains(const Chains& chains, const Threads& all, const Task& task) {
   constexpr Index kStepsPerThread = 2048;
-  const Workers workers = all.at_most(chains.count() * chains.steps / kStepsPerThread);
-  const Index share = chains.count() / workers.count() / kLanes * kLanes;
+  const Threads threads = all.at_most(chains.count() * chains.steps / kStepsPerThread);
+  const Index share = chains.count() / threads.count() / kLanes * kLanes;
   const Index each = std::clamp<Index>(share, kLanes, kTaskChains);
-  workers.for_each(divide_up(chains.count(), each), [&](Index i, int) {
+  threads.for_each(divide_up(chains.count(), each), [&](Index i, int) {
     task(i * each, std::min(each, chains.count() - i * each));
   });
 }
@@ -48,16 +48,16 @@ void run_task(const Job& job, const Chains& chains, Index first, Index count) {
 }
 
 template <typename Group, typename Job>
-void run(const Job& job, const Chains& chains, const Workers& workers) {
-  share_chains(chains, workers,
+void run(const Job& job, const Chains& chains, const Threads& threads) {
+  share_chains(chains, threads,
                [&](Index first, Index count) { run_task<Group>(job, chains, first, count); });
 }
 
 template <template <int> class Group, typename Job>
-void run_levels(const Job& job, const Chains& chains, const Workers& workers) {
-  if (chains.levels == 2) return run<Group<2>>(job, chains, workers);
-  if (chains.levels == 3) return run<Group<3>>(job, chains, workers);
-  run<Group<4>>(job, chains, workers);
+void run_levels(const Job& job, const Chains& chains, const Threads& threads) {
+  if (chains.levels == 2) return run<Group<2>>(job, chains, threads);
+  if (chains.levels == 3) return run<Group<3>>(job, chains, threads);
+  run<Group<4>>(job, chains, threads);
 }
 
 template <template <int, Form> class Group, Form kForm>
@@ -67,14 +67,14 @@ struct InForm {
 };
 
 template <template <int, Form> class Group, typename Job>
-void run_form(const Job& job, const Chains& chains, const Workers& workers) {
+void run_form(const Job& job, const Chains& chains, const Threads& threads) {
   switch (job.form) {
     case Form::general:
-      return run_levels<InForm<Group, Form::general>::template Type>(job, chains, workers);
+      return run_levels<InForm<Group, Form::general>::template Type>(job, chains, threads);
     case Form::hermitian:
-      return run_levels<InForm<Group, Form::hermitian>::template Type>(job, chains, workers);
+      return run_levels<InForm<Group, Form::hermitian>::template Type>(job, chains, threads);
     case Form::controlled:
-      return run_levels<InForm<Group, Form::controlled>::template Type>(job, chains, workers);
+      return run_levels<InForm<Group, Form::controlled>::template Type>(job, chains, threads);
   }
 }
 

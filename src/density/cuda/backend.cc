@@ -20,49 +20,49 @@ Chains chains_of(const Sizes& sizes, bool hermitian = true) {
 }
 
 template <template <int, bool> typename Kernel, bool kFused, typename... Tensors>
-void sweep(const Sizes& sizes, bool hermitian, const Workers& workers, const Tensors&... tensors) {
+void sweep(const Sizes& sizes, bool hermitian, const Threads& threads, const Tensors&... tensors) {
   const Chains chains = chains_of(sizes, hermitian);
   with_levels(sizes, [&](auto levels) {
-    gpu::Queue(workers.gpu())
+    gpu::Queue(threads.gpu())
         .launch<Kernels>(Kernel<levels(), kFused>{chains, tensors...},
                          sizes.batch * chains.groups());
   });
 }
 
 template <template <int> typename Work, typename... Tensors>
-void each_slot(const Sizes& sizes, const Workers& workers, const Tensors&... tensors) {
+void each_slot(const Sizes& sizes, const Threads& threads, const Tensors&... tensors) {
   with_levels(sizes, [&](auto levels) {
-    gpu::Queue(workers.gpu())
+    gpu::Queue(threads.gpu())
         .for_each<Kernels>(Work<levels()>{chains_of(sizes), tensors...},
                            sizes.batch * sizes.steps * sizes.slots);
   });
 }
 
-void scan(const Scan& x, const Sizes& sizes, const Workers& workers) {
-  sweep<Forward, false>(sizes, x.hermitian, workers, x.a, x.c, x.carry, x.states, x.carry_out);
+void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
+  sweep<Forward, false>(sizes, x.hermitian, threads, x.a, x.c, x.carry, x.states, x.carry_out);
 }
 
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Workers& workers) {
-  sweep<Backward, false>(sizes, x.hermitian, workers, x.a, x.carry, x.states, x.grad_states,
+void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
+  sweep<Backward, false>(sizes, x.hermitian, threads, x.a, x.carry, x.states, x.grad_states,
                          x.grad_carry_out, x.grad_a, x.grad_c, x.grad_carry);
 }
 
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Workers& workers) {
-  sweep<Forward, true>(sizes, true, workers, x.controls, View(), x.carry, x.states, x.carry_out);
+void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
+  sweep<Forward, true>(sizes, true, threads, x.controls, View(), x.carry, x.states, x.carry_out);
 }
 
 void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Workers& workers) {
-  sweep<Backward, true>(sizes, true, workers, x.controls, x.carry, x.states, x.grad_states,
+                              const Threads& threads) {
+  sweep<Backward, true>(sizes, true, threads, x.controls, x.carry, x.states, x.grad_states,
                         x.grad_carry_out, x.grad_controls, View(), x.grad_carry);
 }
 
-void controller(const Controller& x, const Sizes& sizes, const Workers& workers) {
-  each_slot<Build>(sizes, workers, x.controls, x.a, x.c);
+void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
+  each_slot<Build>(sizes, threads, x.controls, x.a, x.c);
 }
 
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Workers& workers) {
-  each_slot<BuildBackward>(sizes, workers, x.controls, x.grad_a, x.grad_c, x.grad_controls);
+void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
+  each_slot<BuildBackward>(sizes, threads, x.controls, x.grad_a, x.grad_c, x.grad_controls);
 }
 
 // A tensor [B, T, ...] as a matrix with a column for each step. It is copied only if its strides
@@ -104,8 +104,8 @@ void multiply(const gpu::Queue& queue, const gpu::Matrix& a, const gpu::Matrix& 
   queue.runtime().multiply({a, b, {c.data, c.type, shape.rows}, shape, depth}, queue.stream());
 }
 
-void project(const Project& x, const Sizes& sizes, const Workers& workers) {
-  const gpu::Queue queue(workers.gpu());
+void project(const Project& x, const Sizes& sizes, const Threads& threads) {
+  const gpu::Queue queue(threads.gpu());
   const Shape shape{x.weight.shape[0], sizes.batch * sizes.steps};
   const Index features = x.weight.shape[1];
   // The bias is added before a narrow type is rounded.
@@ -122,8 +122,8 @@ void project(const Project& x, const Sizes& sizes, const Workers& workers) {
                             shape.size());
 }
 
-void project_backward(const ProjectBackward& x, const Sizes& sizes, const Workers& workers) {
-  const gpu::Queue queue(workers.gpu());
+void project_backward(const ProjectBackward& x, const Sizes& sizes, const Threads& threads) {
+  const gpu::Queue queue(threads.gpu());
   const Index outputs = x.weight.shape[0];
   const Index features = x.weight.shape[1];
   const Index rows = sizes.batch * sizes.steps;

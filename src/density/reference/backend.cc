@@ -127,8 +127,8 @@ struct Channel {
 };
 
 template <typename Body>
-void for_each_chain(const Sizes& sizes, bool hermitian, const Workers& workers, const Body& body) {
-  workers.for_each(sizes.batch * sizes.slots, [&](Index i, int) {
+void for_each_chain(const Sizes& sizes, bool hermitian, const Threads& threads, const Body& body) {
+  threads.for_each(sizes.batch * sizes.slots, [&](Index i, int) {
     body(Chain{i / sizes.slots, i % sizes.slots, sizes.levels, hermitian});
   });
 }
@@ -160,15 +160,15 @@ void backward(const Backward& x, const Chain& chain, Index steps, const Step& a_
   chain.put_carry(x.grad_carry, z);
 }
 
-void scan(const Scan& x, const Sizes& sizes, const Workers& workers) {
-  for_each_chain(sizes, x.hermitian, workers, [&](const Chain& chain) {
+void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
+  for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
     forward(x, chain, sizes.steps,
             [&](Index t) { return std::pair(chain.at(x.a, t), chain.at(x.c, t)); });
   });
 }
 
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Workers& workers) {
-  for_each_chain(sizes, x.hermitian, workers, [&](const Chain& chain) {
+void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
+  for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
     backward(
         x, chain, sizes.steps, [&](Index t) { return chain.at(x.a, t); },
         [&](Index t, const Matrix& grad_a, const Matrix& grad_c) {
@@ -178,8 +178,8 @@ void scan_backward(const ScanBackward& x, const Sizes& sizes, const Workers& wor
   });
 }
 
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Workers& workers) {
-  for_each_chain(sizes, true, workers, [&](const Chain& chain) {
+void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
+  for_each_chain(sizes, true, threads, [&](const Chain& chain) {
     forward(x, chain, sizes.steps, [&](Index t) {
       const Channel channel(chain.controls(x.controls, t), chain.n);
       return std::pair(channel.a, channel.c);
@@ -188,8 +188,8 @@ void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Workers&
 }
 
 void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Workers& workers) {
-  for_each_chain(sizes, true, workers, [&](const Chain& chain) {
+                              const Threads& threads) {
+  for_each_chain(sizes, true, threads, [&](const Chain& chain) {
     const auto channel = [&](Index t) { return Channel(chain.controls(x.controls, t), chain.n); };
     backward(
         x, chain, sizes.steps, [&](Index t) { return channel(t).a; },
@@ -199,8 +199,8 @@ void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& size
   });
 }
 
-void controller(const Controller& x, const Sizes& sizes, const Workers& workers) {
-  for_each_chain(sizes, false, workers, [&](const Chain& chain) {
+void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
+  for_each_chain(sizes, false, threads, [&](const Chain& chain) {
     for (Index t = 0; t < sizes.steps; ++t) {
       const Channel channel(chain.controls(x.controls, t), chain.n);
       chain.put(x.a, t, channel.a);
@@ -209,8 +209,8 @@ void controller(const Controller& x, const Sizes& sizes, const Workers& workers)
   });
 }
 
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Workers& workers) {
-  for_each_chain(sizes, false, workers, [&](const Chain& chain) {
+void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
+  for_each_chain(sizes, false, threads, [&](const Chain& chain) {
     for (Index t = 0; t < sizes.steps; ++t) {
       const Channel channel(chain.controls(x.controls, t), chain.n);
       chain.put_controls(x.grad_controls, t,
@@ -240,7 +240,7 @@ void write_table(const MutableTensor& x, const Table& table) {
   write(x, {}, table.size(), table.data());
 }
 
-void project(const Project& x, const Sizes&, const Workers&) {
+void project(const Project& x, const Sizes&, const Threads&) {
   const Table weight = read_weight(x.weight);
   Eigen::RowVectorXd bias = Eigen::RowVectorXd::Zero(weight.rows());
   if (x.bias) read(x.bias, {}, bias.size(), bias.data());
@@ -248,7 +248,7 @@ void project(const Project& x, const Sizes&, const Workers&) {
               (read_steps(x.features, weight.cols()) * weight.transpose()).rowwise() + bias);
 }
 
-void project_backward(const ProjectBackward& x, const Sizes&, const Workers&) {
+void project_backward(const ProjectBackward& x, const Sizes&, const Threads&) {
   const Table weight = read_weight(x.weight);
   const Table grad = read_steps(x.grad_controls, weight.rows());
   if (x.grad_features) write_table(x.grad_features, grad * weight);

@@ -75,10 +75,10 @@ void commit(const Source<S>& source, const Sequence& sequence, Index stream) {
 }
 
 template <typename S>
-void commit(const Source<S>& source, const Batch& batch, const Workers& workers) {
+void commit(const Source<S>& source, const Batch& batch, const Threads& threads) {
   const Index streams = source.shape.streams;
   const Index bytes = 2 * source.history.shape[1] * source.shape.width * sizeof(S);
-  Runs(batch.size() * streams, bytes, workers).for_each([&](Index first, Index end) {
+  Runs(batch.size() * streams, bytes, threads).for_each([&](Index first, Index end) {
     for (Index i = first; i < end; ++i) commit(source, batch[i / streams], i % streams);
   });
 }
@@ -104,14 +104,14 @@ class Sweep {
         taps_(x.conv.weight.shape[2]),
         dilation_(x.conv.dilation) {}
 
-  void run(const Workers& workers) const {
+  void run(const Threads& threads) const {
     const Index streams = shape_.streams;
     const Index row_bytes = shape_.width * sizeof(S);
     const Index reach = (taps_ - 1) * dilation_;
     const bool commits = x_.commit && x_.history;
-    if (shape_.tokens <= kFewTokens && std::min<Index>(shape_.tokens, workers.count()) <= streams) {
+    if (shape_.tokens <= kFewTokens && std::min<Index>(shape_.tokens, threads.count()) <= streams) {
       const Index bytes = (3 * shape_.tokens + 2 * reach) * row_bytes;
-      return Runs(streams, bytes, workers).for_each([&](Index first, Index end) {
+      return Runs(streams, bytes, threads).for_each([&](Index first, Index end) {
         for (Index c = first; c < end; ++c) {
           run_part({0, gates() ? shape_.tokens : 0, shape_.tokens, c, c + 1});
           for (Index b = 0; commits && b < batch_.size(); ++b) commit(source_, batch_[b], c);
@@ -120,7 +120,7 @@ class Sweep {
     }
     // A run's last tokens are gated first, since the next run needs their factors and their
     // residual may be about to be overwritten.
-    const Runs runs(shape_.tokens, 3 * streams * row_bytes, workers, 1);
+    const Runs runs(shape_.tokens, 3 * streams * row_bytes, threads, 1);
     const auto part = [&](Index first, Index end) {
       const Index needed =
           end == shape_.tokens ? end : std::max({first, batch_.of_token(end).first, end - reach});
@@ -128,7 +128,7 @@ class Sweep {
     };
     if (gates()) runs.for_each([&](Index first, Index end) { gate_last(part(first, end)); });
     runs.for_each([&](Index first, Index end) { run_part(part(first, end)); });
-    if (commits) commit(source_, batch_, workers);
+    if (commits) commit(source_, batch_, threads);
   }
 
  private:
@@ -262,36 +262,36 @@ class Sweep {
 };
 
 template <typename S>
-void run_conv_residual(const ConvResidual& x, const Shape& shape, const Workers& workers) {
+void run_conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
   Step ungated{};
   ungated.residual = x.residual;
   ungated.conv = x.conv;
   ungated.sequences = x.sequences;
   ungated.residual_out = x.residual_out;
-  Sweep<S>(ungated, {shape, x.history, x.normed, x.gated}).run(workers);
+  Sweep<S>(ungated, {shape, x.history, x.normed, x.gated}).run(threads);
 }
 
 template <typename S>
-void run_step(const Step& x, const Shape& shape, const Workers& workers) {
+void run_step(const Step& x, const Shape& shape, const Threads& threads) {
   auto* factors = static_cast<Factors*>(x.workspace.data);
-  Sweep<S>(x, {shape, x.history, {}, {}, &x.gate, factors}).run(workers);
+  Sweep<S>(x, {shape, x.history, {}, {}, &x.gate, factors}).run(threads);
 }
 
-void any_conv_residual(const ConvResidual& x, const Shape& shape, const Workers& workers) {
-  if (shape.type == Scalar::float32) return run_conv_residual<float>(x, shape, workers);
-  run_conv_residual<BFloat16>(x, shape, workers);
+void any_conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
+  if (shape.type == Scalar::float32) return run_conv_residual<float>(x, shape, threads);
+  run_conv_residual<BFloat16>(x, shape, threads);
 }
 
-void any_update_history(const UpdateHistory& x, const Shape& shape, const Workers& workers) {
+void any_update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
   const Batch batch(x.sequences, shape.tokens);
   if (shape.type == Scalar::float32) {
-    return commit(Source<float>{shape, x.history, x.normed}, batch, workers);
+    return commit(Source<float>{shape, x.history, x.normed}, batch, threads);
   }
-  commit(Source<BFloat16>{shape, x.history, x.normed}, batch, workers);
+  commit(Source<BFloat16>{shape, x.history, x.normed}, batch, threads);
 }
 
-void any_step(const Step& x, const Shape& shape, const Workers& workers) {
-  (shape.type == Scalar::float32 ? run_step<float> : run_step<BFloat16>)(x, shape, workers);
+void any_step(const Step& x, const Shape& shape, const Threads& threads) {
+  (shape.type == Scalar::float32 ? run_step<float> : run_step<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE
@@ -304,16 +304,16 @@ HWY_EXPORT(any_conv_residual);
 HWY_EXPORT(any_update_history);
 HWY_EXPORT(any_step);
 
-void conv_residual(const ConvResidual& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_conv_residual)(x, shape, workers);
+void conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_conv_residual)(x, shape, threads);
 }
 
-void update_history(const UpdateHistory& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_update_history)(x, shape, workers);
+void update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_update_history)(x, shape, threads);
 }
 
-void step(const Step& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_step)(x, shape, workers);
+void step(const Step& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_step)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu

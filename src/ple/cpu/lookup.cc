@@ -54,7 +54,7 @@ void copy_row(const From* from, Index width, To* to) {
 }
 
 template <typename From, typename To>
-void run_gather(const Gather& x, const Shape& shape, const Workers& workers) {
+void run_gather(const Gather& x, const Shape& shape, const Threads& threads) {
   const Index heads = shape.streams;
   const Index bytes = x.table.shape[1] * sizeof(From);
   const auto source = [&](Index t, Index h) { return row<From>(x.table, index_at(x.rows, t, h)); };
@@ -66,7 +66,7 @@ void run_gather(const Gather& x, const Shape& shape, const Workers& workers) {
       hwy::Prefetch(first + bytes - 1);
     }
   };
-  Runs(shape.tokens, 4 * heads * bytes, workers).for_each([&](Index first, Index end) {
+  Runs(shape.tokens, 4 * heads * bytes, threads).for_each([&](Index first, Index end) {
     prefetch(first);
     for (Index t = first; t < end; ++t) {
       if (t + 1 < end) prefetch(t + 1);
@@ -77,14 +77,14 @@ void run_gather(const Gather& x, const Shape& shape, const Workers& workers) {
 }
 
 template <typename To>
-void gather_as(const Gather& x, const Shape& shape, const Workers& workers) {
-  if (x.table.type == Scalar::float32) return run_gather<float, To>(x, shape, workers);
-  if (x.table.type == Scalar::bfloat16) return run_gather<BFloat16, To>(x, shape, workers);
-  run_gather<std::uint8_t, To>(x, shape, workers);
+void gather_as(const Gather& x, const Shape& shape, const Threads& threads) {
+  if (x.table.type == Scalar::float32) return run_gather<float, To>(x, shape, threads);
+  if (x.table.type == Scalar::bfloat16) return run_gather<BFloat16, To>(x, shape, threads);
+  run_gather<std::uint8_t, To>(x, shape, threads);
 }
 
-void any_gather(const Gather& x, const Shape& shape, const Workers& workers) {
-  (shape.type == Scalar::float32 ? gather_as<float> : gather_as<BFloat16>)(x, shape, workers);
+void any_gather(const Gather& x, const Shape& shape, const Threads& threads) {
+  (shape.type == Scalar::float32 ? gather_as<float> : gather_as<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE
@@ -95,17 +95,17 @@ namespace assay::ple::cpu {
 
 HWY_EXPORT(any_gather);
 
-void gather(const Gather& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_gather)(x, shape, workers);
+void gather(const Gather& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_gather)(x, shape, threads);
 }
 
-void ngram_rows(const NgramRows& x, const Shape& shape, const Workers& workers) {
+void ngram_rows(const NgramRows& x, const Shape& shape, const Threads& threads) {
   constexpr Index kBytesOfADivision = 64;  // what could be moved in the same time
   const Hash& hash = x.hash;
   const Batch batch(x.sequences, shape.tokens);
   const Index kept = hash.multipliers.size() - 1;
   const Index heads = shape.streams / kept;
-  const Runs runs(shape.tokens, kBytesOfADivision * shape.streams, workers);
+  const Runs runs(shape.tokens, kBytesOfADivision * shape.streams, threads);
   runs.for_each([&](Index first, Index end) {
     for (Index t = first; t < end; ++t) {
       const Sequence sequence = batch.of_token(t);

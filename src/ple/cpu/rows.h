@@ -102,17 +102,17 @@ class Lookahead {
 class Runs {
  public:
   // More runs balance the threads better, but each starts with a cold cache.
-  Runs(Index count, Index bytes, const Workers& workers, Index for_a_thread = 4)
-      : count_(count), workers_(workers.at_most(count * bytes / kBytesForAThread)) {
+  Runs(Index count, Index bytes, const Threads& threads, Index for_a_thread = 4)
+      : count_(count), threads_(threads.at_most(count * bytes / kBytesForAThread)) {
     const Index longest = std::max<Index>(kMostBytes / std::max<Index>(bytes, 1), 1);
-    const Index runs = workers_.count() > 1 ? for_a_thread * workers_.count() : 1;
+    const Index runs = threads_.count() > 1 ? for_a_thread * threads_.count() : 1;
     length_ = std::clamp<Index>(divide_up(count, runs), 1, longest);
   }
 
   // Calls body(first, end).
   template <typename Body>
   void for_each(const Body& body) const {
-    workers_.for_each(divide_up(count_, length_), [&](Index i, int) {
+    threads_.for_each(divide_up(count_, length_), [&](Index i, int) {
       body(i * length_, std::min(count_, (i + 1) * length_));
     });
   }
@@ -122,7 +122,7 @@ class Runs {
   static constexpr Index kMostBytes = Index{16} << 20;
 
   Index count_;
-  Workers workers_;
+  Threads threads_;
   Index length_;
 };
 

@@ -229,9 +229,9 @@ void run_tokens(const Chain& x, const Shape& shape, Index first, Index end) {
 }
 
 template <typename S>
-void run_chain(const Chain& x, const Shape& shape, const Workers& workers) {
+void run_chain(const Chain& x, const Shape& shape, const Threads& threads) {
   const Index rows = (x.experts != nullptr ? x.experts->slots.shape[1] : 0) + 2 * shape.streams;
-  Runs(shape.tokens, rows * shape.width * sizeof(S), workers, 2)
+  Runs(shape.tokens, rows * shape.width * sizeof(S), threads, 2)
       .for_each([&](Index first, Index end) {
         run_tokens<S>(x, shape, first, end);
         hwy::FlushStream();
@@ -256,9 +256,9 @@ void mix_token(const Mix& x, const Shape& shape, Index token, Lookahead<S>& ahea
 }
 
 template <typename S>
-void run_mix(const Mix& x, const Shape& shape, const Workers& workers) {
+void run_mix(const Mix& x, const Shape& shape, const Threads& threads) {
   const Index bytes = 2 * shape.streams * shape.width * sizeof(S);
-  Runs(shape.tokens, bytes, workers).for_each([&](Index first, Index end) {
+  Runs(shape.tokens, bytes, threads).for_each([&](Index first, Index end) {
     for (Index t = first; t < end; ++t) {
       Lookahead<S> ahead;
       if (t + 1 < end) {
@@ -271,12 +271,12 @@ void run_mix(const Mix& x, const Shape& shape, const Workers& workers) {
   });
 }
 
-void any_chain(const Chain& x, const Shape& shape, const Workers& workers) {
-  (shape.type == Scalar::float32 ? run_chain<float> : run_chain<BFloat16>)(x, shape, workers);
+void any_chain(const Chain& x, const Shape& shape, const Threads& threads) {
+  (shape.type == Scalar::float32 ? run_chain<float> : run_chain<BFloat16>)(x, shape, threads);
 }
 
-void any_mix(const Mix& x, const Shape& shape, const Workers& workers) {
-  (shape.type == Scalar::float32 ? run_mix<float> : run_mix<BFloat16>)(x, shape, workers);
+void any_mix(const Mix& x, const Shape& shape, const Threads& threads) {
+  (shape.type == Scalar::float32 ? run_mix<float> : run_mix<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE
@@ -288,12 +288,12 @@ namespace assay::ple::cpu {
 HWY_EXPORT(any_chain);
 HWY_EXPORT(any_mix);
 
-void chain(const Chain& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_chain)(x, shape, workers);
+void chain(const Chain& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_chain)(x, shape, threads);
 }
 
-void mix(const Mix& x, const Shape& shape, const Workers& workers) {
-  HWY_DYNAMIC_DISPATCH(any_mix)(x, shape, workers);
+void mix(const Mix& x, const Shape& shape, const Threads& threads) {
+  HWY_DYNAMIC_DISPATCH(any_mix)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu

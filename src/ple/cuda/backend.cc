@@ -34,7 +34,7 @@ Batch batch_of(const Sequences& x, const Shape& shape, const Tensor& state) {
           shape.tokens, state ? state.shape[0] : std::numeric_limits<Index>::max()};
 }
 
-void chain(const Chain& x, const Shape& shape, const Workers& workers) {
+void chain(const Chain& x, const Shape& shape, const Threads& threads) {
   Tokens kernel{};
   kernel.rows = rows_of(shape);
   kernel.block_in = x.block;
@@ -64,12 +64,12 @@ void chain(const Chain& x, const Shape& shape, const Workers& workers) {
     kernel.normed_out = x.gated->normed;
     kernel.gates = x.gated->gates;
   }
-  gpu::Queue(workers.gpu()).launch<Kernels>(kernel, shape.tokens);
+  gpu::Queue(threads.gpu()).launch<Kernels>(kernel, shape.tokens);
 }
 
-void mix(const Mix& x, const Shape& shape, const Workers& workers) {
+void mix(const Mix& x, const Shape& shape, const Threads& threads) {
   const Rows rows = rows_of(shape);
-  gpu::Queue(workers.gpu())
+  gpu::Queue(threads.gpu())
       .for_each<Kernels>(MixQuad{rows, x.logits, x.normed, x.mixed}, shape.tokens * rows.quads());
 }
 
@@ -87,20 +87,20 @@ void shift_history(const gpu::Queue& queue, const Source& source, const Batch& b
                           batch.count * source.rows.streams * source.rows.quads());
 }
 
-void conv_residual(const ConvResidual& x, const Shape& shape, const Workers& workers) {
-  convolve(gpu::Queue(workers.gpu()),
+void conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
+  convolve(gpu::Queue(threads.gpu()),
            {rows_of(shape), x.gated, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
            batch_of(x.sequences, shape, x.history), x.conv, x.residual, x.residual_out, {});
 }
 
-void update_history(const UpdateHistory& x, const Shape& shape, const Workers& workers) {
-  shift_history(gpu::Queue(workers.gpu()),
+void update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
+  shift_history(gpu::Queue(threads.gpu()),
                 {rows_of(shape), {}, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
                 batch_of(x.sequences, shape, x.history));
 }
 
-void step(const Step& x, const Shape& shape, const Workers& workers) {
-  const gpu::Queue queue(workers.gpu());
+void step(const Step& x, const Shape& shape, const Threads& threads) {
+  const gpu::Queue queue(threads.gpu());
   Tokens gating{};
   gating.rows = rows_of(shape);
   gating.residual = x.residual;
@@ -116,7 +116,7 @@ void step(const Step& x, const Shape& shape, const Workers& workers) {
   if (x.history && x.commit) shift_history(queue, source, batch);
 }
 
-void ngram_rows(const NgramRows& x, const Shape& shape, const Workers& workers) {
+void ngram_rows(const NgramRows& x, const Shape& shape, const Threads& threads) {
   const Hash& hash = x.hash;
   const HashHead work{batch_of(x.sequences, shape, x.context),
                       x.ids,
@@ -129,18 +129,18 @@ void ngram_rows(const NgramRows& x, const Shape& shape, const Workers& workers) 
                       hash.multipliers.size() - 1,
                       hash.vocabulary,
                       hash.eos};
-  gpu::Queue(workers.gpu()).for_each<Kernels>(work, shape.tokens * shape.streams);
+  gpu::Queue(threads.gpu()).for_each<Kernels>(work, shape.tokens * shape.streams);
 }
 
-void update_context(const UpdateContext& x, const Shape& shape, const Workers& workers) {
+void update_context(const UpdateContext& x, const Shape& shape, const Threads& threads) {
   const Batch batch = batch_of(x.sequences, shape, x.context);
-  gpu::Queue(workers.gpu())
+  gpu::Queue(threads.gpu())
       .for_each<Kernels>(ShiftContext{batch, x.ids, x.context, x.context.shape[1]}, batch.count);
 }
 
-void gather(const Gather& x, const Shape& shape, const Workers& workers) {
+void gather(const Gather& x, const Shape& shape, const Threads& threads) {
   const Rows rows = rows_of(shape);
-  gpu::Queue(workers.gpu())
+  gpu::Queue(threads.gpu())
       .for_each<Kernels>(GatherQuad{rows, x.table, x.table.shape[0], x.rows, x.embeddings},
                          shape.tokens * shape.streams * rows.quads());
 }

@@ -46,8 +46,8 @@ class Temporary {
 };
 
 template <typename Body>
-void for_each_stream(const Shape& shape, const Workers& workers, const Body& body) {
-  workers.for_each(shape.tokens * shape.streams,
+void for_each_stream(const Shape& shape, const Threads& threads, const Body& body) {
+  threads.for_each(shape.tokens * shape.streams,
                    [&](Index i, int) { body(i / shape.streams, i % shape.streams); });
 }
 
@@ -62,8 +62,8 @@ Row norm(Row x, const Row& gains, Gains convention, double epsilon) {
 }
 
 void combine(const Experts& x, const MutableTensor& block, const Shape& shape,
-             const Workers& workers) {
-  workers.for_each(shape.tokens, [&](Index t, int) {
+             const Threads& threads) {
+  threads.for_each(shape.tokens, [&](Index t, int) {
     Row sum(shape.width);
     const auto add = [&](double weight, const Row& row) {
       for (Index d = 0; d < shape.width; ++d) sum[d] += weight * row[d];
@@ -77,8 +77,8 @@ void combine(const Experts& x, const MutableTensor& block, const Shape& shape,
   });
 }
 
-void write(const Tensor& block, const Write& x, const Shape& shape, const Workers& workers) {
-  for_each_stream(shape, workers, [&](Index t, Index c) {
+void write(const Tensor& block, const Write& x, const Shape& shape, const Threads& threads) {
+  for_each_stream(shape, threads, [&](Index t, Index c) {
     const double weight =
         2 * sigmoid(number_at(x.logits, t, c) / static_cast<double>(shape.streams));
     const Row added = row_of(block, t);
@@ -89,8 +89,8 @@ void write(const Tensor& block, const Write& x, const Shape& shape, const Worker
 }
 
 void gate(const Tensor& residual, const Gate& x, const Gated& out, const Shape& shape,
-          const Workers& workers) {
-  for_each_stream(shape, workers, [&](Index t, Index c) {
+          const Threads& threads) {
+  for_each_stream(shape, threads, [&](Index t, Index c) {
     const auto normed = [&](const Row& row, const Tensor& gains) {
       return norm(row, row_of(gains, c), x.convention, x.epsilon);
     };
@@ -110,26 +110,26 @@ void gate(const Tensor& residual, const Gate& x, const Gated& out, const Shape& 
   });
 }
 
-void chain(const Chain& x, const Shape& shape, const Workers& workers) {
-  if (x.block_out) return combine(*x.experts, x.block_out, shape, workers);
+void chain(const Chain& x, const Shape& shape, const Threads& threads) {
+  if (x.block_out) return combine(*x.experts, x.block_out, shape, threads);
   if (x.experts != nullptr) {
     const Temporary block(shape.type, {shape.tokens, shape.width});
-    combine(*x.experts, block.view, shape, workers);
-    write(block.view, *x.write, shape, workers);
+    combine(*x.experts, block.view, shape, threads);
+    write(block.view, *x.write, shape, threads);
   } else if (x.write != nullptr) {
-    write(x.block, *x.write, shape, workers);
+    write(x.block, *x.write, shape, threads);
   }
   const Tensor residual = x.write != nullptr ? Tensor(x.write->residual_out) : x.residual;
-  if (x.gate != nullptr) gate(residual, *x.gate, *x.gated, shape, workers);
+  if (x.gate != nullptr) gate(residual, *x.gate, *x.gated, shape, threads);
   if (x.norm == nullptr) return;
-  for_each_stream(shape, workers, [&](Index t, Index c) {
+  for_each_stream(shape, threads, [&](Index t, Index c) {
     put(norm(row_of(residual, t, c), row_of(x.norm->gains, c), x.norm->convention, x.norm->epsilon),
         x.norm->normed, t, c);
   });
 }
 
-void mix(const Mix& x, const Shape& shape, const Workers& workers) {
-  workers.for_each(shape.tokens, [&](Index t, int) {
+void mix(const Mix& x, const Shape& shape, const Threads& threads) {
+  threads.for_each(shape.tokens, [&](Index t, int) {
     Row mean(shape.width);
     for (Index c = 0; c < shape.streams; ++c) {
       const Row logits = row_of(x.logits, t, c);
@@ -149,10 +149,10 @@ Row extended(const Tensor& normed, const Tensor& history, const Sequence& sequen
   return history ? row_of(history, sequence.slot, history.shape[1] + t, c) : Row(normed.shape[2]);
 }
 
-void conv_residual(const ConvResidual& x, const Shape& shape, const Workers& workers) {
+void conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
   const Batch batch(x.sequences, shape.tokens);
   const Index taps = x.conv.weight.shape[2];
-  for_each_stream(shape, workers, [&](Index t, Index c) {
+  for_each_stream(shape, threads, [&](Index t, Index c) {
     const Sequence sequence = batch.of_token(t);
     const Row weight = read(x.conv.weight, c * shape.width * taps, shape.width * taps);
     Row y(shape.width);
@@ -168,10 +168,10 @@ void conv_residual(const ConvResidual& x, const Shape& shape, const Workers& wor
   });
 }
 
-void update_history(const UpdateHistory& x, const Shape& shape, const Workers& workers) {
+void update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
   const Batch batch(x.sequences, shape.tokens);
   const Index rows = x.history.shape[1];
-  for_each_stream({batch.size(), shape.streams, shape.width, shape.type}, workers,
+  for_each_stream({batch.size(), shape.streams, shape.width, shape.type}, threads,
                   [&](Index b, Index c) {
                     const Sequence sequence = batch[b];
                     for (Index i = 0; i < rows; ++i) {
@@ -181,21 +181,21 @@ void update_history(const UpdateHistory& x, const Shape& shape, const Workers& w
                   });
 }
 
-void step(const Step& x, const Shape& shape, const Workers& workers) {
+void step(const Step& x, const Shape& shape, const Threads& threads) {
   const Temporary gated(shape.type, x.residual.shape);
   const Temporary unkept(shape.type, x.residual.shape);
   const MutableTensor normed = x.normed ? x.normed : unkept.view;
-  gate(x.residual, x.gate, {gated.view, normed}, shape, workers);
+  gate(x.residual, x.gate, {gated.view, normed}, shape, threads);
   conv_residual({x.add_residual ? x.residual : Tensor(), gated.view, normed, x.conv, x.history,
                  x.sequences, x.residual_out},
-                shape, workers);
-  if (x.history && x.commit) update_history({normed, x.sequences, x.history}, shape, workers);
+                shape, threads);
+  if (x.history && x.commit) update_history({normed, x.sequences, x.history}, shape, threads);
 }
 
-void ngram_rows(const NgramRows& x, const Shape& shape, const Workers& workers) {
+void ngram_rows(const NgramRows& x, const Shape& shape, const Threads& threads) {
   const Batch batch(x.sequences, shape.tokens);
   const Index kept = x.hash.multipliers.size() - 1;
-  for_each_stream(shape, workers, [&](Index t, Index head) {
+  for_each_stream(shape, threads, [&](Index t, Index head) {
     const Sequence sequence = batch.of_token(t);
     const auto id = [&](Index back) {
       const Index position = t - sequence.first - back;
@@ -229,8 +229,8 @@ Row dequantise(const Row& bytes) {
   return values;
 }
 
-void gather(const Gather& x, const Shape& shape, const Workers& workers) {
-  for_each_stream(shape, workers, [&](Index t, Index head) {
+void gather(const Gather& x, const Shape& shape, const Threads& threads) {
+  for_each_stream(shape, threads, [&](Index t, Index head) {
     const Row row = row_of(x.table, index_at(x.rows, t, head));
     put(x.table.type == Scalar::uint8 ? dequantise(row) : row, x.embeddings, t, head * shape.width);
   });
