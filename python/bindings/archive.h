@@ -51,7 +51,7 @@ inline Archive from_python(const Packed& packed) {
     if (!flags && array.dtype() != nb::dtype<double>())
       throw nb::type_error("A model holds float64 and uint8.");
     const auto* bytes = static_cast<const std::byte*>(array.data());
-    archive.arrays[name] = {flags ? "uint8" : "float64",
+    archive.arrays[name] = {flags ? ElementType::uint8 : ElementType::float64,
                             {array.shape_ptr(), array.shape_ptr() + array.ndim()},
                             {bytes, bytes + array.nbytes()}};
   }
@@ -61,9 +61,9 @@ inline Archive from_python(const Packed& packed) {
 inline std::pair<std::string, std::map<std::string, Numpy>> to_python(Archive archive) {
   std::map<std::string, Numpy> arrays;
   for (auto& [name, array] : archive.arrays) {
-    if (array.type == "uint8")
+    if (array.type == ElementType::uint8)
       arrays[name] = to_numpy<std::uint8_t>(std::move(array.bytes), array.shape);
-    if (array.type == "float64")
+    if (array.type == ElementType::float64)
       arrays[name] = to_numpy<double>(std::move(array.bytes), array.shape);
   }
   return {std::move(archive.json), std::move(arrays)};

@@ -32,7 +32,9 @@ Arrays copy_arrays(const RawArrays& raw) {
   for (const auto& [name, parts] : raw) {
     const auto& [type, shape, values] = parts;
     const auto bytes = std::as_bytes(std::span(values.data(), values.size()));
-    arrays[name] = {type, shape, {bytes.begin(), bytes.end()}};
+    const auto known = find_element_type(type);
+    arrays[name] = {
+        known.value_or(ElementType::bytes), shape, {bytes.begin(), bytes.end()}, known ? "" : type};
   }
   return arrays;
 }

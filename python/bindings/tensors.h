@@ -27,16 +27,16 @@ class Tensors {
   }
 
  private:
-  static std::optional<Scalar> find_type(nb::dlpack::dtype type) {
+  static std::optional<ElementType> find_type(nb::dlpack::dtype type) {
     constexpr auto kFloat = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Float);
     constexpr auto kBfloat = static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat);
-    if (type == nb::dtype<float>()) return Scalar::float32;
-    if (type == nb::dlpack::dtype{kBfloat, 16, 1}) return Scalar::bfloat16;
-    if (type == nb::dlpack::dtype{kFloat, 16, 1}) return Scalar::float16;
-    if (type == nb::dtype<double>()) return Scalar::float64;
-    if (type == nb::dtype<std::int32_t>()) return Scalar::int32;
-    if (type == nb::dtype<std::int64_t>()) return Scalar::int64;
-    if (type == nb::dtype<std::uint8_t>() || type == nb::dtype<bool>()) return Scalar::uint8;
+    if (type == nb::dtype<float>()) return ElementType::float32;
+    if (type == nb::dlpack::dtype{kBfloat, 16, 1}) return ElementType::bfloat16;
+    if (type == nb::dlpack::dtype{kFloat, 16, 1}) return ElementType::float16;
+    if (type == nb::dtype<double>()) return ElementType::float64;
+    if (type == nb::dtype<std::int32_t>()) return ElementType::int32;
+    if (type == nb::dtype<std::int64_t>()) return ElementType::int64;
+    if (type == nb::dtype<std::uint8_t>() || type == nb::dtype<bool>()) return ElementType::uint8;
     return std::nullopt;
   }
 
@@ -44,12 +44,12 @@ class Tensors {
   Tensor view(const char* name, nb::handle value) {
     if (value.is_none()) return {};
     Imported array;
-    std::optional<Scalar> type;
+    std::optional<ElementType> type;
     if (nb::try_cast(value, array, false)) {
       type = find_type(array.dtype());
     } else if (nb::str(nb::getattr(value, "dtype", nb::none())).equal(nb::str("bfloat16")) &&
                nb::try_cast(value.attr("view")("uint16"), array, false)) {
-      type = Scalar::bfloat16;  // ml_dtypes's, which neither DLPack nor a buffer carries
+      type = ElementType::bfloat16;  // ml_dtypes's, which neither DLPack nor a buffer carries
     }
     if (!type) {
       throw InputError(std::string(name) + " has a type, byte order or strides that assay cannot " +

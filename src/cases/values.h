@@ -15,7 +15,7 @@ namespace assay::cases {
 class Values {
  public:
   Values() = default;
-  explicit Values(const Extents& shape, Scalar type = Scalar::float32)
+  explicit Values(const Extents& shape, ElementType type = ElementType::float32)
       : view_(nullptr, type, shape), bytes_(byte_count(), std::byte{}) {
     view_.data = bytes_.data();
   }
@@ -28,7 +28,7 @@ class Values {
     return values;
   }
 
-  [[nodiscard]] Values converted(Scalar type) const {
+  [[nodiscard]] Values converted(ElementType type) const {
     Values result(view_.shape, type);
     if (type == view_.type) {
       std::ranges::copy(as<std::byte>(), result.bytes_.data());
@@ -67,7 +67,7 @@ class Values {
   // As float32, so that sides which store different types can be compared.
   void report(qualify::Run& run, const std::string& name) const {
     if (run.gated())
-      run.untimed([&] { run.output(name, fetched().converted(Scalar::float32).array()); });
+      run.untimed([&] { run.output(name, fetched().converted(ElementType::float32).array()); });
   }
 
   // With whatever this side has written on the GPU.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "assay/core/frames.h"
 #include "core/elements.h"
 #include "core/memory.h"
 #include "core/reject.h"

@@ -24,9 +24,8 @@ StoredType StoredType::parse(std::string_view text) {
   if (text.size() >= 3) {
     Index bytes = 0;
     std::from_chars(text.data() + 2, text.data() + text.size(), bytes);
-    if (const auto type = find_element_type(text[1], bytes)) {
-      return {*type, text[0] == kForeignOrder};
-    }
+    const auto type = find_element_type(text[1] == 'b' ? 'u' : text[1], bytes);
+    if (type && holds_counts(*type)) return {*type, text[0] == kForeignOrder};
   }
   reject("Counts must be integers or real floats, but their type is '{}'.", text);
 }

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "assay/core/frames.h"
+#include "assay/core/element_type.h"
 
 namespace assay {
 
@@ -12,7 +12,7 @@ struct StoredType {
   ElementType type;
   bool swapped;
 
-  // Parses NumPy's notation, such as "<u2".
+  // Parses NumPy's notation, such as "<u2", for a type of counts. Booleans are read as uint8.
   static StoredType parse(std::string_view text);
 
   void make_native(std::byte* elements, Index count) const;

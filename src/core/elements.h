@@ -2,11 +2,12 @@
 
 #include <Eigen/Core>
 
-#include "assay/core/frames.h"
+#include "assay/core/element_type.h"
+#include "core/reject.h"
 
 namespace assay {
 
-// Calls use(values) with `bytes` as a pointer to their own type.
+// Calls use(values) with `bytes` as a pointer to their own type, which `holds_counts`.
 template <typename Use>
 auto visit_elements(const std::byte* bytes, ElementType type, const Use& use) {
   switch (type) {
@@ -32,8 +33,10 @@ auto visit_elements(const std::byte* bytes, ElementType type, const Use& use) {
       return use(reinterpret_cast<const float*>(bytes));
     case ElementType::float64:
       return use(reinterpret_cast<const double*>(bytes));
-    default:
+    case ElementType::longdouble:
       return use(reinterpret_cast<const long double*>(bytes));
+    default:
+      reject("Values of type {} are not plain real numbers.", name_of(type));
   }
 }
 

@@ -1,31 +1,9 @@
 #include "assay/core/frames.h"
 
-#include <array>
-
 #include "core/reject.h"
 
 namespace assay {
 namespace {
-
-struct ElementTraits {
-  char kind;
-  Index bytes;
-  std::string_view name;
-};
-
-// In the order of ElementType.
-constexpr std::array<ElementTraits, 12> kElements{{{'u', 1, "uint8"},
-                                                   {'u', 2, "uint16"},
-                                                   {'u', 4, "uint32"},
-                                                   {'u', 8, "uint64"},
-                                                   {'i', 1, "int8"},
-                                                   {'i', 2, "int16"},
-                                                   {'i', 4, "int32"},
-                                                   {'i', 8, "int64"},
-                                                   {'f', 2, "float16"},
-                                                   {'f', 4, "float32"},
-                                                   {'f', 8, "float64"},
-                                                   {'f', sizeof(long double), "longdouble"}}};
 
 void check_sides(std::string_view what, Shape shape, Index limit) {
   if (shape.rows < 1 || shape.columns < 1 || shape.rows > limit || shape.columns > limit) {
@@ -35,21 +13,6 @@ void check_sides(std::string_view what, Shape shape, Index limit) {
 }
 
 }  // namespace
-
-Index size_of(ElementType type) { return kElements.at(static_cast<std::size_t>(type)).bytes; }
-
-std::string_view name_of(ElementType type) {
-  return kElements.at(static_cast<std::size_t>(type)).name;
-}
-
-std::optional<ElementType> find_element_type(char kind, Index bytes) {
-  for (std::size_t i = 0; i < kElements.size(); ++i) {
-    if (kElements[i].kind == (kind == 'b' ? 'u' : kind) && kElements[i].bytes == bytes) {
-      return static_cast<ElementType>(i);
-    }
-  }
-  return std::nullopt;
-}
 
 void FramesInfo::set_dimensions(std::span<const Index> dimensions) {
   const std::size_t rank = dimensions.size();
@@ -87,6 +50,8 @@ void Frames::read(Index first, Index count, void* out) const {
   if (first < 0 || count < 0 || count > info_.frame_count - first) {
     reject("Cannot read {} frames from frame {}: there are {}.", count, first, info_.frame_count);
   }
+  if (!holds_counts(info_.element_type))
+    reject("Counts must be integers or real floats, not {}.", name_of(info_.element_type));
   if (count > 0) read_frames(first, count, static_cast<std::byte*>(out));
 }
 

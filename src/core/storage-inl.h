@@ -72,7 +72,7 @@ HWY_INLINE Vector load(const Float16* from) {
   }
   float values[kLanes];
   for (int i = 0; i < kLanes; ++i) {
-    values[i] = static_cast<float>(read_scalar(Scalar::float16, from, i));
+    values[i] = static_cast<float>(read_scalar(ElementType::float16, from, i));
   }
   return load(values);
 }
@@ -84,7 +84,7 @@ HWY_INLINE void store(Vector values, Float16* to) {
   }
   float lanes[kLanes];
   store(values, lanes);
-  for (int i = 0; i < kLanes; ++i) write_scalar(Scalar::float16, to, i, lanes[i]);
+  for (int i = 0; i < kLanes; ++i) write_scalar(ElementType::float16, to, i, lanes[i]);
 }
 
 // The first `count` lanes; the others are zero.
@@ -110,15 +110,15 @@ HWY_INLINE void convert(const From* from, Index count, To* to) {
 }
 
 // `type` is float32, float16 or bfloat16.
-inline void widen(Scalar type, const void* from, Index count, float* to) {
-  if (type == Scalar::float32) return convert(static_cast<const float*>(from), count, to);
-  if (type == Scalar::float16) return convert(static_cast<const Float16*>(from), count, to);
+inline void widen(ElementType type, const void* from, Index count, float* to) {
+  if (type == ElementType::float32) return convert(static_cast<const float*>(from), count, to);
+  if (type == ElementType::float16) return convert(static_cast<const Float16*>(from), count, to);
   convert(static_cast<const BFloat16*>(from), count, to);
 }
 
-inline void narrow(const float* from, Index count, Scalar type, void* to) {
-  if (type == Scalar::float32) return convert(from, count, static_cast<float*>(to));
-  if (type == Scalar::float16) return convert(from, count, static_cast<Float16*>(to));
+inline void narrow(const float* from, Index count, ElementType type, void* to) {
+  if (type == ElementType::float32) return convert(from, count, static_cast<float*>(to));
+  if (type == ElementType::float16) return convert(from, count, static_cast<Float16*>(to));
   convert(from, count, static_cast<BFloat16*>(to));
 }
 

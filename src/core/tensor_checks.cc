@@ -48,15 +48,15 @@ void require_rank(std::string_view name, const Tensor& tensor, int rank, std::st
 }
 
 void require_type(std::string_view name, const Tensor& tensor,
-                  std::initializer_list<Scalar> types) {
+                  std::initializer_list<ElementType> types) {
   if (std::ranges::find(types, tensor.type) != types.end()) return;
   std::vector<std::string_view> names;
-  for (const Scalar type : types) names.push_back(name_of(type));
+  for (const ElementType type : types) names.push_back(name_of(type));
   reject("{} must be {}, not {}.", name, fmt::join(names, " or "), name_of(tensor.type));
 }
 
-void require_tensor(std::string_view name, const Tensor& tensor, Scalar type, const Extents& shape,
-                    int free_axes) {
+void require_tensor(std::string_view name, const Tensor& tensor, ElementType type,
+                    const Extents& shape, int free_axes) {
   require_present(name, tensor);
   require_type(name, tensor, {type});
   if (tensor.shape != shape) {

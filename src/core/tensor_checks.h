@@ -15,14 +15,15 @@ inline constexpr Index kMaxTensorElements = Index{1} << 48;
 // `axes` describes the shape for the message, as in "[B, T, F]".
 void require_rank(std::string_view name, const Tensor& tensor, int rank, std::string_view axes);
 
-void require_type(std::string_view name, const Tensor& tensor, std::initializer_list<Scalar> types);
+void require_type(std::string_view name, const Tensor& tensor,
+                  std::initializer_list<ElementType> types);
 
 // The first `free_axes` axes may have any strides; the others must be dense and row-major.
-void require_tensor(std::string_view name, const Tensor& tensor, Scalar type, const Extents& shape,
-                    int free_axes = 0);
+void require_tensor(std::string_view name, const Tensor& tensor, ElementType type,
+                    const Extents& shape, int free_axes = 0);
 
 // The same for an argument that may be absent.
-inline void allow_tensor(std::string_view name, const Tensor& tensor, Scalar type,
+inline void allow_tensor(std::string_view name, const Tensor& tensor, ElementType type,
                          const Extents& shape, int free_axes = 0) {
   if (tensor) require_tensor(name, tensor, type, shape, free_axes);
 }

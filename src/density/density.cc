@@ -14,10 +14,10 @@ constexpr int kBatchAndStepAxes = 2;
 // The sizes and types that a call's first tensor sets for the others.
 struct Call {
   Sizes sizes;
-  Scalar stored;  // of features, weights and controls
+  ElementType stored;  // of features, weights and controls
 
-  [[nodiscard]] Scalar state() const {
-    return stored == Scalar::float64 ? Scalar::float64 : Scalar::float32;
+  [[nodiscard]] ElementType state() const {
+    return stored == ElementType::float64 ? ElementType::float64 : ElementType::float32;
   }
 
   void reads_matrices(std::string_view name, const Tensor& tensor) const {
@@ -45,17 +45,17 @@ struct Call {
 };
 
 bool is_exact(const Tensor& tensor, const Execution& execution) {
-  return tensor.type == Scalar::float64 && execution.device == Device::reference;
+  return tensor.type == ElementType::float64 && execution.device == Device::reference;
 }
 
 void require_storage(std::string_view name, const Tensor& tensor, const Execution& execution) {
   if (is_exact(tensor, execution)) return;
-  require_type(name, tensor, {Scalar::float32, Scalar::float16, Scalar::bfloat16});
+  require_type(name, tensor, {ElementType::float32, ElementType::float16, ElementType::bfloat16});
 }
 
 Call of_matrices(const Tensor& a, const Execution& execution) {
   require_rank("a", a, 6, "[B, T, G, N, N, 2]");
-  if (!is_exact(a, execution)) require_type("a", a, {Scalar::float32});
+  if (!is_exact(a, execution)) require_type("a", a, {ElementType::float32});
   const Index levels = a.shape[3];
   if (levels < 2 || levels > 4) reject("a must hold matrices of 2, 3 or 4 rows, not {}.", levels);
   const Call call{{a.shape[0], a.shape[1], a.shape[2], levels}, a.type};

@@ -49,10 +49,10 @@ int to_int(Index count) {
 }
 
 cudaDataType type_of(const Matrix& matrix) {
-  return matrix.type == Scalar::float64   ? CUDA_R_64F
-         : matrix.type == Scalar::float32 ? CUDA_R_32F
-         : matrix.type == Scalar::float16 ? CUDA_R_16F
-                                          : CUDA_R_16BF;
+  return matrix.type == ElementType::float64   ? CUDA_R_64F
+         : matrix.type == ElementType::float32 ? CUDA_R_32F
+         : matrix.type == ElementType::float16 ? CUDA_R_16F
+                                               : CUDA_R_16BF;
 }
 
 cublasOperation_t operation_of(const Matrix& matrix) {
@@ -186,7 +186,7 @@ class Cuda final : public Runtime {
 
   void multiply(const Product& product, Stream stream) override {
     const auto& [a, b, c, shape, depth, scale, keep] = product;
-    const bool wide = a.type == Scalar::float64;
+    const bool wide = a.type == ElementType::float64;
     const std::array narrow{static_cast<float>(scale), static_cast<float>(keep)};
     const std::lock_guard lock(mutex_);
     check(Cublas::get().gemm(

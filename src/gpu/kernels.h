@@ -14,7 +14,7 @@ struct Probe {
   float* result;
 
   static ASSAY_ANYWHERE float term(int i) {
-    const Scalar type = i % 2 == 0 ? Scalar::float16 : Scalar::bfloat16;
+    const ElementType type = i % 2 == 0 ? ElementType::float16 : ElementType::bfloat16;
     return widen(type, narrow(type, 0.37F * static_cast<float>(i))) +
            phasor(static_cast<float>(i) / 7).imag;
   }

@@ -29,7 +29,7 @@ struct Launch {
 // Column-major.
 struct Matrix {
   void* data;
-  Scalar type;
+  ElementType type;
   Index stride;  // from one column to the next
   bool transposed = false;
 };

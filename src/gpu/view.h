@@ -10,19 +10,19 @@
 namespace assay::gpu {
 
 // Between float and the bits of a float16 or bfloat16, to nearest and ties to even.
-ASSAY_ANYWHERE float widen(Scalar type, std::uint16_t bits) {
+ASSAY_ANYWHERE float widen(ElementType type, std::uint16_t bits) {
 #ifdef __CUDA_ARCH__
-  return type == Scalar::bfloat16 ? __uint_as_float(unsigned{bits} << 16)
-                                  : __half2float(__ushort_as_half(bits));
+  return type == ElementType::bfloat16 ? __uint_as_float(unsigned{bits} << 16)
+                                       : __half2float(__ushort_as_half(bits));
 #else
   return static_cast<float>(read_scalar(type, &bits, 0));
 #endif
 }
 
-ASSAY_ANYWHERE std::uint16_t narrow(Scalar type, float value) {
+ASSAY_ANYWHERE std::uint16_t narrow(ElementType type, float value) {
 #ifdef __CUDA_ARCH__
-  return type == Scalar::bfloat16 ? __bfloat16_as_ushort(__float2bfloat16_rn(value))
-                                  : __half_as_ushort(__float2half_rn(value));
+  return type == ElementType::bfloat16 ? __bfloat16_as_ushort(__float2bfloat16_rn(value))
+                                       : __half_as_ushort(__float2half_rn(value));
 #else
   std::uint16_t bits = 0;
   write_scalar(type, &bits, 0, value);
@@ -41,7 +41,7 @@ struct View {
         strides{tensor.strides[0], tensor.strides[1]} {}
 
   void* data = nullptr;
-  Scalar type = Scalar::float32;
+  ElementType type = ElementType::float32;
   bool present = false;
   Index strides[2] = {};
 
@@ -51,11 +51,11 @@ struct View {
 
   // For float32, float16 and bfloat16.
   [[nodiscard]] ASSAY_ANYWHERE float number(Index at) const {
-    if (type == Scalar::float32) return static_cast<const float*>(data)[at];
+    if (type == ElementType::float32) return static_cast<const float*>(data)[at];
     return widen(type, static_cast<const std::uint16_t*>(data)[at]);
   }
   ASSAY_ANYWHERE void set_number(Index at, float value) const {
-    if (type == Scalar::float32) {
+    if (type == ElementType::float32) {
       static_cast<float*>(data)[at] = value;
     } else {
       static_cast<std::uint16_t*>(data)[at] = narrow(type, value);
@@ -64,12 +64,12 @@ struct View {
 
   // For int32, int64 and uint8.
   [[nodiscard]] ASSAY_ANYWHERE Index whole(Index i, Index j = 0) const {
-    if (type == Scalar::uint8) return static_cast<const std::uint8_t*>(data)[offset(i, j)];
-    if (type == Scalar::int32) return static_cast<const std::int32_t*>(data)[offset(i, j)];
+    if (type == ElementType::uint8) return static_cast<const std::uint8_t*>(data)[offset(i, j)];
+    if (type == ElementType::int32) return static_cast<const std::int32_t*>(data)[offset(i, j)];
     return static_cast<const Index*>(data)[offset(i, j)];
   }
   ASSAY_ANYWHERE void set_whole(Index i, Index j, Index value) const {
-    if (type == Scalar::int32) {
+    if (type == ElementType::int32) {
       static_cast<std::int32_t*>(data)[offset(i, j)] = static_cast<std::int32_t>(value);
     } else {
       static_cast<Index*>(data)[offset(i, j)] = value;

@@ -38,11 +38,9 @@ void save_archive(const std::filesystem::path& path, const Archive& archive) {
   writer.add_dataset(kDescription, ElementType::uint8, {std::ssize(archive.json)},
                      archive.json.data());
   for (const auto& [name, array] : archive.arrays) {
-    const bool flags = array.type == type_name<std::uint8_t>();
-    if (!flags && array.type != type_name<double>()) reject("A model cannot hold {}.", array.type);
-    writer.add_dataset(std::string(kArrays) + name,
-                       flags ? ElementType::uint8 : ElementType::float64, array.shape,
-                       array.bytes.data());
+    if (array.type != ElementType::uint8 && array.type != ElementType::float64)
+      reject("A model cannot hold {}.", array.type_name());
+    writer.add_dataset(std::string(kArrays) + name, array.type, array.shape, array.bytes.data());
   }
   writer.write_to(file);
   file.commit();

@@ -99,6 +99,7 @@ std::optional<ElementType> element_type_of(const Handle& dataset) {
 
 Handle memory_type(ElementType type) {
   if (type == ElementType::float16) return half_precision();
+  if (!holds_counts(type)) reject("A dataset cannot hold {}.", name_of(type));
   // In the order of ElementType.
   const hid_t native[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_UINT16, H5T_NATIVE_UINT32,
                           H5T_NATIVE_UINT64, H5T_NATIVE_INT8,   H5T_NATIVE_INT16,

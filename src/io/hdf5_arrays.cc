@@ -19,27 +19,28 @@ std::string member_name(const h5::Handle& compound, unsigned member) {
   return name.get();
 }
 
-// Empty unless the type is a number. h5py stores a complex number as the members "r" and "i".
-std::string number_type(const h5::Handle& type) {
+// Nothing unless the type is a number. h5py stores a complex number as the members "r" and "i".
+std::optional<ElementType> number_type(const h5::Handle& type) {
   const auto bytes = static_cast<Index>(H5Tget_size(*type));
   switch (H5Tget_class(*type)) {
     case H5T_ENUM:
       return number_type(h5::Handle(H5Tget_super(*type)));
     case H5T_INTEGER:
-      return type_name(H5Tget_sign(*type) == H5T_SGN_NONE ? 'u' : 'i', bytes);
+      return find_element_type(H5Tget_sign(*type) == H5T_SGN_NONE ? 'u' : 'i', bytes);
     case H5T_FLOAT:
-      return type_name('f', bytes);
+      return find_element_type('f', bytes);
     case H5T_COMPOUND: {
       const auto is_half = [&](unsigned member, std::string_view name) {
         return member_name(type, member) == name &&
                number_type(h5::Handle(H5Tget_member_type(*type, member))) ==
-                   type_name('f', bytes / 2);
+                   find_element_type('f', bytes / 2);
       };
-      const bool complex = H5Tget_nmembers(*type) == 2 && is_half(0, "r") && is_half(1, "i");
-      return complex ? type_name('c', bytes) : "";
+      const bool complex = find_element_type('f', bytes / 2) && H5Tget_nmembers(*type) == 2 &&
+                           is_half(0, "r") && is_half(1, "i");
+      return complex ? find_element_type('c', bytes) : std::nullopt;
     }
     default:
-      return "";
+      return std::nullopt;
   }
 }
 
@@ -58,8 +59,8 @@ void add_run(Places& places, const void* first, std::size_t count, std::size_t s
 // Takes the values of `type` at `places` apart, until each array holds one plain type.
 void add_arrays(const std::string& name, const h5::Handle& type, std::vector<Index> shape,
                 const Places& places, Arrays& arrays) {
-  const std::string number = number_type(type);
-  const H5T_class_t kind = number.empty() ? H5Tget_class(*type) : H5T_NO_CLASS;
+  const auto number = number_type(type);
+  const H5T_class_t kind = number ? H5T_NO_CLASS : H5Tget_class(*type);
   if (kind == H5T_COMPOUND) {
     for (int member = 0; member < H5Tget_nmembers(*type); ++member) {
       Places inner = places;
@@ -83,7 +84,7 @@ void add_arrays(const std::string& name, const h5::Handle& type, std::vector<Ind
     arrays[name + "/lengths"].shape = std::move(shape);
     add_arrays(name, base, {std::ssize(inner)}, inner, arrays);
   } else {
-    Array& array = arrays[name] = {number.empty() ? "bytes" : number, std::move(shape), {}};
+    Array& array = arrays[name] = {number.value_or(ElementType::bytes), std::move(shape), {}};
     const bool pointers = H5Tis_variable_str(*type) > 0;
     std::size_t size = H5Tget_size(*type);
     for (const std::byte* place : places) {
@@ -106,11 +107,11 @@ void add_dataset(const std::string& name, const h5::Handle& dataset, Arrays& arr
   const h5::Handle space(H5Dget_space(*dataset));
   std::vector<Index> shape = h5::dimensions_of(dataset);
   if (H5Sget_simple_extent_type(*space) == H5S_NULL) shape = {0};
-  const std::string number = number_type(type);
+  const auto number = number_type(type);
   const std::size_t size = H5Tget_size(*type);
   double count = 1;
   for (const Index length : shape) count *= static_cast<double>(length);
-  require_memory(name, count * static_cast<double>(number.empty() ? 2 * size + 16 : size),
+  require_memory(name, count * static_cast<double>(number ? size : 2 * size + 16),
                  available_memory());
 
   std::vector<std::byte> bytes(static_cast<std::size_t>(count) * size);
@@ -118,8 +119,8 @@ void add_dataset(const std::string& name, const h5::Handle& dataset, Arrays& arr
       (count > 0 && H5Dread(*dataset, *type, H5S_ALL, H5S_ALL, H5P_DEFAULT, bytes.data()) < 0)) {
     reject("Cannot read the dataset {}: {}.", name, h5::last_error());
   }
-  if (!number.empty()) {
-    arrays[name] = {number, std::move(shape), std::move(bytes)};
+  if (number) {
+    arrays[name] = {*number, std::move(shape), std::move(bytes)};
     return;
   }
   Places places;

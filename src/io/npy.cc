@@ -64,10 +64,10 @@ std::string make_header(const FramesInfo& info) {
   std::vector<Index> shape{info.frame_count};
   if (info.scan_shape) shape = {info.scan_shape->rows, info.scan_shape->columns};
   shape.insert(shape.end(), {info.detector_shape.rows, info.detector_shape.columns});
-  const char kind = info.element_type >= ElementType::float16 ? 'f' : name_of(info.element_type)[0];
-  std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                 std::endian::native == std::endian::little ? '<' : '>', kind,
-                                 size_of(info.element_type), fmt::join(shape, ", "));
+  std::string text =
+      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
+                  std::endian::native == std::endian::little ? '<' : '>',
+                  kind_of(info.element_type), size_of(info.element_type), fmt::join(shape, ", "));
   constexpr char kLength = 118;  // so that the data start at byte 128
   text.resize(kLength - 1, ' ');
   return std::string(kNpyMagic) + std::string{1, 0, kLength, 0} + text + '\n';

@@ -33,7 +33,8 @@ std::optional<Array> read_npy_array(const std::filesystem::path& path) {
   if (header.type.size() < 3) return std::nullopt;
   const char kind = header.type[1];
   const Index size = std::strtol(&header.type[2], nullptr, 10);
-  if (size < 1 || size > 32 || type_name(kind, size).empty()) return std::nullopt;
+  const auto type = find_element_type(kind, size);
+  if (!type) return std::nullopt;
 
   auto bytes = static_cast<double>(size);
   for (const Index length : header.shape) bytes *= static_cast<double>(length);
@@ -41,15 +42,14 @@ std::optional<Array> read_npy_array(const std::filesystem::path& path) {
     reject("The file {} is cut off.", path.string());
   require_memory(path.filename().string(), header.fortran_order ? 2 * bytes : bytes,
                  available_memory());
-  Array array{type_name(kind, size), header.shape,
-              std::vector<std::byte>(static_cast<std::size_t>(bytes))};
+  Array array{*type, header.shape, std::vector<std::byte>(static_cast<std::size_t>(bytes))};
   std::ifstream file(path, std::ios::binary);
   file.seekg(header.data_offset);
   if (!file.read(reinterpret_cast<char*>(array.bytes.data()), std::ssize(array.bytes)))
     reject("The file {} cannot be read to its end.", path.string());
 
   if (header.type[0] == (std::endian::native == std::endian::little ? '>' : '<')) {
-    const Index part = kind == 'c' && size % 2 == 0 ? size / 2 : size;
+    const Index part = kind == 'c' ? size / 2 : size;
     for (auto next = array.bytes.begin(); next != array.bytes.end(); next += part)
       std::reverse(next, next + part);
   }

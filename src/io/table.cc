@@ -93,22 +93,6 @@ Table read_text_table(const std::filesystem::path& path, const TableOptions& opt
   return table;
 }
 
-template <typename T>
-bool widen(const Array& array, std::vector<double>& values) {
-  if (array.type != type_name<T>()) return false;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T> value{};
-    std::memcpy(&value, &array.bytes[i * sizeof(T)], sizeof(T));
-    values[i] = static_cast<double>(value);
-  }
-  return true;
-}
-
-template <typename... Types>
-bool widen_any(const Array& array, std::vector<double>& values) {
-  return (widen<Types>(array, values) || ...);
-}
-
 Table read_npy_table(const std::filesystem::path& path) {
   const auto arrays = load_arrays(path);
   if (!arrays) reject("{} does not hold plain numbers.", path.string());
@@ -119,10 +103,10 @@ Table read_npy_table(const std::filesystem::path& path) {
   const Shape shape{array.shape[0], array.shape.size() == 2 ? array.shape[1] : 1};
   Table table{path.string(), std::vector<Table::Column>(shape.columns, {.has_numbers = true}),
               Image<double>(shape)};
-  if (!widen_any<double, float, bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t,
-                 std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(array,
-                                                                            table.values.values))
-    reject("{} holds {}; save it as float32 or float64.", path.string(), array.type);
+  if (kind_of(array.type) == 'c')
+    reject("{} holds {}; save it as float32 or float64.", path.string(), array.type_name());
+  for (Index i = 0; i < shape.size(); ++i)
+    table.values.values[i] = read_scalar(array.type, array.bytes.data(), i);
   return table;
 }
 

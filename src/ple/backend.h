@@ -9,7 +9,7 @@ struct Shape {
   Index tokens;
   Index streams;
   Index width;
-  Scalar type;
+  ElementType type;
 };
 
 // The kernels that treat each token alone: combine, then write, then norm or gate. A stage that is

@@ -31,8 +31,8 @@ T given(const T* pointer) {
 }
 
 MutableTensor to(const assay_tensor& x) {
-  constexpr std::array kTypes{Scalar::float32, Scalar::bfloat16, Scalar::float64,
-                              Scalar::int32,   Scalar::int64,    Scalar::uint8};
+  constexpr std::array kTypes{ElementType::float32, ElementType::bfloat16, ElementType::float64,
+                              ElementType::int32,   ElementType::int64,    ElementType::uint8};
   if (x.rank == 0) return {};
   if (x.rank < 0 || x.rank > std::ssize(x.shape)) reject("A tensor cannot have rank {}.", x.rank);
   if (x.type < 1 || x.type > std::ssize(kTypes)) reject("A tensor cannot have type {}.", x.type);

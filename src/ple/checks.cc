@@ -37,7 +37,7 @@ void require_distinct(const Tensor& slots, Index end) {
 }  // namespace
 
 void require_indices(std::string_view name, const Tensor& x) {
-  require_type(name, x, {Scalar::int32, Scalar::int64});
+  require_type(name, x, {ElementType::int32, ElementType::int64});
 }
 
 void Call::require_within(std::string_view name, const Tensor& x, Index lowest, Index end,
@@ -67,8 +67,8 @@ const Backend& Call::finish_checks() const {
 }
 
 void Call::require_storage(std::string_view name, const Tensor& x) const {
-  if (exact() && x.type == Scalar::float64) return;
-  require_type(name, x, {Scalar::float32, Scalar::bfloat16});
+  if (exact() && x.type == ElementType::float64) return;
+  require_type(name, x, {ElementType::float32, ElementType::bfloat16});
 }
 
 void Call::shape_from_streams(std::string_view name, const Tensor& streams) {
@@ -87,7 +87,7 @@ void Call::shape_from(const Experts& experts) {
   if (shape_.width == 0) reject("rows needs a column.");
 }
 
-void Call::reads(std::string_view name, const Tensor& x, Scalar type, const Extents& shape) {
+void Call::reads(std::string_view name, const Tensor& x, ElementType type, const Extents& shape) {
   require_tensor(name, x, type, shape, 1);
   inputs_.add(name, x);
 }
@@ -113,7 +113,7 @@ void Call::reads_indices(std::string_view name, const Tensor& x, const Extents& 
   inputs_.add(name, x);
 }
 
-void Call::writes(std::string_view name, const MutableTensor& x, Scalar type,
+void Call::writes(std::string_view name, const MutableTensor& x, ElementType type,
                   const Extents& shape) {
   require_tensor(name, x, type, shape);
   outputs_.add(name, x);
@@ -172,13 +172,13 @@ void Call::check(const Gate& gate) {
   check_gains("query_gains", gate.query_gains);
   check_gains("conv_gains", gate.conv_gains);
   require_norm(gate.convention, gate.epsilon);
-  if (gate.mask) reads("mask", gate.mask, Scalar::uint8, {shape_.tokens});
+  if (gate.mask) reads("mask", gate.mask, ElementType::uint8, {shape_.tokens});
 }
 
 void Call::check(const Gated& out) {
   if (out.gated) writes_streams("gated", out.gated);
   writes_streams("normed", out.normed);
-  if (out.gates) writes("gates", out.gates, Scalar::float32, {shape_.tokens, shape_.streams});
+  if (out.gates) writes("gates", out.gates, ElementType::float32, {shape_.tokens, shape_.streams});
 }
 
 Index Call::check(const Conv& conv) {
@@ -218,8 +218,8 @@ void Call::check(const Sequences& sequences) {
   }
 }
 
-void Call::check_state(std::string_view name, const Tensor& state, Scalar type, const Extents& each,
-                       const Sequences& sequences, bool written) {
+void Call::check_state(std::string_view name, const Tensor& state, ElementType type,
+                       const Extents& each, const Sequences& sequences, bool written) {
   check(sequences);
   if (!state) {
     if (sequences.slots) reject("state_slots is given, but {} is missing.", name);

@@ -24,10 +24,11 @@ class Call {
   void reads_block(std::string_view name, const Tensor& x);
   void reads_numbers(std::string_view name, const Tensor& x, const Extents& shape, int free_axes);
   void reads_indices(std::string_view name, const Tensor& x, const Extents& shape);
-  void reads(std::string_view name, const Tensor& x, Scalar type, const Extents& shape);
+  void reads(std::string_view name, const Tensor& x, ElementType type, const Extents& shape);
 
   void writes_streams(std::string_view name, const MutableTensor& x);
-  void writes(std::string_view name, const MutableTensor& x, Scalar type, const Extents& shape);
+  void writes(std::string_view name, const MutableTensor& x, ElementType type,
+              const Extents& shape);
   void updates_residual(const Tensor& residual, const MutableTensor& residual_out);
 
   void check(const Experts& experts);
@@ -38,8 +39,8 @@ class Call {
   Index check(const Conv& conv);  // gives the rows of its history
 
   // `state` may be absent. Each of its slots has the shape `each`.
-  void check_state(std::string_view name, const Tensor& state, Scalar type, const Extents& each,
-                   const Sequences& sequences, bool written);
+  void check_state(std::string_view name, const Tensor& state, ElementType type,
+                   const Extents& each, const Sequences& sequences, bool written);
 
   void require_storage(std::string_view name, const Tensor& x) const;
 

@@ -72,7 +72,7 @@ void check_ids(Call& call, const Tensor& ids, Index heads, Index vocabulary) {
   require_rank("ids", ids, 1, "[T]");
   call.reads_indices("ids", ids, ids.shape);
   call.require_within("ids", ids, 0, vocabulary, "ids");
-  call.shape_from({ids.shape[0], heads, 1, Scalar::int64});
+  call.shape_from({ids.shape[0], heads, 1, ElementType::int64});
 }
 
 }  // namespace
@@ -80,9 +80,9 @@ void check_ids(Call& call, const Tensor& ids, Index heads, Index vocabulary) {
 void derive_hash(const DeriveHash& x) {
   require_vocabulary(x.vocabulary);
   require_shares(x.multipliers, x.moduli);
-  require_tensor("multipliers", x.multipliers, Scalar::int64, x.multipliers.shape);
-  require_tensor("moduli", x.moduli, Scalar::int64, x.moduli.shape);
-  require_tensor("offsets", x.offsets, Scalar::int64, x.moduli.shape);
+  require_tensor("multipliers", x.multipliers, ElementType::int64, x.multipliers.shape);
+  require_tensor("moduli", x.moduli, ElementType::int64, x.moduli.shape);
+  require_tensor("offsets", x.offsets, ElementType::int64, x.moduli.shape);
   require_apart({{"multipliers", x.multipliers}, {"moduli", x.moduli}, {"offsets", x.offsets}}, {});
   const Index heads = x.moduli.shape[0];
   if (x.layer < 0 || x.layer >= kMaxPrimes / heads) {
@@ -123,7 +123,7 @@ void ngram_rows(const NgramRows& x, const Execution& execution) {
     if (id >= 0 && id < x.hash.vocabulary) continue;
     reject("context[{}, {}] is {}, but there are {} ids.", slot, i % kept, id, x.hash.vocabulary);
   }
-  call.writes("rows", x.rows, Scalar::int64, {call.shape().tokens, call.shape().streams});
+  call.writes("rows", x.rows, ElementType::int64, {call.shape().tokens, call.shape().streams});
   call.run(&Backend::ngram_rows, x);
 }
 

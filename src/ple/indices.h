@@ -13,13 +13,13 @@ inline Index offset_of(const Tensor& x, Index row, Index column = 0) {
 
 inline Index index_at(const Tensor& x, Index row, Index column = 0) {
   const Index offset = offset_of(x, row, column);
-  if (x.type == Scalar::int32) return static_cast<const std::int32_t*>(x.data)[offset];
+  if (x.type == ElementType::int32) return static_cast<const std::int32_t*>(x.data)[offset];
   return static_cast<const std::int64_t*>(x.data)[offset];
 }
 
 inline void set_index(const MutableTensor& x, Index row, Index column, Index value) {
   const Index offset = offset_of(x, row, column);
-  if (x.type == Scalar::int32) {
+  if (x.type == ElementType::int32) {
     static_cast<std::int32_t*>(x.data)[offset] = static_cast<std::int32_t>(value);
   } else {
     static_cast<std::int64_t*>(x.data)[offset] = value;

@@ -107,7 +107,7 @@ void step(const Step& x, const Execution& execution) {
   call.shape_from_streams("residual", x.residual);
   call.check(x.gate);
   call.updates_residual(x.residual, x.residual_out);
-  call.writes("workspace", x.workspace, Scalar::float32,
+  call.writes("workspace", x.workspace, ElementType::float32,
               {call.shape().tokens, call.shape().streams, 2});
   if (x.normed) call.writes_streams("normed", x.normed);
   check_history(call, x.history, call.check(x.conv), x.sequences, x.commit);
@@ -118,11 +118,11 @@ void gather(const Gather& x, const Execution& execution) {
   Call call(execution);
   require_rank("table", x.table, 2, "[rows, width]");
   require_rank("rows", x.rows, 2, "[T, heads]");
-  require_type("table", x.table, {Scalar::float32, Scalar::bfloat16, Scalar::uint8});
+  require_type("table", x.table, {ElementType::float32, ElementType::bfloat16, ElementType::uint8});
   call.reads("table", x.table, x.table.type, x.table.shape);
   call.reads_indices("rows", x.rows, x.rows.shape);
   Index width = x.table.shape[1];
-  if (x.table.type == Scalar::uint8) {
+  if (x.table.type == ElementType::uint8) {
     if (width % kQuantisedBytes != 0) {
       reject("A uint8 table is IQ4_NL, so a row has a multiple of 18 bytes, not {}.", width);
     }

@@ -37,7 +37,7 @@ bool is_program_or_source(const fs::path& path) {
 Array read_bytes(const fs::path& file) {
   const auto size = static_cast<Index>(fs::file_size(file));
   require_memory(file.filename().string(), static_cast<double>(size), available_memory());
-  Array array{"bytes", {}, std::vector<std::byte>(size)};
+  Array array{ElementType::bytes, {}, std::vector<std::byte>(size)};
   if (!std::ifstream(file, std::ios::binary)
            .read(reinterpret_cast<char*>(array.bytes.data()), size))
     reject("Cannot read {}.", file.string());

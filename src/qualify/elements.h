@@ -13,7 +13,7 @@ using Value = std::complex<long double>;
 // Reads the numbers in an Array, whatever their type. The array must outlive it.
 class Elements {
  public:
-  static bool readable(const Array& array);
+  static bool readable(const Array& array) { return array.type != ElementType::bytes; }
 
   // Throws InputError if the bytes do not fill the shape.
   explicit Elements(const Array& array);
@@ -27,12 +27,12 @@ class Elements {
   // How many representable values apart two unequal elements are: infinite for integers.
   [[nodiscard]] long double steps_from(const Elements& other, Index i) const;
 
-  struct Type;
-
  private:
   [[nodiscard]] const std::byte* part(Index i, Index which) const;
+  [[nodiscard]] bool has_steps() const;
 
-  const Type* type_;
+  Index parts_;
+  ElementType part_type_;
   const std::byte* bytes_;
   Index count_ = 1;
 };

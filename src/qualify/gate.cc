@@ -172,8 +172,8 @@ Check apply_gate(const Gate& gate, const Array& expected, const Array& actual) {
   check.gate = gate.text();
   const bool numbers = Elements::readable(expected) && Elements::readable(actual);
   const bool exact = gate.kind == Gate::Kind::bitwise || gate.kind == Gate::Kind::ulp;
-  if (expected.type != actual.type && (exact || !numbers)) {
-    check.detail = fmt::format("its type is {}, not {}", actual.type, expected.type);
+  if (expected.type_name() != actual.type_name() && (exact || !numbers)) {
+    check.detail = fmt::format("its type is {}, not {}", actual.type_name(), expected.type_name());
   } else if (expected.shape != actual.shape) {
     check.detail = fmt::format("its shape is ({}), not ({})", fmt::join(actual.shape, ", "),
                                fmt::join(expected.shape, ", "));

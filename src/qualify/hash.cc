@@ -46,7 +46,7 @@ std::string hash_text(std::string_view text) {
 std::string hash_arrays(const Arrays& arrays) {
   Sha256 hash;
   for (const auto& [name, array] : arrays) {
-    const std::string header = fmt::format("{} {} ({}) {}\n", name, array.type,
+    const std::string header = fmt::format("{} {} ({}) {}\n", name, array.type_name(),
                                            fmt::join(array.shape, ","), array.bytes.size());
     hash.add(header.data(), header.size());
     hash.add(array.bytes.data(), array.bytes.size());

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <complex>
 #include <thread>
 
 #include <numeric>
@@ -60,6 +61,27 @@ TEST(Frames, NeverGuessesAScanShape) {
       },
       refused_with("needs 15 frames"));
   EXPECT_EQ(info.resolve_scan_shape(Shape{2, 8}), (Shape{2, 8}));
+}
+
+TEST(ElementType, IsFoundByNameByKindAndByCppType) {
+  for (std::size_t i = 0; i < kElementTraits.size(); ++i) {
+    const auto type = static_cast<ElementType>(i);
+    EXPECT_EQ(find_element_type(name_of(type)), type);
+    EXPECT_EQ(find_element_type(kind_of(type), size_of(type)).has_value(), kind_of(type) != 'V');
+  }
+  EXPECT_EQ(name_of(ElementType::bytes), "bytes");
+  EXPECT_EQ(find_element_type("datetime64[ns]"), std::nullopt);
+  EXPECT_EQ(element_type_of<std::complex<float>>(), ElementType::complex64);
+  EXPECT_EQ(element_type_of<long long>(), ElementType::int64);
+  EXPECT_EQ(element_type_of<bool>(), ElementType::boolean);
+}
+
+TEST(Frames, RefusesASourceThatDoesNotHoldCounts) {
+  struct Waves : Frames {
+    Waves() { info_.element_type = ElementType::complex64; }
+    void read_frames(Index, Index, std::byte*) const override {}
+  };
+  EXPECT_THAT([] { Waves().read(0, 0, nullptr); }, refused_with("not complex64"));
 }
 
 TEST(Context, FoldsInOrder) {

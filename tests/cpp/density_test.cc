@@ -67,9 +67,10 @@ TEST(Density, BadTensorsAreRefusedBeforeAnythingIsWritten) {
   refuses({a, {}, {}, states}, "c is missing");
   refuses({a, a, {}, {&memory[15], shape}}, "states overlaps a");
   refuses({a, a, {}, states, {&memory[31], {1, 1, 2, 2, 2}}}, "carry_out overlaps states");
-  refuses({a, {nullptr, Scalar::float32, shape}, {}, states}, "c is a null pointer");
-  refuses({a, {reinterpret_cast<char*>(memory.data()) + 1, Scalar::float32, shape}, {}, states},
-          "c is not aligned");
+  refuses({a, {nullptr, ElementType::float32, shape}, {}, states}, "c is a null pointer");
+  refuses(
+      {a, {reinterpret_cast<char*>(memory.data()) + 1, ElementType::float32, shape}, {}, states},
+      "c is not aligned");
   refuses({{memory.data(), {1, -2, 1, 2, 2, 2}}, a, {}, states}, "a cannot have the shape");
   refuses({{memory.data(), {Index{1} << 40, Index{1} << 40, 1, 2, 2, 2}}, a, {}, states},
           "a spans more than");

@@ -20,7 +20,7 @@ RC_GTEST_PROP(Ple, AStepInPlaceEqualsItsChainAtAnyShape, ()) {
   const Index n = any(1, 200);
   const Index taps = any(1, 6);
   const Index dilation = any(1, 5);
-  const Scalar type = any(0, 2) == 0 ? Scalar::float32 : Scalar::bfloat16;
+  const ElementType type = any(0, 2) == 0 ? ElementType::float32 : ElementType::bfloat16;
   std::mt19937 random(1);
   const auto draw = [&](const Extents& shape) {
     return Values::normal(shape, random).converted(type);

@@ -20,7 +20,7 @@ Check gated(std::string_view gate, const A& expected, const B& actual) {
 RC_GTEST_PROP(Gate, BitwiseCatchesAnyOneFlippedBit, (const std::vector<std::uint32_t>& raw)) {
   RC_PRE(!raw.empty());
   Array expected = Array::of(raw);
-  expected.type = *rc::gen::element<std::string>("float32", "int32", "opaque");
+  expected.type = *rc::gen::element(ElementType::float32, ElementType::int32, ElementType::bytes);
   Array actual = expected;
   actual.bytes[*rc::gen::inRange<std::size_t>(0, 4 * raw.size())] ^= std::byte{1}
                                                                      << *rc::gen::inRange(0, 8);

@@ -1,49 +1,44 @@
 #pragma once
 
-#include <complex>
 #include <cstddef>
 #include <map>
-#include <ranges>
 #include <span>
 #include <string>
-#include <type_traits>
 #include <vector>
 
-#include "assay/core/image.h"
+#include "assay/core/element_type.h"
 
 namespace assay {
 
-// NumPy's name for `kind` ('b', 'u', 'i', 'f' or 'c') and a size, such as "complex64". Empty for
-// any other kind.
-std::string type_name(char kind, Index bytes);
-
-template <typename T>
-std::string type_name() {
-  if constexpr (std::is_arithmetic_v<T>) {
-    const char integer = std::is_same_v<T, bool> ? 'b' : std::is_signed_v<T> ? 'i' : 'u';
-    return type_name(std::is_floating_point_v<T> ? 'f' : integer, sizeof(T));
-  } else {
-    static_assert(std::is_same_v<T, std::complex<typename T::value_type>>);
-    return type_name('c', sizeof(T));
-  }
-}
-
 // Values of any type, in row-major order and this machine's byte order.
 struct Array {
-  std::string type;  // as from `type_name`, or "bfloat16"; anything else is opaque bytes
+  ElementType type = ElementType::bytes;
   std::vector<Index> shape;
   std::vector<std::byte> bytes;
+  std::string bytes_of = {};  // the maker's name for values that are not numbers, if it has one
 
-  // A one-dimensional copy.
-  template <std::ranges::contiguous_range Values>
+  [[nodiscard]] std::string_view type_name() const {
+    return bytes_of.empty() ? name_of(type) : bytes_of;
+  }
+
+  // A one-dimensional copy of a contiguous range.
+  template <typename Values>
   static Array of(const Values& values) {
-    const auto raw = std::as_bytes(std::span(values));
-    return {type_name<std::ranges::range_value_t<Values>>(),
-            {static_cast<Index>(std::ranges::size(values))},
+    const std::span all(values);
+    const auto raw = std::as_bytes(all);
+    return {element_type_of<typename decltype(all)::value_type>(),
+            {std::ssize(all)},
             {raw.begin(), raw.end()}};
   }
 };
 
 using Arrays = std::map<std::string, Array>;
+
+// TRANSITIONAL: use element_type_of<T>() and name_of.
+template <typename T>
+std::string type_name() {
+  return std::string(name_of(element_type_of<T>()));
+}
+inline bool operator==(ElementType type, const std::string& name) { return name_of(type) == name; }
 
 }  // namespace assay

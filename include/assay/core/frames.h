@@ -9,33 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include "assay/core/image.h"
+#include "assay/core/element_type.h"
 
 namespace assay {
 
 inline constexpr Index kMaxDetectorSide = 8192;
 inline constexpr Index kMaxScanSide = 16384;
-
-enum class ElementType {
-  uint8,
-  uint16,
-  uint32,
-  uint64,
-  int8,
-  int16,
-  int32,
-  int64,
-  float16,
-  float32,
-  float64,
-  longdouble
-};
-
-Index size_of(ElementType type);
-std::string_view name_of(ElementType type);  // NumPy's name
-
-// `kind` is NumPy's letter: 'u', 'i', 'f', or 'b' for booleans, which are read as uint8.
-std::optional<ElementType> find_element_type(char kind, Index bytes);
 
 // One axis of an array, as a file describes it. The unit is such as "nm", "1/A" or "mrad".
 struct Axis {
@@ -50,21 +29,24 @@ struct FramesInfo {
   std::string format = "array";
   std::vector<std::filesystem::path> files;  // every file that is read, the named one first
   std::string dataset;
-  ElementType element_type = ElementType::uint16;
-  Index frame_count = 0;
-  Shape detector_shape;
-  std::optional<Shape> scan_shape;
-  std::optional<double> voltage_kV;
-  std::optional<double> scan_step_A;
-  bool scan_step_calibrated = true;   // false where the source itself says that it is not
-  std::vector<Index> flagged_pixels;  // row-major indices that the detector marks as bad
-  std::vector<std::string> warnings;
-  std::optional<double> row_step_A = {};  // if it differs from the step between columns
-  std::optional<double> semiangle_mrad = {};
-  std::optional<double> detector_step_mrad = {};
-  std::optional<double> detector_step_inv_A = {};
-  Index buffer_bytes = 0;  // the most that the source keeps in memory while it is read
   Index summed = 1;        // how many scans each frame is the sum of
+  Index buffer_bytes = 0;  // the most that the source keeps in memory while it is read
+
+  ElementType element_type = ElementType::uint16;  // one that `holds_counts`
+  Index frame_count = 0;
+  std::optional<Shape> scan_shape;
+  Shape detector_shape;
+  std::vector<Index> flagged_pixels;  // row-major indices that the detector marks as bad
+
+  std::optional<double> voltage_kV;
+  std::optional<double> semiangle_mrad;
+  std::optional<double> scan_step_A;
+  std::optional<double> row_step_A;  // if it differs from the step between columns
+  bool scan_step_calibrated = true;  // false where the source itself says that it is not
+  std::optional<double> detector_step_mrad;
+  std::optional<double> detector_step_inv_A;
+
+  std::vector<std::string> warnings;
 
   // Takes the counts and shapes from the dimensions of a 3D or 4D array, and checks their limits.
   void set_dimensions(std::span<const Index> dimensions);

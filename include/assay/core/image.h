@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 namespace assay {
 
-using Index = std::int64_t;
+using Index = std::ptrdiff_t;
 
 struct Shape {
   Index rows = 0;

@@ -17,7 +17,7 @@ struct Setting {
   Index steps;
   Index slots;
   Index features = 0;
-  Scalar storage = Scalar::float32;
+  ElementType storage = ElementType::float32;
   bool rotated = false;
 
   [[nodiscard]] density::Sizes sizes(Index levels) const { return {batch, steps, slots, levels}; }
@@ -25,7 +25,7 @@ struct Setting {
 
 constexpr Setting kWide{2, 9, 21, 37};  // a full vector, one across two sequences, and a remnant
 constexpr Setting kLong{2, 300, 1, 5};  // is cut into chunks, with steps left over
-constexpr Setting kFull{32, 128, 64, 1453, Scalar::float32, true};
+constexpr Setting kFull{32, 128, 64, 1453, ElementType::float32, true};
 
 Side on(const Execution& execution, bool tuned, const Run& run) {
   return {execution, tuned ? tuned_device(execution) : Device::reference, run};
@@ -33,7 +33,7 @@ Side on(const Execution& execution, bool tuned, const Run& run) {
 
 // Every tensor of the scans, filled by a forward pass.
 struct Tensors {
-  explicit Tensors(const density::Sizes& sizes, Scalar storage = Scalar::float32)
+  explicit Tensors(const density::Sizes& sizes, ElementType storage = ElementType::float32)
       : a(sizes.matrices()),
         c(sizes.matrices()),
         states(sizes.matrices()),
@@ -133,7 +133,7 @@ qualify::Demand moves(const Scans& scans) {
 
 // The tensors that depend on the storage type.
 struct Projection {
-  Projection(const Values& x, const Values& w, const density::Sizes& sizes, Scalar type)
+  Projection(const Values& x, const Values& w, const density::Sizes& sizes, ElementType type)
       : features(x.converted(type)),
         weight(w.converted(type)),
         controls(sizes.controls(), type),
@@ -156,7 +156,7 @@ struct Layer {
     bias = Values::normal({outputs}, random, 0.5);
     for (Index i = 0; i < outputs; i += controls) bias.set(i, bias[i] + 3);
     grad_bias = Values({outputs});
-    exact.emplace(x, w, setting.sizes(levels), Scalar::float32);
+    exact.emplace(x, w, setting.sizes(levels), ElementType::float32);
     stored.emplace(x, w, setting.sizes(levels), setting.storage);
   }
   [[nodiscard]] Arrays inputs() const { return {{"weight", exact->weight.array()}}; }
@@ -236,8 +236,9 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
   // On the same rounded controls, only the rounding of their gradient may differ. The whole layer's
   // gates are 8 and 32 times the type's roundoff: those are the errors that the manual states.
   for (const auto& [storage, rounded, states, gradients] :
-       {std::tuple(Scalar::float16, "rtol=1e-3,of_largest=1e-5", "atol=4e-3", "of_largest=1.6e-2"),
-        {Scalar::bfloat16, "rtol=8e-3,of_largest=1e-5", "atol=3.2e-2", "of_largest=0.13"}}) {
+       {std::tuple(ElementType::float16, "rtol=1e-3,of_largest=1e-5", "atol=4e-3",
+                   "of_largest=1.6e-2"),
+        {ElementType::bfloat16, "rtol=8e-3,of_largest=1e-5", "atol=3.2e-2", "of_largest=0.13"}}) {
     const std::string suffix = " in " + std::string(name_of(storage));
     const Bench<Scans> scans(execution, Setting{2, 9, 21, 0, storage});
     plans.push_back(with_state_gate(

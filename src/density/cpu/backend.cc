@@ -150,7 +150,7 @@ class Chunks {
   Sink table(Index which) {
     const Index row = sizes_.slots * matrix_bytes();
     return {&tables_[which * table_bytes_],
-            Scalar::float32,
+            ElementType::float32,
             (count_ + 1) * row,
             row,
             row,

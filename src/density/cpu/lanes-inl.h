@@ -30,7 +30,7 @@ class Lanes {
     for (int lane = 1; lane < live_; ++lane) {
       adjacent_ = adjacent_ && starts_[lane] - starts_[0] == lane * kCount * size_of(type_);
     }
-    plain_ = adjacent_ && type_ == Scalar::float32;
+    plain_ = adjacent_ && type_ == ElementType::float32;
   }
 
   // The step's values as float32 rows, one for each lane.
@@ -82,7 +82,7 @@ class Lanes {
     if (adjacent_) return storage::widen(type_, at(0, step), kLanes * kCount, staged);
     if (live_ < kLanes) std::fill_n(staged, kLanes * kCount, 0.0F);
     for (int lane = 0; lane < live_; ++lane) {
-      if (type_ == Scalar::float32) {
+      if (type_ == ElementType::float32) {
         std::memcpy(staged + lane * kCount, at(lane, step), kCount * sizeof(float));
       } else {
         storage::widen(type_, at(lane, step), kCount, staged + lane * kCount);
@@ -93,7 +93,7 @@ class Lanes {
   HWY_NOINLINE void unstage(const float* staged, Index step) const {
     if (adjacent_) return storage::narrow(staged, kLanes * kCount, type_, at(0, step));
     for (int lane = 0; lane < live_; ++lane) {
-      if (type_ == Scalar::float32) {
+      if (type_ == ElementType::float32) {
         std::memcpy(at(lane, step), staged + lane * kCount, kCount * sizeof(float));
       } else {
         storage::narrow(staged + lane * kCount, kCount, type_, at(lane, step));
@@ -103,7 +103,7 @@ class Lanes {
 
   Byte* starts_[kLanes] = {};
   Index step_stride_ = 0;
-  Scalar type_ = Scalar::float32;
+  ElementType type_ = ElementType::float32;
   int live_ = 0;
   bool adjacent_ = false;
   bool plain_ = false;  // adjacent, and float32

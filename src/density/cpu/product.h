@@ -12,7 +12,7 @@ namespace assay::density::cpu {
 // A matrix whose rows are dense. They may come in runs, as the steps of each sequence do.
 struct Rows {
   const std::byte* data;
-  Scalar type;
+  ElementType type;
   Index count;
   Index columns;
   Index run;

@@ -12,7 +12,7 @@ namespace assay::density::cpu {
 template <typename Byte>
 struct Field {
   Byte* data = nullptr;
-  Scalar type = Scalar::float32;
+  ElementType type = ElementType::float32;
   Index batch_stride = 0;
   Index chunk_stride = 0;
   Index step_stride = 0;

@@ -111,7 +111,7 @@ void project(const Project& x, const Sizes& sizes, const Threads& threads) {
   // The bias is added before a narrow type is rounded.
   gpu::Array<float> exact;
   MutableTensor product = x.controls;
-  if (x.bias && product.type != Scalar::float32) {
+  if (x.bias && product.type != ElementType::float32) {
     exact = queue.allocate<float>(shape.size());
     product = {exact.data(), product.shape};
   }

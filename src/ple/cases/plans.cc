@@ -14,7 +14,7 @@ namespace {
 using qualify::Run;
 
 struct Setting {
-  Scalar type;
+  ElementType type;
   Index streams = 4;
   Index width = 2560;
   Index experts = 10;
@@ -23,13 +23,13 @@ struct Setting {
 };
 
 Values indices(const Extents& shape, const std::vector<Index>& entries) {
-  Values values(shape, Scalar::int64);
+  Values values(shape, ElementType::int64);
   std::ranges::copy(entries, values.as<Index>().begin());
   return values;
 }
 
 struct Tensors {
-  Tensors(Index tokens, const Setting& s, Scalar type, const Tensors* like = nullptr)
+  Tensors(Index tokens, const Setting& s, ElementType type, const Tensors* like = nullptr)
       : block_out({tokens, s.width}, type),
         residual_out({tokens, s.streams, s.width}, type),
         gated({tokens, s.streams, s.width}, type),
@@ -58,7 +58,7 @@ struct Tensors {
     std::shuffle(order.begin(), order.end(), std::mt19937(2));
     for (Index& slot : order) slot = !s.timed && slot % 7 == 3 ? -1 : slot;
     slots = indices({tokens, s.experts}, order);
-    mask = like != nullptr ? like->mask.converted(Scalar::uint8) : mask_of_steep_gates();
+    mask = like != nullptr ? like->mask.converted(ElementType::uint8) : mask_of_steep_gates();
     if (s.timed) return;
     starts = indices({4}, {0, tokens / 3, tokens / 3, tokens});
     state_slots = indices({3}, {2, 0, 1});
@@ -76,7 +76,7 @@ struct Tensors {
   // Where |p| < 1e-3, two correct sums may give gates 5e-4 apart. Such a token is made padding.
   [[nodiscard]] Values mask_of_steep_gates() const {
     const Extents& shape = logits.view().shape;
-    Values kept({shape[0]}, Scalar::uint8);
+    Values kept({shape[0]}, ElementType::uint8);
     std::ranges::fill(kept.as<std::uint8_t>(), 1);
     const Values gates(shape);
     const auto drop_steep = [&] {
@@ -102,7 +102,7 @@ struct Tensors {
 struct Layer {
   Layer(Index tokens, Execution given, const Setting& setting) : execution(std::move(given)) {
     copies.emplace_back(tokens, setting, setting.type);
-    if (!setting.timed) exact.emplace(tokens, setting, Scalar::float64, copies.data());
+    if (!setting.timed) exact.emplace(tokens, setting, ElementType::float64, copies.data());
     const Index wanted =
         setting.timed ? qualify::copies_past_cache(copies[0].rows.byte_count()) : 1;
     while (std::ssize(copies) < wanted) {
@@ -268,7 +268,7 @@ qualify::Plan against_copy(const Bench<Layer>& bench, const Kernel& kernel) {
     const Index turns = qualify::copies_past_cache(bytes);
     if (!layer.copy_to.view()) {
       for (Values* buffer : {&layer.copy_from, &layer.copy_to}) {
-        *buffer = Values({turns * bytes}, Scalar::uint8);
+        *buffer = Values({turns * bytes}, ElementType::uint8);
       }
     }
     const Index offset = run.turn() % turns * bytes;
@@ -292,16 +292,16 @@ qualify::Plan against_copy(const Bench<Layer>& bench, const Kernel& kernel) {
 }
 
 struct Lookup {
-  Lookup(Index tokens, Execution given, Scalar type)
+  Lookup(Index tokens, Execution given, ElementType type)
       : execution(std::move(given)),
-        ids({tokens}, Scalar::int32),
-        rows({tokens, 16}, Scalar::int64) {
+        ids({tokens}, ElementType::int32),
+        rows({tokens, 16}, ElementType::int64) {
     std::mt19937 random(3);
     ple::derive_hash({multipliers, moduli, offsets, kVocabulary, 0, 1, 20});
     for (Index t = 0; t < tokens; ++t) ids.set(t, static_cast<double>(random() % kVocabulary));
     const auto count = static_cast<Index>(offsets[15] + moduli[15]);
     table = Values::normal({count, 160}, random).converted(type);
-    if (type != Scalar::uint8) return;
+    if (type != ElementType::uint8) return;
     table = Values({count, 90}, type);
     // Bit 6 of a scale's upper byte is clear, which keeps it finite.
     for (Index i = 0; i < 90 * count; ++i) table.set(i, random() & (i % 18 == 1 ? 0xBF : 0xFF));
@@ -310,7 +310,8 @@ struct Lookup {
 
   static constexpr Index kVocabulary = 7;
   Execution execution;
-  Values multipliers{{3}, Scalar::int64}, moduli{{16}, Scalar::int64}, offsets{{16}, Scalar::int64};
+  Values multipliers{{3}, ElementType::int64}, moduli{{16}, ElementType::int64},
+      offsets{{16}, ElementType::int64};
   Values ids, rows, table;
 };
 
@@ -319,7 +320,7 @@ void look_up(Lookup& x, bool tuned, Run& run) {
   const ple::Hash hash{x.multipliers, x.moduli, x.offsets, Lookup::kVocabulary, 2};
   ple::ngram_rows({.ids = x.ids, .hash = hash, .rows = x.rows.poisoned(run)}, side);
   run.output("rows", x.rows.fetched().array());
-  for (const Scalar type : {Scalar::float32, Scalar::bfloat16}) {
+  for (const ElementType type : {ElementType::float32, ElementType::bfloat16}) {
     const Values embeddings({x.ids.view().size(), 2560}, type);
     ple::gather({x.table, x.rows, embeddings.poisoned(run)}, side);
     embeddings.report(run, std::string(name_of(type)));
@@ -331,7 +332,7 @@ constexpr std::string_view kBFloat16Gate = "of_largest=0.0078125";
 
 std::vector<qualify::Plan> parity(const Execution& execution) {
   std::vector<qualify::Plan> plans;
-  for (const Scalar type : {Scalar::float32, Scalar::bfloat16}) {
+  for (const ElementType type : {ElementType::float32, ElementType::bfloat16}) {
     const std::string in_type = " in " + std::string(name_of(type));
     const auto add = [&](const Setting& setting, const std::string& suffix, Index tokens) {
       const Bench<Layer> bench(execution, setting);
@@ -344,8 +345,9 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
                                     suffix, tokens));
       }
       for (const Kernel& kernel : kernels()) {
-        plans.push_back(against_reference(bench, kernel, suffix, {tokens},
-                                          type == Scalar::float32 ? kFloat32Gate : kBFloat16Gate));
+        plans.push_back(
+            against_reference(bench, kernel, suffix, {tokens},
+                              type == ElementType::float32 ? kFloat32Gate : kBFloat16Gate));
         if (kernel.chain == nullptr) continue;
         plans.push_back(against_chain(bench, kernel, kernel.chain, suffix + ", fused", {tokens}));
       }
@@ -354,8 +356,8 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
     add({.type = type, .streams = 3, .width = 4131, .experts = 3, .taps = 2}, in_type + ", wide",
         4);
   }
-  for (const Scalar type : {Scalar::float32, Scalar::bfloat16, Scalar::uint8}) {
-    const std::string table(type == Scalar::uint8 ? "IQ4_NL" : name_of(type));
+  for (const ElementType type : {ElementType::float32, ElementType::bfloat16, ElementType::uint8}) {
+    const std::string table(type == ElementType::uint8 ? "IQ4_NL" : name_of(type));
     plans.push_back(Bench<Lookup>(execution, type)
                         .plan("hash and gather from " + table, {40}, "bitwise", look_up));
   }
@@ -365,9 +367,9 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
 std::vector<Benchmark> benchmarks(const Execution& execution) {
   const std::vector<Index> sizes{1, 8, 64, 512, 2048};
   std::vector<Benchmark> all;
-  for (const Scalar type : {Scalar::float32, Scalar::bfloat16}) {
+  for (const ElementType type : {ElementType::float32, ElementType::bfloat16}) {
     const std::string suffix = " in " + std::string(name_of(type));
-    const std::string_view near = type == Scalar::float32 ? kFloat32Gate : kBFloat16Gate;
+    const std::string_view near = type == ElementType::float32 ? kFloat32Gate : kBFloat16Gate;
     for (const Kernel& kernel : kernels()) {
       if (kernel.units == 0) continue;
       const Bench<Layer> bench(execution, Setting{.type = type, .timed = true});
@@ -383,7 +385,7 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
     }
   }
   for (const Kernel& kernel : kernels()) {
-    const Bench<Layer> bench(execution, Setting{.type = Scalar::float32, .timed = true});
+    const Bench<Layer> bench(execution, Setting{.type = ElementType::float32, .timed = true});
     if (kernel.units > 0) all.push_back({against_copy(bench, kernel)});
   }
   return all;

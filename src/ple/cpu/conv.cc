@@ -278,20 +278,20 @@ void run_step(const Step& x, const Shape& shape, const Threads& threads) {
 }
 
 void any_conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
-  if (shape.type == Scalar::float32) return run_conv_residual<float>(x, shape, threads);
+  if (shape.type == ElementType::float32) return run_conv_residual<float>(x, shape, threads);
   run_conv_residual<BFloat16>(x, shape, threads);
 }
 
 void any_update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
   const Batch batch(x.sequences, shape.tokens);
-  if (shape.type == Scalar::float32) {
+  if (shape.type == ElementType::float32) {
     return commit(Source<float>{shape, x.history, x.normed}, batch, threads);
   }
   commit(Source<BFloat16>{shape, x.history, x.normed}, batch, threads);
 }
 
 void any_step(const Step& x, const Shape& shape, const Threads& threads) {
-  (shape.type == Scalar::float32 ? run_step<float> : run_step<BFloat16>)(x, shape, threads);
+  (shape.type == ElementType::float32 ? run_step<float> : run_step<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE

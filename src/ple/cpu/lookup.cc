@@ -78,13 +78,13 @@ void run_gather(const Gather& x, const Shape& shape, const Threads& threads) {
 
 template <typename To>
 void gather_as(const Gather& x, const Shape& shape, const Threads& threads) {
-  if (x.table.type == Scalar::float32) return run_gather<float, To>(x, shape, threads);
-  if (x.table.type == Scalar::bfloat16) return run_gather<BFloat16, To>(x, shape, threads);
+  if (x.table.type == ElementType::float32) return run_gather<float, To>(x, shape, threads);
+  if (x.table.type == ElementType::bfloat16) return run_gather<BFloat16, To>(x, shape, threads);
   run_gather<std::uint8_t, To>(x, shape, threads);
 }
 
 void any_gather(const Gather& x, const Shape& shape, const Threads& threads) {
-  (shape.type == Scalar::float32 ? gather_as<float> : gather_as<BFloat16>)(x, shape, threads);
+  (shape.type == ElementType::float32 ? gather_as<float> : gather_as<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE

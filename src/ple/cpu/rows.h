@@ -43,7 +43,7 @@ struct Numbers {
   Numbers() = default;
   Numbers(const Tensor& x, Index offset)
       : data(static_cast<const std::byte*>(x.data) + offset * size_of(x.type)),
-        narrow(x.type == Scalar::bfloat16) {}
+        narrow(x.type == ElementType::bfloat16) {}
 
   const void* data = nullptr;
   bool narrow = false;

@@ -272,11 +272,11 @@ void run_mix(const Mix& x, const Shape& shape, const Threads& threads) {
 }
 
 void any_chain(const Chain& x, const Shape& shape, const Threads& threads) {
-  (shape.type == Scalar::float32 ? run_chain<float> : run_chain<BFloat16>)(x, shape, threads);
+  (shape.type == ElementType::float32 ? run_chain<float> : run_chain<BFloat16>)(x, shape, threads);
 }
 
 void any_mix(const Mix& x, const Shape& shape, const Threads& threads) {
-  (shape.type == Scalar::float32 ? run_mix<float> : run_mix<BFloat16>)(x, shape, threads);
+  (shape.type == ElementType::float32 ? run_mix<float> : run_mix<BFloat16>)(x, shape, threads);
 }
 
 }  // namespace assay::ple::cpu::HWY_NAMESPACE

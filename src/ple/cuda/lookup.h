@@ -73,8 +73,8 @@ struct GatherQuad {
     const Index row = wanted.whole(place / rows.streams, place % rows.streams);
     Quad values = Quad::of([](int) { return NAN; });
     if (row >= 0 && row < table_rows) {
-      values = table.type == Scalar::uint8 ? dequantise(row, quad)
-                                           : rows.load(table, table.offset(row), quad);
+      values = table.type == ElementType::uint8 ? dequantise(row, quad)
+                                                : rows.load(table, table.offset(row), quad);
     }
     rows.store(values, embeddings, place * rows.width, quad);
   }
@@ -84,7 +84,7 @@ struct GatherQuad {
     const std::uint8_t* bytes =
         static_cast<const std::uint8_t*>(table.data) + table.offset(row) + quad / 8 * 18;
     const float scale =
-        gpu::widen(Scalar::float16, static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8));
+        gpu::widen(ElementType::float16, static_cast<std::uint16_t>(bytes[0] | bytes[1] << 8));
     return Quad::of([&](int i) {
       // The sixteen values as signed bytes, from -127 to 113, where no memory need be indexed.
       constexpr std::uint64_t kNegative = 0xF6EADDCFBFAD9881;

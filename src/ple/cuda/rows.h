@@ -19,7 +19,7 @@ struct alignas(16) Quad {
 struct Rows {
   Index streams;
   Index width;
-  Scalar type;
+  ElementType type;
 
   [[nodiscard]] ASSAY_ANYWHERE Index quads() const { return (width + 3) / 4; }
 
@@ -27,9 +27,9 @@ struct Rows {
   [[nodiscard]] ASSAY_ANYWHERE Quad load(const View& x, Index row, Index quad) const {
     const Index first = row + 4 * quad;
     if (is_whole(x, first, quad)) {
-      if (x.type == Scalar::float32) return *place<Quad>(x, first);
+      if (x.type == ElementType::float32) return *place<Quad>(x, first);
       const Narrow bits = *place<Narrow>(x, first);
-      return Quad::of([&](int i) { return gpu::widen(Scalar::bfloat16, bits.at[i]); });
+      return Quad::of([&](int i) { return gpu::widen(ElementType::bfloat16, bits.at[i]); });
     }
     return Quad::of([&](int i) { return 4 * quad + i < width ? x.number(first + i) : 0; });
   }
@@ -40,21 +40,21 @@ struct Rows {
       ASSAY_UNROLL for (int i = 0; i < 4; ++i) {
         if (4 * quad + i < width) x.set_number(first + i, values.at[i]);
       }
-    } else if (x.type == Scalar::float32) {
+    } else if (x.type == ElementType::float32) {
       *place<Quad>(x, first) = values;
     } else {
       Narrow bits;
       ASSAY_UNROLL for (int i = 0; i < 4; ++i) bits.at[i] =
-          gpu::narrow(Scalar::bfloat16, values.at[i]);
+          gpu::narrow(ElementType::bfloat16, values.at[i]);
       *place<Narrow>(x, first) = bits;
     }
   }
 
   // As if they had been stored and read again.
   [[nodiscard]] ASSAY_ANYWHERE Quad rounded(const Quad& values) const {
-    if (type == Scalar::float32) return values;
+    if (type == ElementType::float32) return values;
     return Quad::of([&](int i) {
-      return gpu::widen(Scalar::bfloat16, gpu::narrow(Scalar::bfloat16, values.at[i]));
+      return gpu::widen(ElementType::bfloat16, gpu::narrow(ElementType::bfloat16, values.at[i]));
     });
   }
 
@@ -69,7 +69,7 @@ struct Rows {
   }
 
   [[nodiscard]] ASSAY_ANYWHERE bool is_whole(const View& x, Index first, Index quad) const {
-    const int shift = x.type == Scalar::float32 ? 2 : 1;
+    const int shift = x.type == ElementType::float32 ? 2 : 1;
     return 4 * quad + 4 <= width &&
            ((reinterpret_cast<std::uintptr_t>(x.data) >> shift) + first) % 4 == 0;
   }

@@ -35,7 +35,8 @@ void put(const Row& row, const MutableTensor& x, Index i, Index j = 0, Index k =
 
 class Temporary {
  public:
-  Temporary(Scalar type, const Extents& shape) : view(nullptr, type, shape), values_(view.size()) {
+  Temporary(ElementType type, const Extents& shape)
+      : view(nullptr, type, shape), values_(view.size()) {
     view.data = values_.data();
   }
 
@@ -222,7 +223,7 @@ Row dequantise(const Row& bytes) {
     const Float16 scale{static_cast<std::uint16_t>(bytes[first] + 256 * bytes[first + 1])};
     for (Index i = 0; i < kQuantisedValues; ++i) {
       const auto byte = static_cast<int>(bytes[first + 2 + i % 16]);
-      values.push_back(read_scalar(Scalar::float16, &scale, 0) *
+      values.push_back(read_scalar(ElementType::float16, &scale, 0) *
                        kCodes.at(i < 16 ? byte % 16 : byte / 16));
     }
   }
@@ -232,7 +233,8 @@ Row dequantise(const Row& bytes) {
 void gather(const Gather& x, const Shape& shape, const Threads& threads) {
   for_each_stream(shape, threads, [&](Index t, Index head) {
     const Row row = row_of(x.table, index_at(x.rows, t, head));
-    put(x.table.type == Scalar::uint8 ? dequantise(row) : row, x.embeddings, t, head * shape.width);
+    put(x.table.type == ElementType::uint8 ? dequantise(row) : row, x.embeddings, t,
+        head * shape.width);
   });
 }
 
