@@ -1,11 +1,8 @@
 #include "terminal.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <stdexcept>
 
@@ -17,43 +14,17 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
-std::atomic<int> pending_signal = 0;
-std::atomic<Clock::time_point> first_signal_time;
 bool line_is_open = false;
-
-// A later signal stops the process at once. One on the heels of the first is the same request,
-// passed on by a parent such as make or timeout, and must not cut the cleaning up short.
-void note_signal(int signal) {
-  if (pending_signal == 0) {
-    first_signal_time = Clock::now();
-    pending_signal = signal;
-  } else if (Clock::now() - first_signal_time.load() > milliseconds(1000)) {
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  }
-}
 
 }  // namespace
 
-void catch_stop_signals() {
-  struct sigaction action {};
-  action.sa_handler = note_signal;
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction before {};
-    sigaction(signal, nullptr, &before);
-    if (before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);  // as under nohup
-  }
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails a write, like a full disk
-}
-
 void stop_if_asked() {
-  if (pending_signal != 0) throw Interrupted{pending_signal};
+  if (const int signal = os::stop_signal()) throw Interrupted{signal};
 }
 
 void show_progress(std::string_view stage, double fraction) {
   stop_if_asked();
-  static const bool kTerminal = isatty(STDERR_FILENO) != 0;
+  static const bool kTerminal = os::errors_go_to_terminal();
   static auto due = Clock::now() + milliseconds(kTerminal ? 500 : 2000);
   if (Clock::now() < due) return;
   due = Clock::now() + milliseconds(kTerminal ? 100 : 5000);

@@ -3,6 +3,8 @@
 #include <functional>
 #include <string_view>
 
+#include "core/os/terminal.h"
+
 namespace assay::cli {
 
 // Thrown by `show_progress` once a stop signal has come, so that unfinished files are removed.
@@ -10,7 +12,9 @@ struct Interrupted {
   int signal;
 };
 
-void catch_stop_signals();
+using os::catch_stop_signals;
+using os::end_by_signal;
+
 void stop_if_asked();
 
 // On standard error, once the work has taken a while: one changing line on a terminal, and a line

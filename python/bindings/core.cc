@@ -7,6 +7,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
+
 #include "assay/core/error.h"
 #include "assay/core/frames.h"
 #include "assay/core/version.h"

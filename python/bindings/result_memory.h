@@ -1,14 +1,14 @@
 #pragma once
 
 #include <nanobind/ndarray.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <list>
 #include <memory>
-#include <new>
 
-#include "assay/core/image.h"
+#include "core/memory.h"
+#include "core/numbers.h"
+#include "core/os/memory.h"
 
 namespace assay::python {
 
@@ -26,30 +26,21 @@ class ResultMemory {
       block = std::move(*found);
       spare().erase(found);
     } else {
-      block = std::make_unique<Block>((bytes + kHugePage - 1) / kHugePage * kHugePage);
+      block = std::make_unique<Block>(round_up(bytes, kHugePageBytes));
     }
-    void* data = block->data;
+    void* data = block->memory.get();
     return {data, {static_cast<std::size_t>(bytes)}, nb::capsule(block.release(), keep)};
   }
 
  private:
-  static constexpr Index kHugePage = Index{2} << 20;
   static constexpr Index kMostKept = Index{512} << 20;
 
-  // A mapping of its own, because memory from the heap may be on small pages already.
+  // From the system, because memory from the heap may be on small pages already.
   struct Block {
-    explicit Block(Index size)
-        : bytes(size),
-          data(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-      if (data == MAP_FAILED) throw std::bad_alloc();
-      madvise(data, size, MADV_HUGEPAGE);
-    }
-    Block(const Block&) = delete;
-    Block& operator=(const Block&) = delete;
-    ~Block() { munmap(data, bytes); }
+    explicit Block(Index size) : bytes(size), memory(allocate_bytes(size, Origin::system)) {}
 
     Index bytes;
-    void* data;
+    Allocation memory;
   };
   using Owned = std::unique_ptr<Block>;
 
@@ -61,7 +52,7 @@ class ResultMemory {
   static void keep(void* freed) noexcept {
     Owned block(static_cast<Block*>(freed));
     if (block->bytes > kMostKept) return;
-    madvise(block->data, block->bytes, MADV_FREE);
+    os::offer_pages(block->memory.get(), block->bytes);
     spare().push_front(std::move(block));
     Index kept = 0;
     spare().remove_if([&](const Owned& b) { return (kept += b->bytes) > kMostKept; });

@@ -7,6 +7,7 @@
 
 #include "assay/qualify/compare.h"
 #include "cases/cases.h"
+#include "core/os/process.h"
 #include "core/reject.h"
 #include "gpu/queue.h"
 
@@ -69,7 +70,7 @@ void finish(const Selection& selection, Suite& suite) {
 }
 
 qualify::Options prepare(qualify::Plan& plan, const Execution& execution, Suite& suite) {
-  plan.candidate.files = {std::filesystem::read_symlink("/proc/self/exe")};
+  plan.candidate.files = {os::executable_path()};
   if (execution.threads > 0)
     plan.candidate.flags +=
         fmt::format("{}{} threads", plan.candidate.flags.empty() ? "" : ", ", execution.threads);

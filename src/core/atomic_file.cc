@@ -1,9 +1,5 @@
 #include "core/atomic_file.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <random>
 #include <system_error>
 
@@ -17,43 +13,37 @@ AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::mo
   if (!destination_.has_filename() || std::filesystem::is_directory(status)) {
     reject("Cannot write '{}': it names a folder, not a file.", destination_.string());
   }
-  if (status.type() == std::filesystem::file_type::none) {
-    reject("Cannot write {}: {}.", destination_.string(), error.message());
-  }
+  if (status.type() == std::filesystem::file_type::none) fail(error);
   if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
     reject("Cannot write {}: it is not a regular file.", destination_.string());
   }
   temporary_ = destination_.parent_path() / fmt::format(".assay-{:08x}", std::random_device()());
-  descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail();
+  if (const auto refused = file_.create(temporary_)) fail(refused);
 }
 
 AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  std::error_code ignored;
+  if (!temporary_.empty()) std::filesystem::remove(temporary_, ignored);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail();
-    if (written > 0) bytes = bytes.subspan(written);
-  }
+  if (const auto error = file_.write(bytes)) fail(error);
 }
 
 void AtomicFile::flush() {
-  if (fsync(descriptor_) != 0) fail();
+  if (const auto error = file_.sync()) fail(error);
 }
 
 void AtomicFile::commit() {
   flush();
-  if (rename(temporary_.c_str(), destination_.c_str()) != 0) fail();
+  std::error_code error;
+  std::filesystem::rename(temporary_, destination_, error);
+  if (error) fail(error);
   temporary_.clear();
 }
 
-void AtomicFile::fail() const {
-  const std::string cause = std::generic_category().message(errno);
-  reject("Cannot write {}: {}.", destination_.string(), cause);
+void AtomicFile::fail(std::error_code cause) const {
+  reject("Cannot write {}: {}.", destination_.string(), cause.message());
 }
 
 void write_text(const std::filesystem::path& path, std::string_view text) {

@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "core/os/file.h"
+
 namespace assay {
 
 // A hidden file beside `destination` that takes its place on commit, and is removed otherwise.
@@ -23,13 +25,12 @@ class AtomicFile {
   // For libraries that open the file themselves.
   [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
 
-  // Reports the failure that `errno` describes.
-  [[noreturn]] void fail() const;
+  [[noreturn]] void fail(std::error_code cause = os::last_error()) const;
 
  private:
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
-  int descriptor_ = -1;
+  os::File file_;
 };
 
 void write_text(const std::filesystem::path& path, std::string_view text);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
 #include "core/reject.h"
+#include "core/text.h"
 
 namespace assay {
 namespace {
@@ -22,8 +22,7 @@ void swap_bytes(std::byte* elements, Index count) {
 StoredType StoredType::parse(std::string_view text) {
   constexpr char kForeignOrder = std::endian::native == std::endian::little ? '>' : '<';
   if (text.size() >= 3) {
-    Index bytes = 0;
-    std::from_chars(text.data() + 2, text.data() + text.size(), bytes);
+    const Index bytes = parse_number<Index>(text.substr(2)).value_or(0);
     const auto type = find_element_type(text[1] == 'b' ? 'u' : text[1], bytes);
     if (type && holds_counts(*type)) return {*type, text[0] == kForeignOrder};
   }

@@ -1,59 +1,14 @@
 #include "core/memory.h"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <limits>
-#include <optional>
+#include <cstdlib>
 #include <string>
 
+#include "core/os/memory.h"
 #include "core/reject.h"
 
 namespace assay {
 namespace {
-
-constexpr Index kUnlimited = std::numeric_limits<Index>::max();
-
-// The number after `key` in a kernel table, or the file's first word if `key` is empty.
-std::optional<Index> read_number(const std::filesystem::path& path, std::string_view key = {}) {
-  std::ifstream file(path);
-  std::string word;
-  while (word != key && file >> word) {
-  }
-  Index value = 0;
-  return file >> value ? std::optional(value) : std::nullopt;
-}
-
-// Page cache counts against a control group but is given up on demand, so it is left out.
-Index free_in_control_groups() {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  Index free = kUnlimited;
-  if (const auto limit = read_number(root / "memory/memory.limit_in_bytes")) {
-    free = *limit - read_number(root / "memory/memory.stat", "total_rss").value_or(0);
-  }
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      if (const auto limit = read_number(root / group / "memory.max")) {
-        const Index used = read_number(root / group / "memory.stat", "anon").value_or(0);
-        free = std::min(free, *limit - used);
-      }
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return free;
-}
-
-Index free_address_space() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnlimited;
-  return static_cast<Index>(limit.rlim_cur) -
-         1024 * read_number("/proc/self/status", "VmSize:").value_or(0);
-}
 
 std::string describe_bytes(double bytes) {
   return bytes < 1e9 ? fmt::format("{:.0f} MB", bytes / 1e6)
@@ -63,9 +18,7 @@ std::string describe_bytes(double bytes) {
 }  // namespace
 
 Index available_memory() {
-  const auto kilobytes = read_number("/proc/meminfo", "MemAvailable:");
-  return std::min(
-      {kilobytes ? 1024 * *kilobytes : kUnlimited, free_in_control_groups(), free_address_space()});
+  return std::min({os::free_on_machine(), os::free_in_container(), os::free_address_space()});
 }
 
 void require_memory(std::string_view purpose, double bytes, Index limit) {
@@ -75,17 +28,21 @@ void require_memory(std::string_view purpose, double bytes, Index limit) {
   }
 }
 
-void* allocate_aligned(Index bytes) {
-  constexpr Index kHugePage = Index{2} << 20;
-  const bool huge = bytes >= kHugePage;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, huge ? kHugePage : 64, std::max<Index>(bytes, 1)) != 0) {
-    throw std::bad_alloc();
-  }
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
-  return memory;
+void Release::operator()(void* memory) const {
+  mapped_bytes > 0 ? os::unmap_pages(memory, mapped_bytes) : std::free(memory);
+}
+
+Allocation allocate_bytes(Index bytes, Origin origin) {
+  constexpr Index kFewestMapped = Index{128} << 10;
+  constexpr Index kWidestVector = 64;
+  const bool mapped = origin == Origin::system && bytes >= kFewestMapped;
+  const bool huge = bytes >= kHugePageBytes;
+  void* memory = mapped ? os::map_pages(bytes)
+                        : os::allocate_on_heap(bytes, huge ? kHugePageBytes : kWidestVector);
+  // The advice would outlive a block of the heap, so there it covers whole huge pages only.
+  if (mapped || huge)
+    os::prefer_huge_pages(memory, mapped ? bytes : bytes / kHugePageBytes * kHugePageBytes);
+  return {memory, {mapped ? bytes : 0}};
 }
 
 }  // namespace assay

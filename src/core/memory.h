@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 #include <string_view>
 
@@ -14,27 +13,48 @@ Index available_memory();
 // Refuses a job whose `purpose` takes more than `limit` bytes.
 void require_memory(std::string_view purpose, double bytes, Index limit);
 
-// Aligned for any vector, and on huge pages when large. Throws std::bad_alloc.
-void* allocate_aligned(Index bytes);
+inline constexpr Index kHugePageBytes = Index{2} << 20;
+
+enum class Origin {
+  heap,   // quick to get again, because the heap keeps what is freed
+  system  // a large block has pages of its own, which go back to the system when it is freed
+};
+
+struct Release {
+  void operator()(void* memory) const;
+
+  Index mapped_bytes = 0;
+};
+using Allocation = std::unique_ptr<void, Release>;
+
+// Uninitialised, aligned for any vector, and on huge pages when large. Throws std::bad_alloc.
+Allocation allocate_bytes(Index bytes, Origin origin);
+
+// For values that count against a memory limit only until they are freed.
+template <typename T>
+std::shared_ptr<T[]> allocate_pages(Index count) {
+  const std::shared_ptr<void> owner = allocate_bytes(count * Index{sizeof(T)}, Origin::system);
+  return {owner, static_cast<T*>(owner.get())};
+}
+
+// TRANSITIONAL
+inline void* allocate_aligned(Index bytes) { return allocate_bytes(bytes, Origin::heap).release(); }
 
 // Uninitialised, aligned storage for trivially copyable values.
 template <typename T>
 class Buffer {
  public:
   Buffer() = default;
-  explicit Buffer(Index size) : data_(static_cast<T*>(allocate_aligned(size * sizeof(T)))) {}
+  explicit Buffer(Index size) : data_(allocate_bytes(size * Index{sizeof(T)}, Origin::heap)) {}
   Buffer(Index size, T fill) : Buffer(size) { std::uninitialized_fill_n(data(), size, fill); }
 
-  T* data() { return data_.get(); }
-  [[nodiscard]] const T* data() const { return data_.get(); }
+  T* data() { return static_cast<T*>(data_.get()); }
+  [[nodiscard]] const T* data() const { return static_cast<const T*>(data_.get()); }
   T& operator[](Index i) { return data()[i]; }
   const T& operator[](Index i) const { return data()[i]; }
 
  private:
-  struct Free {
-    void operator()(T* pointer) const { std::free(pointer); }
-  };
-  std::unique_ptr<T, Free> data_;
+  Allocation data_;
 };
 
 }  // namespace assay

@@ -1,24 +1,21 @@
 #include "gpu/libraries.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "gpu/runtime.h"
 
 namespace assay::gpu {
 
-Library::Library(const std::string& name, int major_version)
-    : file_(fmt::format("lib{}.so.{}", name, major_version)),
-      handle_(dlopen(file_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ != nullptr) return;
+Library::Library(const std::string& name, int major_version) : library_(name, major_version) {
+  if (library_.error().empty()) return;
   throw Unavailable(fmt::format(
-      "This needs {} of CUDA {}, so install it or add its folder to LD_LIBRARY_PATH ({}).", file_,
-      CUDART_VERSION / 1000, dlerror()));
+      "This needs {} of CUDA {}, so install it or add its folder to LD_LIBRARY_PATH ({}).",
+      library_.file(), CUDART_VERSION / 1000, library_.error()));
 }
 
 Library::Symbol Library::find(const char* symbol) const {
-  void* address = dlsym(handle_, symbol);
-  if (address == nullptr) throw Unavailable(fmt::format("{} has no {}.", file_, symbol));
+  void* address = library_.find(symbol);
+  if (address == nullptr) throw Unavailable(fmt::format("{} has no {}.", library_.file(), symbol));
   return {address};
 }
 

@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "core/os/shared_library.h"
+
 // NVIDIA's libraries are large and often absent, so each is opened when it is first needed.
 namespace assay::gpu {
 
@@ -26,8 +28,7 @@ class Library {
   [[nodiscard]] Symbol find(const char* symbol) const;
 
  private:
-  std::string file_;
-  void* handle_;
+  os::SharedLibrary library_;
 };
 
 struct Cufft : Library {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <regex>
 
 #include "core/reject.h"
+#include "core/text.h"
 #include "io/arina_layout.h"
 #include "io/formats.h"
 #include "io/hdf5_stack.h"
@@ -21,10 +21,14 @@ constexpr double kLowestBeamEnergy_eV = 20e3;
 
 // data_000001, data_000002, ... in numeric order.
 std::vector<std::string> data_links(const h5::Handle& master) {
-  static const std::regex kNumbered("data_[0-9]{1,12}");
+  const auto number = [](std::string_view name) -> Index {
+    constexpr std::string_view kPrefix = "data_";
+    return name.starts_with(kPrefix) ? parse_number<Index>(name.substr(kPrefix.size())).value_or(-1)
+                                     : -1;
+  };
   std::vector<std::string> names = h5::list_links(h5::open_group(master, arina::kDataGroup), false);
-  std::erase_if(names, [](const std::string& name) { return !std::regex_match(name, kNumbered); });
-  std::ranges::sort(names, {}, [](const std::string& name) { return std::stoll(name.substr(5)); });
+  std::erase_if(names, [&](const std::string& name) { return number(name) < 0; });
+  std::ranges::sort(names, {}, number);
   return names;
 }
 

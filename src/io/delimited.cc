@@ -1,11 +1,11 @@
 #include "io/delimited.h"
+#include "core/text.h"
 
 #include <csv.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <memory>
 #include <new>
 
@@ -79,16 +79,13 @@ bool is_missing(std::string_view cell) {
   });
 }
 
-std::optional<double> parse_number(std::string_view cell) {
+std::optional<double> parse_cell(std::string_view cell) {
   constexpr std::string_view kMinusSign = "\u2212";
   if (is_missing(cell)) return std::nullopt;
-  std::string plain(cell.substr(cell.starts_with('+') ? 1 : 0));
+  std::string plain(cell);
   if (plain.starts_with(kMinusSign)) plain.replace(0, kMinusSign.size(), "-");
   std::ranges::replace(plain, ',', '.');
-  double value = 0;
-  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), value);
-  return error == std::errc() && end == plain.data() + plain.size() ? std::optional(value)
-                                                                    : std::nullopt;
+  return parse_number<double>(plain);
 }
 
 }  // namespace assay::io

@@ -22,7 +22,7 @@ bool for_each_row(std::string_view text, char separator, const std::function<boo
 
 bool is_missing(std::string_view cell);
 // With a decimal point or a decimal comma.
-std::optional<double> parse_number(std::string_view cell);
+std::optional<double> parse_cell(std::string_view cell);
 
 struct Layout {
   char separator;

@@ -3,11 +3,10 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <regex>
 
 #include "core/byte_order.h"
 #include "core/reject.h"
-#include "io/fields.h"
+#include "core/text.h"
 #include "io/formats.h"
 #include "io/input_file.h"
 
@@ -40,7 +39,7 @@ class Description {
     return document_.document_element().first_element_by_path(path);
   }
   [[nodiscard]] double number(const char* path) const {
-    const double value = to_number<double>(at(path).child_value()).value_or(0);
+    const double value = parse_number<double>(at(path).child_value()).value_or(0);
     return std::isfinite(value) ? value : 0;
   }
 
@@ -50,14 +49,23 @@ class Description {
 
 // Neither block of scan parameters need be the one that was used.
 std::optional<Shape> find_scan_shape(const Description& xml, const fs::path& raw) {
-  const auto side = [](std::string_view text) -> Index { return to_number<int>(text).value_or(0); };
+  const auto side = [](std::string_view text) -> Index {
+    return parse_number<int>(text).value_or(0);
+  };
   const Shape listed{side(xml.at("pix_y").child_value()), side(xml.at("pix_x").child_value())};
   if (listed.rows > 0 && listed.columns > 0) return listed;
-  static const std::regex kScanName("_x([0-9]{1,9})_y([0-9]{1,9})");
+  // Else the name says, as in scan_x256_y128.raw.
   const std::string name = raw.filename().string();
-  std::smatch match;
-  if (!std::regex_search(name, match, kScanName)) return std::nullopt;
-  return Shape{side(match.str(2)), side(match.str(1))};
+  const auto digits_at = [&](std::size_t start) {
+    return name.substr(start, name.find_first_not_of("0123456789", start) - start);
+  };
+  for (std::size_t x = name.find("_x"); x != std::string::npos; x = name.find("_x", x + 1)) {
+    const std::string columns = digits_at(x + 2);
+    const std::size_t y = x + 2 + columns.size();
+    if (!columns.empty() && name.compare(y, 2, "_y") == 0 && !digits_at(y + 2).empty())
+      return Shape{side(digits_at(y + 2)), side(columns)};
+  }
+  return std::nullopt;
 }
 
 // In metres, across the scan's longer side.
@@ -66,7 +74,7 @@ double find_field_of_view(const Description& xml) {
   if (scale > 0) return xml.number("iom_measurements/full_scan_field_of_view/x") / scale;
   const std::string_view pair =
       xml.at("iom_measurements/optics.get_full_scan_field_of_view").child_value();
-  return to_number<double>(split(pair.substr(pair.find('[') + 1), ',')[0]).value_or(0);
+  return parse_number<double>(split_at(pair.substr(pair.find('[') + 1), ',')[0]).value_or(0);
 }
 
 class EmpadFrames final : public Frames {
@@ -104,7 +112,7 @@ class EmpadFrames final : public Frames {
   // Readers disagree about whether the field of view allows for `scan_size`.
   void doubt_step(const Description& xml) {
     for (const pugi::xml_node block : xml.at(".").children("scan_parameters")) {
-      const double size = to_number<double>(block.child_value("scan_size")).value_or(1);
+      const double size = parse_number<double>(block.child_value("scan_size")).value_or(1);
       if (std::string_view(block.attribute("mode").value()) != "acquire" || size == 1) continue;
       info_.warnings.push_back(
           fmt::format("The recorded scan step, {:.4g} angstroms, takes the whole field of view; if "

@@ -1,12 +1,7 @@
 #include "io/input_file.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
-#include <cstring>
 
 #include "core/reject.h"
 
@@ -15,22 +10,16 @@ namespace assay::io {
 namespace fs = std::filesystem;
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
-  struct stat status {};
-  if (stat(path_.c_str(), &status) != 0 && errno == ENOENT)
+  const std::error_code error = file_.open_to_read(path_);
+  if (error == std::errc::no_such_file_or_directory)
     reject("The data file {} is missing.", path_.string());
-  if (S_ISREG(status.st_mode)) file_.reset(std::fopen(path_.c_str(), "rbe"));
-  if (!file_) reject("Cannot open {}.", path_.string());
-  size_ = status.st_size;
+  if (error) reject("Cannot open {}.", path_.string());
+  size_ = file_.size();
 }
 
 void InputFile::read(Index offset, Index bytes, void* out) const {
-  for (Index done = 0; done < bytes;) {
-    const ssize_t got =
-        pread(descriptor(), static_cast<char*>(out) + done, bytes - done, offset + done);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) reject("The file {} cannot be read to its end.", path_.string());
-    done += got;
-  }
+  if (!file_.read(offset, bytes, out))
+    reject("The file {} cannot be read to its end.", path_.string());
 }
 
 std::string InputFile::peek(Index offset, Index bytes) const {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
-#include "assay/core/image.h"
+#include "core/os/file.h"
 
 namespace assay::io {
 
@@ -15,20 +15,16 @@ class InputFile {
   explicit InputFile(std::filesystem::path path);
 
   [[nodiscard]] Index size() const { return size_; }
-  [[nodiscard]] int descriptor() const { return fileno(file_.get()); }
 
   void read(Index offset, Index bytes, void* out) const;
+  [[nodiscard]] std::shared_ptr<const std::byte> map(Index bytes) const { return file_.map(bytes); }
 
   // Up to `bytes`, or to the file's end.
   [[nodiscard]] std::string peek(Index offset, Index bytes) const;
 
  private:
-  struct Close {
-    void operator()(std::FILE* file) const { std::fclose(file); }
-  };
-
   std::filesystem::path path_;
-  std::unique_ptr<std::FILE, Close> file_;
+  os::File file_;
   Index size_ = 0;
 };
 

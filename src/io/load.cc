@@ -1,7 +1,6 @@
 #include "assay/io/load.h"
 
-#include <unistd.h>
-
+#include "core/os/file.h"
 #include "core/reject.h"
 #include "io/formats.h"
 #include "io/h5.h"
@@ -34,7 +33,7 @@ std::string python_format(const std::filesystem::path& path) {
   for (const char* name : {"zarr.json", ".zarray", ".zgroup"}) {
     if (std::filesystem::exists(path / name, error)) return "zarr";
   }
-  if (!std::filesystem::is_regular_file(path, error) || access(path.c_str(), R_OK) != 0) return {};
+  if (!std::filesystem::is_regular_file(path, error) || !os::may_read(path)) return {};
   const std::string extension = lower_extension(path);
   if (extension == ".dm3" || extension == ".dm4") return "dm";
   if (extension == ".mrc" || extension == ".mrcs") return "mrc";
@@ -56,7 +55,7 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
   if (error) reject("Cannot read {}: {}.", path.string(), error.message());
   if (std::filesystem::is_directory(status)) reject("{} is a folder, not a file.", path.string());
   if (!std::filesystem::is_regular_file(status)) reject("{} is not a regular file.", path.string());
-  if (access(path.c_str(), R_OK) != 0) reject("There is no permission to read {}.", path.string());
+  if (!os::may_read(path)) reject("There is no permission to read {}.", path.string());
   if (std::filesystem::file_size(path) == 0) reject("The file {} is empty.", path.string());
 
   if (is_npy(path) || !h5::is_hdf5(path)) {

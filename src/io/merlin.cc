@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 #include "core/reject.h"
-#include "io/fields.h"
+#include "core/text.h"
 #include "io/formats.h"
 #include "io/input_file.h"
 #include "io/merlin_frame.h"
@@ -22,7 +22,7 @@ constexpr std::size_t kOpenFiles = 32;
 std::pair<std::string, Index> split_number(const fs::path& path) {
   const std::string stem = path.stem().string();
   const std::size_t end = stem.find_last_not_of("0123456789") + 1;
-  return {stem.substr(0, end), to_number<Index>(stem.substr(end)).value_or(-1)};
+  return {stem.substr(0, end), parse_number<Index>(stem.substr(end)).value_or(-1)};
 }
 
 // The .mib files whose names are `base` and a number, in numeric order.
@@ -31,7 +31,7 @@ std::vector<fs::path> list_numbered(const fs::path& beside, const std::string& b
   for (const fs::path& file : list_beside(beside, ".mib")) {
     const std::string stem = file.stem().string();
     if (!stem.starts_with(base)) continue;
-    if (const auto number = to_number<unsigned>(stem.substr(base.size())))
+    if (const auto number = parse_number<unsigned>(stem.substr(base.size())))
       numbered.emplace(*number, file);
   }
   std::vector<fs::path> files;
@@ -74,9 +74,9 @@ struct Acquisition {
   }
 
   [[nodiscard]] Index number(std::string_view key) const {
-    for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view line : split_at(text, '\n')) {
       if (line.starts_with(key))
-        return to_number<int>(line.substr(line.rfind(':') + 1)).value_or(0);
+        return parse_number<int>(line.substr(line.rfind(':') + 1)).value_or(0);
     }
     return 0;
   }

@@ -1,7 +1,5 @@
 #include "io/merlin_frame.h"
 
-#include <endian.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -10,7 +8,7 @@
 
 #include "core/byte_order.h"
 #include "core/reject.h"
-#include "io/fields.h"
+#include "core/text.h"
 
 namespace assay::io::merlin {
 namespace {
@@ -20,10 +18,10 @@ constexpr Index kChip = 256;
 // From the end of a time stamp such as "2021-05-07T16:51:10.905800928Z".
 double seconds_of_day(std::string_view stamp) {
   if (stamp.ends_with('Z')) stamp.remove_suffix(1);
-  const auto parts = split(stamp.substr(stamp.find_last_of("T ") + 1), ':');
+  const auto parts = split_at(stamp.substr(stamp.find_last_of("T ") + 1), ':');
   double seconds = parts.size() == 3 ? 0 : NAN;
   for (const std::string_view part : parts)
-    seconds = 60 * seconds + to_number<double>(part).value_or(NAN);
+    seconds = 60 * seconds + parse_number<double>(part).value_or(NAN);
   return seconds;
 }
 
@@ -31,23 +29,25 @@ double seconds_of_day(std::string_view stamp) {
 
 std::optional<Header> parse_header(std::string_view text) {
   if (!text.starts_with(kMagic)) return std::nullopt;
-  const auto first = split(text.substr(0, 32), ',');
-  const Index bytes = first.size() > 3 ? to_number<Index>(first[2]).value_or(0) : 0;
+  const auto first = split_at(text.substr(0, 32), ',');
+  const Index bytes = first.size() > 3 ? parse_number<Index>(first[2]).value_or(0) : 0;
   if (bytes < 32 || bytes > std::min(kLongestHeader, std::ssize(text))) return std::nullopt;
-  const auto fields = split(text.substr(0, std::min<std::size_t>(bytes, text.find('\0'))), ',');
+  const auto fields = split_at(text.substr(0, std::min<std::size_t>(bytes, text.find('\0'))), ',');
   if (fields.size() < 11) return std::nullopt;
-  const auto whole = [&](std::size_t i) -> Index { return to_number<int>(fields[i]).value_or(0); };
+  const auto whole = [&](std::size_t i) -> Index {
+    return parse_number<int>(fields[i]).value_or(0);
+  };
   Header header{whole(1),
                 bytes,
                 {whole(5), whole(4)},
                 std::string(fields[6]),
                 std::string(fields[7]),
                 seconds_of_day(fields[9]),
-                to_number<double>(fields[10]).value_or(NAN),
+                parse_number<double>(fields[10]).value_or(NAN),
                 {}};
   if (const auto more = std::ranges::find(fields, "MQ1A"); fields.end() - more > 3) {
     header.start_s = seconds_of_day(more[1]);
-    header.counter_depth = to_number<Index>(more[3]);
+    header.counter_depth = parse_number<Index>(more[3]);
   }
   return header;
 }
@@ -58,7 +58,7 @@ Decoder::Decoder(const Header& header)
   if (!raw_) {
     if (header.code != "U08" && header.code != "U16" && header.code != "U32")
       reject("Merlin's pixel code '{}' is not known.", header.code);
-    bits_ = *to_number<Index>(header.code.substr(1));
+    bits_ = *parse_number<Index>(header.code.substr(1));
     type_ = *find_element_type('u', bits_ / 8);
     return;
   }
@@ -87,8 +87,8 @@ void Decoder::unpack_raw(const std::byte* stored, T* out) const {
   std::fill_n(out, shape_.size(), 0);
   for (Index first = 0; first < stored_.size(); first += per_word, stored += 8) {
     std::uint64_t word = 0;
-    std::memcpy(&word, stored, 8);
-    word = be64toh(word);
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) word = word << 8 | std::to_integer<std::uint64_t>(stored[i]);
     Index place = first % shape_.size();
     Index step = 1;
     if (quad_) {

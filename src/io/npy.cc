@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 #include <array>
 #include <bit>
@@ -38,10 +37,8 @@ class NpyFrames final : public Frames {
  private:
   // In Fortran order one frame is spread over the whole file.
   void map_scattered(const NpyHeader& header, Index bytes) {
-    void* address = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file_.descriptor(), 0);
-    if (address == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
-    std::shared_ptr<void> mapping(address, [bytes](void* start) { munmap(start, bytes); });
-    ArrayView view{static_cast<std::byte*>(address) + data_offset_, header.type, header.shape, {}};
+    auto mapping = file_.map(bytes);
+    ArrayView view{mapping.get() + data_offset_, header.type, header.shape, {}};
     Index stride = size_of(stored_.type);
     for (const Index size : header.shape)
       view.strides.push_back(std::exchange(stride, stride * size));

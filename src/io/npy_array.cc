@@ -5,6 +5,7 @@
 
 #include "core/memory.h"
 #include "core/reject.h"
+#include "core/text.h"
 #include "io/formats.h"
 #include "io/npy_header.h"
 
@@ -32,7 +33,7 @@ std::optional<Array> read_npy_array(const std::filesystem::path& path) {
   const NpyHeader header = read_npy_header(path);
   if (header.type.size() < 3) return std::nullopt;
   const char kind = header.type[1];
-  const Index size = std::strtol(&header.type[2], nullptr, 10);
+  const Index size = parse_number<Index>(header.type.substr(2)).value_or(0);
   const auto type = find_element_type(kind, size);
   if (!type) return std::nullopt;
 

@@ -1,10 +1,10 @@
 #include "io/npy_header.h"
 
-#include <charconv>
 #include <fstream>
-#include <regex>
+#include <limits>
 
 #include "core/reject.h"
+#include "core/text.h"
 #include "io/formats.h"
 
 namespace assay::io {
@@ -14,10 +14,40 @@ namespace fs = std::filesystem;
 
 constexpr Index kMaxHeaderBytes = 10000;  // NumPy's own default limit
 
-std::string find_value(const std::string& text, std::string_view key, std::string_view pattern) {
-  const std::regex entry(fmt::format(R"(['"]{}['"] {{0,9}}: {{0,9}}{})", key, pattern));
-  std::smatch match;
-  return std::regex_search(text, match, entry) ? match.str(1) : std::string();
+// The header is a Python dictionary. This is its text from the value of `key` on, or empty.
+std::string_view find_value(std::string_view text, std::string_view key) {
+  for (const char quote : {'\'', '"'}) {
+    const std::string quoted = fmt::format("{0}{1}{0}", quote, key);
+    // A record's field may have the same name, but no colon after it.
+    for (auto at = text.find(quoted); at != std::string_view::npos;
+         at = text.find(quoted, at + 1)) {
+      const std::string_view rest = trimmed(text.substr(at + quoted.size()));
+      if (rest.starts_with(':')) return trimmed(rest.substr(1));
+    }
+  }
+  return {};
+}
+
+// Empty for a record, whose description is a list.
+std::string parse_description(std::string_view value) {
+  constexpr std::size_t kLongest = 32;
+  if (!value.starts_with('\'') && !value.starts_with('"')) return {};
+  const std::size_t length = value.find(value[0], 1) - 1;
+  return length <= kLongest ? std::string(value.substr(1, length)) : "";
+}
+
+std::optional<std::vector<Index>> parse_dimensions(std::string_view value) {
+  constexpr std::size_t kLongest = 400;
+  const std::size_t end = value.find_first_not_of("0123456789L, ", 1);
+  if (!value.starts_with('(') || end > kLongest || value[end] != ')') return std::nullopt;
+  std::vector<Index> shape;
+  for (std::string_view size : split_at(value.substr(1, end - 1), ',')) {
+    if (size.ends_with('L')) size.remove_suffix(1);  // from Python 2
+    // One that overflows is refused later, as too large.
+    if (!size.empty())
+      shape.push_back(parse_number<Index>(size).value_or(std::numeric_limits<Index>::max()));
+  }
+  return shape;
 }
 
 }  // namespace
@@ -45,17 +75,13 @@ NpyHeader read_npy_header(const fs::path& path) {
 
   NpyHeader header;
   header.data_offset = file.tellg();
-  header.type = find_value(text, "descr", R"(['"]([^'"]{1,32})['"])");
-  const std::string order = find_value(text, "fortran_order", "(True|False)");
-  const std::string shape = find_value(text, "shape", R"((\([0-9L, ]{0,400}\)))");
-  if (order.empty() || shape.empty()) reject("The header of {} is damaged.", path.string());
-  header.fortran_order = order == "True";
-  for (const char* next = shape.data(); next < shape.data() + shape.size(); ++next) {
-    if (*next < '0' || *next > '9') continue;
-    Index size = std::numeric_limits<Index>::max();  // kept if the number overflows
-    next = std::from_chars(next, shape.data() + shape.size(), size).ptr;
-    header.shape.push_back(size);
-  }
+  header.type = parse_description(find_value(text, "descr"));
+  const std::string_view order = find_value(text, "fortran_order");
+  header.fortran_order = order.starts_with("True");
+  auto shape = parse_dimensions(find_value(text, "shape"));
+  if (!shape || !(header.fortran_order || order.starts_with("False")))
+    reject("The header of {} is damaged.", path.string());
+  header.shape = std::move(*shape);
   return header;
 }
 

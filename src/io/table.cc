@@ -73,7 +73,7 @@ Table read_text_table(const std::filesystem::path& path, const TableOptions& opt
     }
     for (std::size_t c = 0; c < width; ++c) {
       const std::string& cell = row.cells[c];
-      std::optional<double> number = parse_number(cell);
+      std::optional<double> number = parse_cell(cell);
       if (number && !marks.see(cell, row.line)) number.reset();
       Table::Column& column = table.columns[c];
       // A number with both marks is a fault to report, and no reason to skip a column as text.

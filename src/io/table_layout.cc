@@ -13,7 +13,7 @@ constexpr char kNoSeparator = '\0';
 
 using Rows = std::vector<Row>;
 
-bool is_number(const std::string& cell) { return parse_number(cell).has_value(); }
+bool is_number(const std::string& cell) { return parse_cell(cell).has_value(); }
 bool is_text(const std::string& cell) { return !is_missing(cell) && !is_number(cell); }
 
 bool is_digits(std::string_view text) {

@@ -1,11 +1,10 @@
-#include <cerrno>
-#include <cstring>
 #include <fstream>
 #include <locale>
 #include <sstream>
 
 #include "assay/io/load.h"
 #include "core/memory.h"
+#include "core/os/file.h"
 #include "core/reject.h"
 
 namespace assay::io {
@@ -19,7 +18,7 @@ std::string load_text(const std::filesystem::path& path) {
   if (size > 2e9) reject("{} is over 2 GB of text; save it as .npy.", path.string());
   require_memory(path.string(), kBytesWhenParsed * size, available_memory());
   std::ifstream file(path, std::ios::binary);
-  if (!file) reject("Cannot read {}: {}.", path.string(), std::strerror(errno));
+  if (!file) reject("Cannot read {}: {}.", path.string(), os::last_error().message());
   std::string text = (std::ostringstream() << file.rdbuf()).str();
   const auto* bytes = reinterpret_cast<const char8_t*>(text.data());
   std::mbstate_t state{};

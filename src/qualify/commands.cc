@@ -1,13 +1,12 @@
 #include "assay/qualify/commands.h"
 
-#include <fnmatch.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <fstream>
 #include <set>
 
 #include "core/memory.h"
+#include "core/os/file.h"
+#include "core/os/process.h"
 #include "core/reject.h"
 #include "qualify/manifest.h"
 #include "qualify/shell.h"
@@ -20,8 +19,7 @@ namespace fs = std::filesystem;
 
 bool is_ignored(const Commands& commands, const fs::path& name) {
   return std::ranges::any_of(commands.ignore, [&](const std::string& glob) {
-    return fnmatch(glob.c_str(), name.c_str(), FNM_LEADING_DIR) == 0 ||
-           fnmatch(glob.c_str(), name.filename().c_str(), 0) == 0;
+    return os::lies_under_glob(glob, name) || os::matches_glob(glob, name.filename());
   });
 }
 
@@ -31,7 +29,7 @@ bool is_program_or_source(const fs::path& path) {
                                             ".cxx", ".f90",  ".go",  ".h",  ".hpp", ".jar", ".java",
                                             ".jl",  ".js",   ".lua", ".m",  ".pl",  ".py",  ".R",
                                             ".rb",  ".rs",   ".sh",  ".so"};
-  return kSuffixes.contains(path.extension()) || access(path.c_str(), X_OK) == 0;
+  return kSuffixes.contains(path.extension()) || os::may_execute(path);
 }
 
 Array read_bytes(const fs::path& file) {
@@ -91,7 +89,7 @@ class CommandSide {
       }
     }
     if (!commands_.build.empty())
-      built_ = workspace_.run({{"sh", "-c", commands_.build}, folder_, kBuildTimeoutS}, poll);
+      built_ = workspace_.run({os::in_shell(commands_.build), folder_, kBuildTimeoutS}, poll);
   }
 
   // The side. Files that may be the commands' own products are added to the plan's watched ones.
@@ -111,7 +109,7 @@ class CommandSide {
     Side side{command_, [this, limit = plan.timeout_s](Run& run) { this->run(run, limit); }};
     for (const fs::path& path : others) {
       std::error_code dangling;
-      if (!fs::is_regular_file(path, dangling) || access(path.c_str(), R_OK) != 0 ||
+      if (!fs::is_regular_file(path, dangling) || !os::may_read(path) ||
           is_ignored(commands_, path.lexically_relative(folder_))) {
         continue;
       }
@@ -147,7 +145,7 @@ class CommandSide {
     remove_tree(out());
     fs::create_directory(out());
     const Ending ending = workspace_.run(
-        {{"sh", "-c", fill_in(command_, run.size(), out())}, folder_, timeout_s},
+        {os::in_shell(fill_in(command_, run.size(), out())), folder_, timeout_s},
         [&] { run.poll(); }, [&] { return run.now(); });
     if (ending.cause != Cause::none) throw Failure(ending.cause, ending.complaint);
     try {

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <set>
 
 #include "core/reject.h"
+#include "core/text.h"
 #include "qualify/elements.h"
 
 namespace assay::qualify {
@@ -145,16 +145,12 @@ Gate parse_gate(std::string_view text) {
   Gate gate;
   if (lower == "bitwise") return gate;
   std::set<std::string_view> seen;
-  for (std::size_t start = 0; start <= lower.size();) {
-    const std::size_t end = std::min(lower.find(',', start), lower.size());
-    const std::string_view item = std::string_view(lower).substr(start, end - start);
+  for (const std::string_view item : split_at(lower, ',')) {
     const std::size_t split = item.find('=');
     const auto* setting = std::ranges::find(kSettings, item.substr(0, split), &Setting::name);
-    double value = -1;
-    const auto parsed = std::from_chars(item.data() + (split + 1), lower.data() + end, value);
-    if (setting == kSettings.end() || parsed.ptr != lower.data() + end ||
-        !(value >= 0 && value < kInfinity) || (!seen.empty() && setting->kind != gate.kind) ||
-        !seen.insert(setting->name).second) {
+    const double value = parse_number<double>(item.substr(split + 1)).value_or(-1);
+    if (setting == kSettings.end() || !(value >= 0 && value < kInfinity) ||
+        (!seen.empty() && setting->kind != gate.kind) || !seen.insert(setting->name).second) {
       reject(
           "A gate is bitwise, ulp=N, l2=X or any of atol=A,rtol=R,of_largest=S, with numbers that "
           "are finite and not negative, not '{}'.",
@@ -162,7 +158,6 @@ Gate parse_gate(std::string_view text) {
     }
     gate.kind = setting->kind;
     gate.*setting->value = value;
-    start = end + 1;
   }
   return gate;
 }

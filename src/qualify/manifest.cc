@@ -1,11 +1,11 @@
 #include "qualify/manifest.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
 
+#include "core/os/file.h"
 #include "core/reject.h"
 #include "qualify/hash.h"
 #include "qualify/machine.h"
@@ -70,11 +70,9 @@ Entries list_files(const Plan& plan) {
 
 // Empty for a small file, which is quick to hash and may be rewritten within one tick of the clock.
 std::string stamp_of(const std::string& path) {
-  constexpr Index kLargeBytes = Index{16} << 20;
-  struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || status.st_size < kLargeBytes) return {};
-  return fmt::format("{} {} {}.{:09}", status.st_size, status.st_ino, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec);
+  constexpr std::uintmax_t kLargeBytes = 16 << 20;
+  std::error_code absent;
+  return fs::file_size(path, absent) < kLargeBytes ? "" : os::change_stamp(path);
 }
 
 void note_differences(std::string_view owner, const Entries& frozen, const Entries& current,

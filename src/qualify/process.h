@@ -39,8 +39,6 @@ class Workspace {
                            const Clock& clock = {}) const;
 
  private:
-  void kill_marked() const;
-
   std::filesystem::path folder_;
   std::string mark_;  // an entry of the environment, which descendants inherit
 };

@@ -7,6 +7,7 @@
 #include <iterator>
 
 #include "core/atomic_file.h"
+#include "core/os/file.h"
 #include "core/reject.h"
 #include "qualify/manifest.h"
 
@@ -20,10 +21,10 @@ constexpr std::uintmax_t kMaxRecordBytes = std::uintmax_t{1} << 30;
 // Creating the file is what reserves the name, since another comparison may be saving too.
 bool reserve(const RecordPaths& paths) {
   if (fs::exists(paths.markdown) || fs::exists(paths.html)) return false;
-  std::FILE* file = std::fopen(paths.json.c_str(), "wx");
-  if (file != nullptr) return std::fclose(file) == 0;
-  if (errno == EEXIST) return false;
-  reject("Cannot write {}: {}.", paths.json.string(), std::generic_category().message(errno));
+  const std::error_code error = os::File().create(paths.json);
+  if (error && error != std::errc::file_exists)
+    reject("Cannot write {}: {}.", paths.json.string(), error.message());
+  return !error;
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include "qualify/shell.h"
 
-#include <unistd.h>
-
 #include <cctype>
-#include <cstdlib>
-#include <sstream>
 #include <utility>
+
+#include "core/os/file.h"
+#include "core/os/process.h"
 
 namespace assay::qualify {
 namespace {
@@ -79,20 +78,10 @@ std::vector<Word> split(std::string_view command) {
   return words;
 }
 
-bool is_stored_file(const fs::path& path) {
-  std::error_code error;
-  const std::string real = fs::canonical(path, error);
-  return fs::is_regular_file(real, error) && access(real.c_str(), R_OK) == 0 &&
-         !real.starts_with("/proc/") && !real.starts_with("/sys/") &&
-         !path.string().starts_with("/dev/");
-}
-
 fs::path find_program(const std::string& name, const fs::path& folder) {
-  const char* search = std::getenv("PATH");
-  std::istringstream entries(search == nullptr ? "" : search);
-  for (std::string entry; std::getline(entries, entry, ':');) {
+  for (const fs::path& entry : os::program_folders()) {
     fs::path path = folder / entry / name;
-    if (is_stored_file(path) && access(path.c_str(), X_OK) == 0) return path;
+    if (os::is_stored_file(path) && os::may_execute(path)) return path;
   }
   return {};
 }
@@ -141,7 +130,7 @@ std::vector<fs::path> named_files(std::string_view command, const fs::path& fold
     }
     names_program &= equals != kNowhere;  // the program follows any assignments
   }
-  std::erase_if(files, [](const fs::path& path) { return !is_stored_file(path); });
+  std::erase_if(files, [](const fs::path& path) { return !os::is_stored_file(path); });
   for (fs::path& path : files) path = fs::canonical(path.parent_path()) / path.filename();
   return files;
 }

@@ -1,10 +1,10 @@
 #include "qualify/trial.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 
+#include "core/os/file.h"
 #include "qualify/hash.h"
 #include "qualify/statistics.h"
 
@@ -19,7 +19,7 @@ bool holds_nothing(const Arrays& outputs) {
 }
 
 bool matches(const std::string& glob, const std::string& name) {
-  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+  return glob == name || os::matches_glob(glob, name);
 }
 
 const Gate& gate_for(const Plan& plan, const std::string& output) {

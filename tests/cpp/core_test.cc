@@ -8,6 +8,7 @@
 #include "core/context.h"
 #include "core/long_tasks.h"
 #include "core/memory.h"
+#include "core/text.h"
 #include "support.h"
 
 namespace assay::testing {
@@ -84,6 +85,16 @@ TEST(Frames, RefusesASourceThatDoesNotHoldCounts) {
   EXPECT_THAT([] { Waves().read(0, 0, nullptr); }, refused_with("not complex64"));
 }
 
+TEST(ParseNumber, TakesOnlyAWholeNumberThatFits) {
+  EXPECT_EQ(parse_number<double>(" +2.5e-1\r\n"), 0.25);
+  EXPECT_EQ(parse_number<int>("-007"), -7);
+  for (const char* text : {"", " ", "+", "+-1", "++1", "1 2", "1x", "0x10", "1e999"})
+    EXPECT_EQ(parse_number<double>(text), std::nullopt) << text;
+  EXPECT_EQ(parse_number<int>("1.0"), std::nullopt);
+  EXPECT_EQ(parse_number<int>("4294967296"), std::nullopt);
+  EXPECT_EQ(parse_number<unsigned>("-1"), std::nullopt);
+}
+
 TEST(Context, FoldsInOrder) {
   Context context({});
   std::vector<Index> seen;
@@ -157,6 +168,17 @@ TEST(LongTasks, AreCancelledInTheirLoops) {
   };
   EXPECT_THAT([&] { run_long_tasks(cancelling, "chains", 3, endless); },
               ::testing::ThrowsMessage<std::runtime_error>("chains"));
+}
+
+TEST(Memory, EveryBlockIsAlignedAndWritable) {
+  for (const Origin origin : {Origin::heap, Origin::system}) {
+    for (const Index bytes : {Index{1}, Index{200001}, kHugePageBytes + 1}) {
+      const Allocation block = allocate_bytes(bytes, origin);
+      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(block.get()) % 64, 0);
+      std::fill_n(static_cast<char*>(block.get()), bytes, 'x');
+    }
+    EXPECT_NE(allocate_bytes(0, origin), nullptr);
+  }
 }
 
 TEST(Memory, RefusalGivesBothSizes) {

@@ -1,6 +1,7 @@
 #include "density/cpu/product.h"
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
 #include "core/memory.h"

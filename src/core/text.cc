@@ -1,0 +1,41 @@
+#include "core/text.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace assay {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+  return text.substr(std::min(text.size(), text.find_first_not_of(kSpace)));
+}
+
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(trimmed(text.substr(0, end)));
+  }
+  return parts;
+}
+
+template <typename Number>
+std::optional<Number> parse_number(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+template std::optional<double> parse_number(std::string_view);
+template std::optional<int> parse_number(std::string_view);
+template std::optional<long> parse_number(std::string_view);
+template std::optional<long long> parse_number(std::string_view);
+template std::optional<unsigned> parse_number(std::string_view);
+template std::optional<unsigned long> parse_number(std::string_view);
+template std::optional<unsigned long long> parse_number(std::string_view);
+
+}  // namespace assay
