@@ -2,10 +2,12 @@
 
 #include "core/os/file.h"
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5.h"
+#include "io/hdf5/arrays.h"
+#include "io/hdf5/h5.h"
 #include "io/input_file.h"
-#include "io/merlin_frame.h"
+#include "io/npy.h"
+#include "io/scans/formats.h"
+#include "io/scans/merlin_frame.h"
 
 namespace assay::io {
 

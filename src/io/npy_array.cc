@@ -6,8 +6,7 @@
 #include "core/memory.h"
 #include "core/reject.h"
 #include "core/text.h"
-#include "io/formats.h"
-#include "io/npy_header.h"
+#include "io/npy.h"
 
 namespace assay::io {
 namespace {

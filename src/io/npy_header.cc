@@ -1,11 +1,10 @@
-#include "io/npy_header.h"
+#include "io/npy.h"
 
 #include <fstream>
 #include <limits>
 
 #include "core/reject.h"
 #include "core/text.h"
-#include "io/formats.h"
 
 namespace assay::io {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "assay/io/save.h"
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5_writer.h"
-#include "io/images.h"
+#include "io/hdf5/writer.h"
 #include "io/input_file.h"
+#include "io/npy.h"
+#include "io/pictures/pictures.h"
 
 namespace assay::io {
 namespace {

@@ -4,7 +4,7 @@
 #include "assay/io/save.h"
 #include "core/memory.h"
 #include "core/reject.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 namespace assay::io {
 namespace {

@@ -1,8 +1,8 @@
-#include "io/filters.h"
+#include "io/hdf5/filters.h"
 
 #include <rapidcheck.h>
 
-#include "io/bit_planes.h"
+#include "io/hdf5/bit_planes.h"
 #include "support.h"
 
 namespace assay::testing {

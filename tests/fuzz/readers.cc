@@ -9,8 +9,8 @@
 #include "assay/core/error.h"
 #include "assay/io/load.h"
 #include "assay/io/table.h"
-#include "io/filters.h"
-#include "io/formats.h"
+#include "io/hdf5/filters.h"
+#include "io/scans/formats.h"
 
 namespace assay::io {
 namespace {

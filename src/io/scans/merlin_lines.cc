@@ -1,4 +1,4 @@
-#include "io/merlin_lines.h"
+#include "io/scans/merlin_lines.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "io/h5_writer.h"
+#include "io/hdf5/writer.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "core/memory.h"
-#include "io/filters.h"
+#include "io/hdf5/filters.h"
 
 namespace assay::io::h5 {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "assay/io/save.h"
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5_writer.h"
+#include "io/hdf5/arrays.h"
+#include "io/hdf5/writer.h"
 
 namespace assay::io {
 namespace {

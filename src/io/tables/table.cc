@@ -8,8 +8,8 @@
 
 #include "assay/io/load.h"
 #include "core/reject.h"
-#include "io/delimited.h"
-#include "io/formats.h"
+#include "io/npy.h"
+#include "io/tables/delimited.h"
 
 namespace assay::io {
 namespace {

@@ -7,8 +7,8 @@
 #include "core/byte_order.h"
 #include "core/reject.h"
 #include "core/text.h"
-#include "io/formats.h"
 #include "io/input_file.h"
+#include "io/scans/formats.h"
 
 namespace assay::io {
 namespace {

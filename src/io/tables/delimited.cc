@@ -1,4 +1,4 @@
-#include "io/delimited.h"
+#include "io/tables/delimited.h"
 #include "core/text.h"
 
 #include <csv.h>

@@ -4,9 +4,9 @@
 
 #include "core/reject.h"
 #include "core/text.h"
-#include "io/arina_layout.h"
-#include "io/formats.h"
-#include "io/hdf5_stack.h"
+#include "io/scans/arina_layout.h"
+#include "io/scans/formats.h"
+#include "io/scans/hdf5_stack.h"
 
 namespace assay::io {
 namespace {

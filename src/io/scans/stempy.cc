@@ -7,8 +7,8 @@
 
 #include "core/memory.h"
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
+#include "io/scans/formats.h"
 
 namespace assay::io {
 namespace {

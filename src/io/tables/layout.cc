@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/reject.h"
-#include "io/delimited.h"
+#include "io/tables/delimited.h"
 
 namespace assay::io {
 namespace {

@@ -5,12 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "assay/core/array.h"
 #include "assay/core/frames.h"
 
 namespace assay::io {
 
-bool is_npy(const std::filesystem::path& path);
 std::shared_ptr<Frames> open_npy(const std::filesystem::path& path);
 
 // The master file, if `path` is one or is the scan software's sidecar to one.
@@ -29,9 +27,5 @@ std::shared_ptr<Frames> open_merlin(const std::filesystem::path& path,
 
 std::shared_ptr<Frames> open_empad_xml(const std::filesystem::path& path);
 std::shared_ptr<Frames> open_empad_raw(const std::filesystem::path& path);
-
-// Nothing unless the file holds numbers.
-std::optional<Array> read_npy_array(const std::filesystem::path& path);
-Arrays read_hdf5_arrays(const std::filesystem::path& path);
 
 }  // namespace assay::io

@@ -1,9 +1,9 @@
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 #include <cstring>
 
 #include "core/reject.h"
-#include "io/filters.h"
+#include "io/hdf5/filters.h"
 
 namespace assay::io::h5 {
 namespace {

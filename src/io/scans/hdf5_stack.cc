@@ -1,4 +1,4 @@
-#include "io/hdf5_stack.h"
+#include "io/scans/hdf5_stack.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
-#include "io/bit_planes.h"
+#include "io/hdf5/bit_planes.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "io/bit_planes.cc"
+#define HWY_TARGET_INCLUDE "io/hdf5/bit_planes.cc"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>

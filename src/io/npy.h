@@ -1,11 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "assay/core/image.h"
+#include "assay/core/array.h"
 
 namespace assay::io {
 
@@ -18,6 +19,10 @@ struct NpyHeader {
   Index data_offset = 0;
 };
 
+bool is_npy(const std::filesystem::path& path);
 NpyHeader read_npy_header(const std::filesystem::path& path);
+
+// Nothing unless the file holds numbers.
+std::optional<Array> read_npy_array(const std::filesystem::path& path);
 
 }  // namespace assay::io

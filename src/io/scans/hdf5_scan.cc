@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/hdf5_stack.h"
+#include "io/scans/formats.h"
+#include "io/scans/hdf5_stack.h"
 
 namespace assay::io {
 namespace {

@@ -5,10 +5,10 @@
 #include "core/memory.h"
 #include "core/reject.h"
 #include "core/text.h"
-#include "io/formats.h"
 #include "io/input_file.h"
-#include "io/merlin_frame.h"
-#include "io/merlin_lines.h"
+#include "io/scans/formats.h"
+#include "io/scans/merlin_frame.h"
+#include "io/scans/merlin_lines.h"
 
 namespace assay::io {
 namespace {

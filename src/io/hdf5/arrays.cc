@@ -1,3 +1,5 @@
+#include "io/hdf5/arrays.h"
+
 #include <fmt/core.h>
 
 #include <cstring>
@@ -5,8 +7,7 @@
 
 #include "core/memory.h"
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 namespace assay::io {
 namespace {

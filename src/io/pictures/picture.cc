@@ -8,7 +8,7 @@
 
 #include "assay/io/save.h"
 #include "core/numbers.h"
-#include "io/images.h"
+#include "io/pictures/pictures.h"
 
 namespace assay::io {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "io/images.h"
+#include "io/pictures/pictures.h"
 
 namespace assay::io {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "io/filters.h"
-#include "io/h5.h"
+#include "io/hdf5/filters.h"
+#include "io/hdf5/h5.h"
 
 namespace assay::io {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "core/reject.h"
-#include "io/formats.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 #include "io/input_file.h"
+#include "io/scans/formats.h"
 
 namespace assay::io {
 namespace {

@@ -6,9 +6,9 @@
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "core/reject.h"
-#include "io/arina_layout.h"
-#include "io/filters.h"
-#include "io/h5_writer.h"
+#include "io/hdf5/filters.h"
+#include "io/hdf5/writer.h"
+#include "io/scans/arina_layout.h"
 
 namespace assay::io {
 namespace {

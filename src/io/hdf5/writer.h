@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/atomic_file.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 
 namespace assay::io::h5 {
 

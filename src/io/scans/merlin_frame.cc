@@ -1,4 +1,4 @@
-#include "io/merlin_frame.h"
+#include "io/scans/merlin_frame.h"
 
 #include <algorithm>
 #include <bit>

@@ -10,9 +10,9 @@
 #include "core/context.h"
 #include "core/numbers.h"
 #include "core/reject.h"
-#include "io/formats.h"
 #include "io/input_file.h"
-#include "io/npy_header.h"
+#include "io/npy.h"
+#include "io/scans/formats.h"
 
 namespace assay::io {
 namespace {

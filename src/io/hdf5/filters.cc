@@ -1,4 +1,4 @@
-#include "io/filters.h"
+#include "io/hdf5/filters.h"
 
 #include <hdf5.h>
 #include <lz4.h>
@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "core/memory.h"
-#include "io/bit_planes.h"
+#include "io/hdf5/bit_planes.h"
 
 extern "C" {
 #include <lzf.h>

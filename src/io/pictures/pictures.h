@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <limits>
+#include <optional>
+
+#include "assay/core/image.h"
+#include "core/atomic_file.h"
+
+namespace assay::io {
+
+struct PixelSize {
+  double height_A;
+  double width_A;
+};
+
+// 32-bit floats, with the pixel size in the form that ImageJ reads.
+void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file);
+
+// 8-bit grey, enlarged if small and thinned if wider than `widest`. Given a pixel size, the rows
+// are stretched to match, and a strip below carries a scale bar.
+Image<std::uint8_t> draw(const Image<float>& image, std::optional<PixelSize> pixel = {},
+                         Index widest = std::numeric_limits<Index>::max());
+
+using Colour = std::array<std::uint8_t, 3>;  // red, green, blue
+
+std::vector<std::byte> encode_png(const Image<std::uint8_t>& picture);
+std::vector<std::byte> encode_png(const Image<Colour>& picture);
+
+}  // namespace assay::io
