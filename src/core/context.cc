@@ -9,13 +9,10 @@
 namespace assay {
 namespace {
 
-Execution grant(Execution execution) {
-  execution.threads = count_threads(execution);
-  const Index requested = execution.memory_bytes;
+Index choose_memory(Index requested) {
   if (requested < 0) reject("The memory limit cannot be {} bytes.", requested);
   const Index available = available_memory();
-  execution.memory_bytes = requested == 0 ? available : std::min(requested, available);
-  return execution;
+  return requested == 0 ? available : std::min(requested, available);
 }
 
 double seconds_now() {
@@ -25,7 +22,10 @@ double seconds_now() {
 }  // namespace
 
 Context::Context(const Execution& execution)
-    : execution_(grant(execution)), arena_(Threads::make_arena(threads())) {}
+    : execution_(execution), ledger_(choose_memory(execution.memory_bytes)) {
+  execution_.threads = count_threads(execution);
+  arena_ = Threads::make_arena(threads());
+}
 
 Context::Stage::Stage(Context& context, std::string name, std::map<std::string, double>& seconds)
     : seconds_(seconds[name]), start_(seconds_now()) {

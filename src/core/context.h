@@ -4,17 +4,19 @@
 #include <memory>
 #include <string>
 
+#include "core/ledger.h"
 #include "core/threads.h"
 
 namespace assay {
 
-// The threads, memory limit and current stage of one job.
+// The threads, memory and current stage of one job.
 class Context {
  public:
   explicit Context(const Execution& execution);
 
   [[nodiscard]] int threads() const { return execution_.threads; }
-  [[nodiscard]] Index memory_limit() const { return execution_.memory_bytes; }
+  [[nodiscard]] Index memory_limit() const { return ledger_.limit(); }
+  [[nodiscard]] MemoryLedger& memory() { return ledger_; }
   [[nodiscard]] bool uses_gpu() const { return execution_.device == Device::cuda; }
   [[nodiscard]] const Gpu& gpu() const { return execution_.gpu; }
 
@@ -50,7 +52,8 @@ class Context {
     return {execution_, stage_, threads(), caller_, arena_.get()};
   }
 
-  Execution execution_;  // with the threads and the memory that the job gets
+  Execution execution_;  // with the threads that the job gets
+  MemoryLedger ledger_;
   std::shared_ptr<Threads::Arena> arena_;
   std::string stage_;
   Threads::Id caller_ = nullptr;

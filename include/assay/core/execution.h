@@ -10,6 +10,7 @@ enum class Device { automatic, cpu, cuda, reference };
 
 // Accepts "auto", "cpu", "cuda" and "reference".
 Device parse_device(std::string_view name);
+std::string_view name_of(Device device);
 
 // Told the current stage and how much of it is done, from 0 to 1. It runs only on the thread that
 // made the call, many times a second. To cancel the call, throw.
