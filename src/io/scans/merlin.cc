@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Index kLongestHdr = 1 << 16;
-constexpr std::size_t kOpenFiles = 32;
+constexpr std::size_t kOpenMibFiles = 32;
 
 // A name's stem without its final digits, and their value.
 std::pair<std::string, Index> split_number(const fs::path& path) {
@@ -133,7 +133,8 @@ class MerlinFrames final : public Frames {
         reject("A data file is missing before {}.", path.string());
       if (file->size() < stride_ && parts_.empty())
         reject("The file {} is cut off in its first frame.", path.string());
-      parts_.push_back({fs::absolute(path), stored_, paths.size() <= kOpenFiles ? file : nullptr});
+      parts_.push_back(
+          {fs::absolute(path), stored_, paths.size() <= kOpenMibFiles ? file : nullptr});
       if (path != info_.files[0]) info_.files.push_back(path);
       stored_ += file->size() / stride_;
       if (file->size() % stride_ == 0) continue;
