@@ -52,17 +52,17 @@ std::string row(std::string_view tag, const std::vector<std::string>& cells) {
   return html + "</tr>\n";
 }
 
-std::string show(const Heading& heading) { return element("h2", heading.text); }
-std::string show(const Paragraph& paragraph) { return element("p", paragraph.text); }
+std::string as_html(const Heading& heading) { return element("h2", heading.text); }
+std::string as_html(const Paragraph& paragraph) { return element("p", paragraph.text); }
 
-std::string show(const Facts& facts) {
+std::string as_html(const Facts& facts) {
   std::string html = "<dl>\n";
   for (const auto& [label, value] : facts.items)
     html += element("dt", label) + element("dd", value) + "\n";
   return html + "</dl>";
 }
 
-std::string show(const Table& table) {
+std::string as_html(const Table& table) {
   std::string html = "<div class=\"wide\"><table>\n" + row("th", table.header);
   for (const auto& cells : table.rows) html += row("td", cells);
   return html + "</table></div>";
@@ -76,7 +76,7 @@ std::string to_base64(const std::vector<std::byte>& bytes) {
       .append((3 - bytes.size() % 3) % 3, '=');
 }
 
-std::string show(const Gallery& gallery) {
+std::string as_html(const Gallery& gallery) {
   std::string html = fmt::format(
       R"html(<div class="gallery" style="grid-template-columns: repeat(auto-fill, minmax(min(100%, {}rem), 1fr))">)html",
       48 / gallery.columns);
@@ -88,7 +88,7 @@ std::string show(const Gallery& gallery) {
 }
 
 template <typename Plot>
-std::string show(const Plot& plot) {
+std::string as_html(const Plot& plot) {
   return "<figure>" + to_svg(plot) + element("figcaption", plot.caption) + "</figure>";
 }
 
@@ -98,7 +98,7 @@ std::string to_html(const Page& page) {
   std::string html =
       fmt::format("{}{}\n{}\n", kHead, element("title", page.title), element("h1", page.title));
   for (const Block& block : page.blocks)
-    html += std::visit([](const auto& content) { return show(content); }, block) + "\n";
+    html += std::visit([](const auto& content) { return as_html(content); }, block) + "\n";
   return html + "</html>\n";
 }
 

@@ -9,17 +9,18 @@
 namespace assay::report {
 namespace {
 
-constexpr double kLeft = 56;
-constexpr double kRight = 830;
-constexpr double kTop = 30;
-constexpr double kBottom = 250;
-constexpr double kHeight = 292;
+constexpr double kLinesLeft = 56;
+constexpr double kLinesRight = 830;
+constexpr double kLinesTop = 30;
+constexpr double kLinesBottom = 250;
+constexpr double kLinesHeight = 292;
 constexpr std::size_t kMostPoints = 2000;
 constexpr std::size_t kColors = 6;
-constexpr double kLegendStep = (kRight - kLeft) / kColors;
+constexpr double kLegendStep = (kLinesRight - kLinesLeft) / kColors;
 
-struct Axis {
-  Axis(const LinePlot& plot, std::vector<double> LinePlot::Line::*values, double from, double to)
+struct LinearAxis {
+  LinearAxis(const LinePlot& plot, std::vector<double> LinePlot::Line::*values, double from,
+             double to)
       : first(from), last(to) {
     for (const LinePlot::Line& one : plot.lines) {
       for (const double value : one.*values) {
@@ -42,7 +43,7 @@ struct Axis {
   double high = -INFINITY;
 };
 
-std::string draw(const LinePlot::Line& one, const Axis& x, const Axis& y) {
+std::string draw(const LinePlot::Line& one, const LinearAxis& x, const LinearAxis& y) {
   std::string path;
   bool joined = false;
   for (std::size_t i = 0; i < one.x.size(); i += one.x.size() / kMostPoints + 1) {
@@ -57,23 +58,24 @@ std::string draw(const LinePlot::Line& one, const Axis& x, const Axis& y) {
 }  // namespace
 
 std::string to_svg(const LinePlot& plot) {
-  const Axis x(plot, &LinePlot::Line::x, kLeft, kRight);
-  const Axis y(plot, &LinePlot::Line::y, kBottom, kTop);
-  std::string svg = open_svg(plot.y_label, kRight + 10, kHeight);
+  const LinearAxis x(plot, &LinePlot::Line::x, kLinesLeft, kLinesRight);
+  const LinearAxis y(plot, &LinePlot::Line::y, kLinesBottom, kLinesTop);
+  std::string svg = open_svg(plot.y_label, kLinesRight + 10, kLinesHeight);
   for (const double tick : even_ticks(y.low, y.high)) {
-    svg += line("grid", kLeft, y.place(tick), kRight, y.place(tick));
-    svg += label(kLeft - 8, y.place(tick) + 4, fmt::format("{:.4g}", tick), R"(text-anchor="end")");
+    svg += line("grid", kLinesLeft, y.place(tick), kLinesRight, y.place(tick));
+    svg += label(kLinesLeft - 8, y.place(tick) + 4, fmt::format("{:.4g}", tick),
+                 R"(text-anchor="end")");
   }
   for (const double tick : even_ticks(x.low, x.high)) {
-    svg += line("grid", x.place(tick), kBottom, x.place(tick), kBottom + 4);
-    svg += label(x.place(tick), kBottom + 18, fmt::format("{:.10g}", tick));
+    svg += line("grid", x.place(tick), kLinesBottom, x.place(tick), kLinesBottom + 4);
+    svg += label(x.place(tick), kLinesBottom + 18, fmt::format("{:.10g}", tick));
   }
-  svg += label((kLeft + kRight) / 2, kHeight - 4, plot.x_label);
-  svg += upright_label((kTop + kBottom) / 2, plot.y_label);
+  svg += label((kLinesLeft + kLinesRight) / 2, kLinesHeight - 4, plot.x_label);
+  svg += upright_label((kLinesTop + kLinesBottom) / 2, plot.y_label);
   for (std::size_t i = 0; i < plot.lines.size(); ++i) {
     svg += fmt::format(R"(<g class="c{}">)", i % kColors) + draw(plot.lines[i], x, y);
     if (i < kColors)
-      svg += label(kLeft + kLegendStep * static_cast<double>(i), 14, plot.lines[i].name,
+      svg += label(kLinesLeft + kLegendStep * static_cast<double>(i), 14, plot.lines[i].name,
                    R"(class="note")");
     svg += "</g>\n";
   }

@@ -29,30 +29,30 @@ std::string code_span(std::string_view text) {
                      longest > 0 || text.empty() ? " " : "", printable(text));
 }
 
-std::string row(const std::vector<std::string>& cells) {
+std::string markdown_row(const std::vector<std::string>& cells) {
   std::string line = "|";
   for (const std::string& cell : cells) line += " " + escape(cell) + " |";
   return line + "\n";
 }
 
-std::string show(const Heading& heading) { return "\n## " + escape(heading.text) + "\n"; }
-std::string show(const Paragraph& paragraph) { return "\n" + escape(paragraph.text) + "\n"; }
-std::string show(const Gallery&) { return {}; }
-std::string show(const RatioPlot&) { return {}; }
-std::string show(const LinePlot&) { return {}; }
+std::string as_markdown(const Heading& heading) { return "\n## " + escape(heading.text) + "\n"; }
+std::string as_markdown(const Paragraph& paragraph) { return "\n" + escape(paragraph.text) + "\n"; }
+std::string as_markdown(const Gallery&) { return {}; }
+std::string as_markdown(const RatioPlot&) { return {}; }
+std::string as_markdown(const LinePlot&) { return {}; }
 
-std::string show(const Facts& facts) {
+std::string as_markdown(const Facts& facts) {
   std::string text = "\n";
   for (const auto& [label, value] : facts.items)
     text += fmt::format("- {}: {}\n", escape(label), code_span(value));
   return text;
 }
 
-std::string show(const Table& table) {
-  std::string text = "\n" + row(table.header) + "|";
+std::string as_markdown(const Table& table) {
+  std::string text = "\n" + markdown_row(table.header) + "|";
   for (std::size_t i = 0; i < table.header.size(); ++i) text += "---|";
   text += "\n";
-  for (const auto& cells : table.rows) text += row(cells);
+  for (const auto& cells : table.rows) text += markdown_row(cells);
   return text;
 }
 
@@ -61,7 +61,7 @@ std::string show(const Table& table) {
 std::string to_markdown(const Page& page) {
   std::string text = "# " + escape(page.title) + "\n";
   for (const Block& block : page.blocks)
-    text += std::visit([](const auto& content) { return show(content); }, block);
+    text += std::visit([](const auto& content) { return as_markdown(content); }, block);
   return text;
 }
 

@@ -31,19 +31,19 @@ std::string in_columns(Rows rows) {
   return text;
 }
 
-std::string show(const Heading& heading) { return "\n" + printable(heading.text) + "\n"; }
-std::string show(const Paragraph& paragraph) { return "\n" + printable(paragraph.text) + "\n"; }
-std::string show(const Gallery&) { return {}; }
-std::string show(const RatioPlot&) { return {}; }
-std::string show(const LinePlot&) { return {}; }
+std::string as_text(const Heading& heading) { return "\n" + printable(heading.text) + "\n"; }
+std::string as_text(const Paragraph& paragraph) { return "\n" + printable(paragraph.text) + "\n"; }
+std::string as_text(const Gallery&) { return {}; }
+std::string as_text(const RatioPlot&) { return {}; }
+std::string as_text(const LinePlot&) { return {}; }
 
-std::string show(const Facts& facts) {
+std::string as_text(const Facts& facts) {
   Rows rows;
   for (const auto& [label, value] : facts.items) rows.push_back({label, value});
   return in_columns(std::move(rows));
 }
 
-std::string show(const Table& table) {
+std::string as_text(const Table& table) {
   Rows rows{table.header};
   rows.insert(rows.end(), table.rows.begin(), table.rows.end());
   return in_columns(std::move(rows));
@@ -54,7 +54,7 @@ std::string show(const Table& table) {
 std::string to_terminal(const Page& page) {
   std::string text = printable(page.title) + "\n";
   for (const Block& block : page.blocks)
-    text += std::visit([](const auto& content) { return show(content); }, block);
+    text += std::visit([](const auto& content) { return as_text(content); }, block);
   return text;
 }
 
