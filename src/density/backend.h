@@ -19,18 +19,22 @@ struct Sizes {
 };
 
 // Each function gets arguments that have been checked.
-struct Backend {
+class Backend {
+ public:
   template <typename Arguments>
-  using Kernel = void (*)(const Arguments&, const Sizes&, const Threads&);
+  using Kernel = void(const Arguments&, const Sizes&, const Threads&) const;
 
-  Kernel<Scan> scan;
-  Kernel<ScanBackward> scan_backward;
-  Kernel<Project> project;
-  Kernel<ProjectBackward> project_backward;
-  Kernel<ControlledScan> controlled_scan;
-  Kernel<ControlledScanBackward> controlled_scan_backward;
-  Kernel<Controller> controller;
-  Kernel<ControllerBackward> controller_backward;
+  virtual Kernel<Scan> scan = 0;
+  virtual Kernel<ScanBackward> scan_backward = 0;
+  virtual Kernel<Project> project = 0;
+  virtual Kernel<ProjectBackward> project_backward = 0;
+  virtual Kernel<ControlledScan> controlled_scan = 0;
+  virtual Kernel<ControlledScanBackward> controlled_scan_backward = 0;
+  virtual Kernel<Controller> controller = 0;
+  virtual Kernel<ControllerBackward> controller_backward = 0;
+
+ protected:
+  ~Backend() = default;
 };
 
 const Backend& cpu_backend();

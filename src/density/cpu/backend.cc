@@ -195,23 +195,6 @@ void backward(Form form, const Tensor& a, const MutableTensor& grad_a, const Mut
 
 Form form_of(bool hermitian) { return hermitian ? Form::hermitian : Form::general; }
 
-void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
-  forward(form_of(x.hermitian), x.a, x.c, x, sizes, threads);
-}
-
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
-  backward(form_of(x.hermitian), x.a, x.grad_a, x.grad_c, x, sizes, threads);
-}
-
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
-  forward(Form::controlled, x.controls, {}, x, sizes, threads);
-}
-
-void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Threads& threads) {
-  backward(Form::controlled, x.controls, x.grad_controls, {}, x, sizes, threads);
-}
-
 // The controller's steps do not depend on each other, so each is a chunk of its own.
 cpu::Chains every_step(const Sizes& sizes) {
   return {sizes.levels, sizes.batch, sizes.steps, sizes.slots, 1};
@@ -220,16 +203,6 @@ cpu::Chains every_step(const Sizes& sizes) {
 template <typename Void>
 FieldOf<Void> by_step(const TensorView<Void>& x) {
   return field(x).in_chunks_of(1);
-}
-
-void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
-  sweep(cpu::Build{by_step(x.controls), by_step(x.a), by_step(x.c)}, every_step(sizes), threads);
-}
-
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
-  sweep(cpu::BuildBackward{by_step(x.controls), by_step(x.grad_a), by_step(x.grad_c),
-                           by_step(x.grad_controls)},
-        every_step(sizes), threads);
 }
 
 cpu::Rows weight_rows(const Tensor& x) {
@@ -247,38 +220,64 @@ cpu::Rows step_rows(const Tensor& x, Index columns) {
           x.strides[1]};
 }
 
-void project(const Project& x, const Sizes&, const Threads& threads) {
-  cpu::multiply({{step_rows(x.features, x.weight.shape[1])},
-                 {weight_rows(x.weight), true},
-                 static_cast<const float*>(x.bias.data),
-                 x.controls},
-                threads);
-}
+class CpuBackend final : public Backend {
+  void scan(const Scan& x, const Sizes& sizes, const Threads& threads) const override {
+    forward(form_of(x.hermitian), x.a, x.c, x, sizes, threads);
+  }
 
-void project_backward(const ProjectBackward& x, const Sizes&, const Threads& threads) {
-  const cpu::Rows grad = step_rows(x.grad_controls, x.weight.shape[0]);
-  if (x.grad_bias) cpu::sum_rows(grad, static_cast<float*>(x.grad_bias.data), threads);
-  if (x.grad_features) {
-    cpu::multiply({{grad}, {weight_rows(x.weight)}, nullptr, x.grad_features}, threads);
+  void scan_backward(const ScanBackward& x, const Sizes& sizes,
+                     const Threads& threads) const override {
+    backward(form_of(x.hermitian), x.a, x.grad_a, x.grad_c, x, sizes, threads);
   }
-  if (x.grad_weight) {
-    cpu::multiply(
-        {{grad, true}, {step_rows(x.features, x.weight.shape[1])}, nullptr, x.grad_weight},
-        threads);
+
+  void project(const Project& x, const Sizes&, const Threads& threads) const override {
+    cpu::multiply({{step_rows(x.features, x.weight.shape[1])},
+                   {weight_rows(x.weight), true},
+                   static_cast<const float*>(x.bias.data),
+                   x.controls},
+                  threads);
   }
-}
+
+  void project_backward(const ProjectBackward& x, const Sizes&,
+                        const Threads& threads) const override {
+    const cpu::Rows grad = step_rows(x.grad_controls, x.weight.shape[0]);
+    if (x.grad_bias) cpu::sum_rows(grad, static_cast<float*>(x.grad_bias.data), threads);
+    if (x.grad_features) {
+      cpu::multiply({{grad}, {weight_rows(x.weight)}, nullptr, x.grad_features}, threads);
+    }
+    if (x.grad_weight) {
+      cpu::multiply(
+          {{grad, true}, {step_rows(x.features, x.weight.shape[1])}, nullptr, x.grad_weight},
+          threads);
+    }
+  }
+
+  void controlled_scan(const ControlledScan& x, const Sizes& sizes,
+                       const Threads& threads) const override {
+    forward(Form::controlled, x.controls, {}, x, sizes, threads);
+  }
+
+  void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
+                                const Threads& threads) const override {
+    backward(Form::controlled, x.controls, x.grad_controls, {}, x, sizes, threads);
+  }
+
+  void controller(const Controller& x, const Sizes& sizes, const Threads& threads) const override {
+    sweep(cpu::Build{by_step(x.controls), by_step(x.a), by_step(x.c)}, every_step(sizes), threads);
+  }
+
+  void controller_backward(const ControllerBackward& x, const Sizes& sizes,
+                           const Threads& threads) const override {
+    sweep(cpu::BuildBackward{by_step(x.controls), by_step(x.grad_a), by_step(x.grad_c),
+                             by_step(x.grad_controls)},
+          every_step(sizes), threads);
+  }
+};
 
 }  // namespace
 
 const Backend& cpu_backend() {
-  static constexpr Backend kBackend{scan,
-                                    scan_backward,
-                                    project,
-                                    project_backward,
-                                    controlled_scan,
-                                    controlled_scan_backward,
-                                    controller,
-                                    controller_backward};
+  static constexpr CpuBackend kBackend;
   return kBackend;
 }
 

@@ -38,33 +38,6 @@ void each_slot(const Sizes& sizes, const Threads& threads, const Tensors&... ten
   });
 }
 
-void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
-  sweep<Forward, false>(sizes, x.hermitian, threads, x.a, x.c, x.carry, x.states, x.carry_out);
-}
-
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
-  sweep<Backward, false>(sizes, x.hermitian, threads, x.a, x.carry, x.states, x.grad_states,
-                         x.grad_carry_out, x.grad_a, x.grad_c, x.grad_carry);
-}
-
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
-  sweep<Forward, true>(sizes, true, threads, x.controls, View(), x.carry, x.states, x.carry_out);
-}
-
-void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Threads& threads) {
-  sweep<Backward, true>(sizes, true, threads, x.controls, x.carry, x.states, x.grad_states,
-                        x.grad_carry_out, x.grad_controls, View(), x.grad_carry);
-}
-
-void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
-  each_slot<Build>(sizes, threads, x.controls, x.a, x.c);
-}
-
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
-  each_slot<BuildBackward>(sizes, threads, x.controls, x.grad_a, x.grad_c, x.grad_controls);
-}
-
 // A tensor [B, T, ...] as a matrix with a column for each step. It is copied only if its strides
 // are more than cuBLAS can describe.
 class Steps {
@@ -104,52 +77,78 @@ void multiply(const gpu::Queue& queue, const gpu::Matrix& a, const gpu::Matrix& 
   queue.runtime().multiply({a, b, {c.data, c.type, shape.rows}, shape, depth}, queue.stream());
 }
 
-void project(const Project& x, const Sizes& sizes, const Threads& threads) {
-  const gpu::Queue queue(threads.gpu());
-  const Shape shape{x.weight.shape[0], sizes.batch * sizes.steps};
-  const Index features = x.weight.shape[1];
-  // The bias is added before a narrow type is rounded.
-  gpu::Array<float> exact;
-  MutableTensor product = x.controls;
-  if (x.bias && product.type != ElementType::float32) {
-    exact = queue.allocate<float>(shape.size());
-    product = {exact.data(), product.shape};
+class CudaBackend final : public Backend {
+  void scan(const Scan& x, const Sizes& sizes, const Threads& threads) const override {
+    sweep<Forward, false>(sizes, x.hermitian, threads, x.a, x.c, x.carry, x.states, x.carry_out);
   }
-  multiply(queue, weight_of(queue, x.weight).transposed(),
-           Steps(queue, x.features, features).matrix, features, product, shape);
-  if (x.bias)
-    queue.for_each<Kernels>(CopyRows{product, sizes.steps, shape.rows, x.bias, x.controls},
-                            shape.size());
-}
 
-void project_backward(const ProjectBackward& x, const Sizes& sizes, const Threads& threads) {
-  const gpu::Queue queue(threads.gpu());
-  const Index outputs = x.weight.shape[0];
-  const Index features = x.weight.shape[1];
-  const Index rows = sizes.batch * sizes.steps;
-  const Steps grad(queue, x.grad_controls, outputs);
-  if (x.grad_features)
-    multiply(queue, weight_of(queue, x.weight).matrix, grad.matrix, outputs, x.grad_features,
-             {features, rows});
-  if (x.grad_weight)
-    multiply(queue, Steps(queue, x.features, features).matrix, grad.transposed(), rows,
-             x.grad_weight, {features, outputs});
-  if (x.grad_bias)
-    queue.launch<Kernels>(SumColumns{x.grad_controls, sizes.steps, rows, outputs, x.grad_bias},
-                          divide_up(outputs, gpu::kWarp));
-}
+  void scan_backward(const ScanBackward& x, const Sizes& sizes,
+                     const Threads& threads) const override {
+    sweep<Backward, false>(sizes, x.hermitian, threads, x.a, x.carry, x.states, x.grad_states,
+                           x.grad_carry_out, x.grad_a, x.grad_c, x.grad_carry);
+  }
+
+  void project(const Project& x, const Sizes& sizes, const Threads& threads) const override {
+    const gpu::Queue queue(threads.gpu());
+    const Shape shape{x.weight.shape[0], sizes.batch * sizes.steps};
+    const Index features = x.weight.shape[1];
+    // The bias is added before a narrow type is rounded.
+    gpu::Array<float> exact;
+    MutableTensor product = x.controls;
+    if (x.bias && product.type != ElementType::float32) {
+      exact = queue.allocate<float>(shape.size());
+      product = {exact.data(), product.shape};
+    }
+    multiply(queue, weight_of(queue, x.weight).transposed(),
+             Steps(queue, x.features, features).matrix, features, product, shape);
+    if (x.bias)
+      queue.for_each<Kernels>(CopyRows{product, sizes.steps, shape.rows, x.bias, x.controls},
+                              shape.size());
+  }
+
+  void project_backward(const ProjectBackward& x, const Sizes& sizes,
+                        const Threads& threads) const override {
+    const gpu::Queue queue(threads.gpu());
+    const Index outputs = x.weight.shape[0];
+    const Index features = x.weight.shape[1];
+    const Index rows = sizes.batch * sizes.steps;
+    const Steps grad(queue, x.grad_controls, outputs);
+    if (x.grad_features)
+      multiply(queue, weight_of(queue, x.weight).matrix, grad.matrix, outputs, x.grad_features,
+               {features, rows});
+    if (x.grad_weight)
+      multiply(queue, Steps(queue, x.features, features).matrix, grad.transposed(), rows,
+               x.grad_weight, {features, outputs});
+    if (x.grad_bias)
+      queue.launch<Kernels>(SumColumns{x.grad_controls, sizes.steps, rows, outputs, x.grad_bias},
+                            divide_up(outputs, gpu::kWarp));
+  }
+
+  void controlled_scan(const ControlledScan& x, const Sizes& sizes,
+                       const Threads& threads) const override {
+    sweep<Forward, true>(sizes, true, threads, x.controls, View(), x.carry, x.states, x.carry_out);
+  }
+
+  void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
+                                const Threads& threads) const override {
+    sweep<Backward, true>(sizes, true, threads, x.controls, x.carry, x.states, x.grad_states,
+                          x.grad_carry_out, x.grad_controls, View(), x.grad_carry);
+  }
+
+  void controller(const Controller& x, const Sizes& sizes, const Threads& threads) const override {
+    each_slot<Build>(sizes, threads, x.controls, x.a, x.c);
+  }
+
+  void controller_backward(const ControllerBackward& x, const Sizes& sizes,
+                           const Threads& threads) const override {
+    each_slot<BuildBackward>(sizes, threads, x.controls, x.grad_a, x.grad_c, x.grad_controls);
+  }
+};
 
 }  // namespace
 }  // namespace assay::density::cuda
 
 const assay::density::Backend& assay::density::cuda_backend() {
-  static constexpr Backend kBackend{cuda::scan,
-                                    cuda::scan_backward,
-                                    cuda::project,
-                                    cuda::project_backward,
-                                    cuda::controlled_scan,
-                                    cuda::controlled_scan_backward,
-                                    cuda::controller,
-                                    cuda::controller_backward};
+  static constexpr cuda::CudaBackend kBackend;
   return kBackend;
 }

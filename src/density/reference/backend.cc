@@ -160,65 +160,6 @@ void backward(const Backward& x, const Chain& chain, Index steps, const Step& a_
   chain.put_carry(x.grad_carry, z);
 }
 
-void scan(const Scan& x, const Sizes& sizes, const Threads& threads) {
-  for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
-    forward(x, chain, sizes.steps,
-            [&](Index t) { return std::pair(chain.at(x.a, t), chain.at(x.c, t)); });
-  });
-}
-
-void scan_backward(const ScanBackward& x, const Sizes& sizes, const Threads& threads) {
-  for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
-    backward(
-        x, chain, sizes.steps, [&](Index t) { return chain.at(x.a, t); },
-        [&](Index t, const Matrix& grad_a, const Matrix& grad_c) {
-          chain.put(x.grad_a, t, grad_a);
-          chain.put(x.grad_c, t, grad_c);
-        });
-  });
-}
-
-void controlled_scan(const ControlledScan& x, const Sizes& sizes, const Threads& threads) {
-  for_each_chain(sizes, true, threads, [&](const Chain& chain) {
-    forward(x, chain, sizes.steps, [&](Index t) {
-      const Channel channel(chain.controls(x.controls, t), chain.n);
-      return std::pair(channel.a, channel.c);
-    });
-  });
-}
-
-void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
-                              const Threads& threads) {
-  for_each_chain(sizes, true, threads, [&](const Chain& chain) {
-    const auto channel = [&](Index t) { return Channel(chain.controls(x.controls, t), chain.n); };
-    backward(
-        x, chain, sizes.steps, [&](Index t) { return channel(t).a; },
-        [&](Index t, const Matrix& grad_a, const Matrix& grad_c) {
-          chain.put_controls(x.grad_controls, t, channel(t).backward(grad_a, grad_c));
-        });
-  });
-}
-
-void controller(const Controller& x, const Sizes& sizes, const Threads& threads) {
-  for_each_chain(sizes, false, threads, [&](const Chain& chain) {
-    for (Index t = 0; t < sizes.steps; ++t) {
-      const Channel channel(chain.controls(x.controls, t), chain.n);
-      chain.put(x.a, t, channel.a);
-      chain.put(x.c, t, channel.c);
-    }
-  });
-}
-
-void controller_backward(const ControllerBackward& x, const Sizes& sizes, const Threads& threads) {
-  for_each_chain(sizes, false, threads, [&](const Chain& chain) {
-    for (Index t = 0; t < sizes.steps; ++t) {
-      const Channel channel(chain.controls(x.controls, t), chain.n);
-      chain.put_controls(x.grad_controls, t,
-                         channel.backward(chain.at(x.grad_a, t), chain.at(x.grad_c, t)));
-    }
-  });
-}
-
 using Table = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
 Table read_weight(const Tensor& weight) {
@@ -240,35 +181,92 @@ void write_table(const MutableTensor& x, const Table& table) {
   write(x, {}, table.size(), table.data());
 }
 
-void project(const Project& x, const Sizes&, const Threads&) {
-  const Table weight = read_weight(x.weight);
-  Eigen::RowVectorXd bias = Eigen::RowVectorXd::Zero(weight.rows());
-  if (x.bias) read(x.bias, {}, bias.size(), bias.data());
-  write_table(x.controls,
-              (read_steps(x.features, weight.cols()) * weight.transpose()).rowwise() + bias);
-}
-
-void project_backward(const ProjectBackward& x, const Sizes&, const Threads&) {
-  const Table weight = read_weight(x.weight);
-  const Table grad = read_steps(x.grad_controls, weight.rows());
-  if (x.grad_features) write_table(x.grad_features, grad * weight);
-  if (x.grad_weight) {
-    write_table(x.grad_weight, grad.transpose() * read_steps(x.features, weight.cols()));
+class ReferenceBackend final : public Backend {
+  void scan(const Scan& x, const Sizes& sizes, const Threads& threads) const override {
+    for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
+      forward(x, chain, sizes.steps,
+              [&](Index t) { return std::pair(chain.at(x.a, t), chain.at(x.c, t)); });
+    });
   }
-  write_table(x.grad_bias, grad.colwise().sum());
-}
+
+  void scan_backward(const ScanBackward& x, const Sizes& sizes,
+                     const Threads& threads) const override {
+    for_each_chain(sizes, x.hermitian, threads, [&](const Chain& chain) {
+      backward(
+          x, chain, sizes.steps, [&](Index t) { return chain.at(x.a, t); },
+          [&](Index t, const Matrix& grad_a, const Matrix& grad_c) {
+            chain.put(x.grad_a, t, grad_a);
+            chain.put(x.grad_c, t, grad_c);
+          });
+    });
+  }
+
+  void project(const Project& x, const Sizes&, const Threads&) const override {
+    const Table weight = read_weight(x.weight);
+    Eigen::RowVectorXd bias = Eigen::RowVectorXd::Zero(weight.rows());
+    if (x.bias) read(x.bias, {}, bias.size(), bias.data());
+    write_table(x.controls,
+                (read_steps(x.features, weight.cols()) * weight.transpose()).rowwise() + bias);
+  }
+
+  void project_backward(const ProjectBackward& x, const Sizes&, const Threads&) const override {
+    const Table weight = read_weight(x.weight);
+    const Table grad = read_steps(x.grad_controls, weight.rows());
+    if (x.grad_features) write_table(x.grad_features, grad * weight);
+    if (x.grad_weight) {
+      write_table(x.grad_weight, grad.transpose() * read_steps(x.features, weight.cols()));
+    }
+    write_table(x.grad_bias, grad.colwise().sum());
+  }
+
+  void controlled_scan(const ControlledScan& x, const Sizes& sizes,
+                       const Threads& threads) const override {
+    for_each_chain(sizes, true, threads, [&](const Chain& chain) {
+      forward(x, chain, sizes.steps, [&](Index t) {
+        const Channel channel(chain.controls(x.controls, t), chain.n);
+        return std::pair(channel.a, channel.c);
+      });
+    });
+  }
+
+  void controlled_scan_backward(const ControlledScanBackward& x, const Sizes& sizes,
+                                const Threads& threads) const override {
+    for_each_chain(sizes, true, threads, [&](const Chain& chain) {
+      const auto channel = [&](Index t) { return Channel(chain.controls(x.controls, t), chain.n); };
+      backward(
+          x, chain, sizes.steps, [&](Index t) { return channel(t).a; },
+          [&](Index t, const Matrix& grad_a, const Matrix& grad_c) {
+            chain.put_controls(x.grad_controls, t, channel(t).backward(grad_a, grad_c));
+          });
+    });
+  }
+
+  void controller(const Controller& x, const Sizes& sizes, const Threads& threads) const override {
+    for_each_chain(sizes, false, threads, [&](const Chain& chain) {
+      for (Index t = 0; t < sizes.steps; ++t) {
+        const Channel channel(chain.controls(x.controls, t), chain.n);
+        chain.put(x.a, t, channel.a);
+        chain.put(x.c, t, channel.c);
+      }
+    });
+  }
+
+  void controller_backward(const ControllerBackward& x, const Sizes& sizes,
+                           const Threads& threads) const override {
+    for_each_chain(sizes, false, threads, [&](const Chain& chain) {
+      for (Index t = 0; t < sizes.steps; ++t) {
+        const Channel channel(chain.controls(x.controls, t), chain.n);
+        chain.put_controls(x.grad_controls, t,
+                           channel.backward(chain.at(x.grad_a, t), chain.at(x.grad_c, t)));
+      }
+    });
+  }
+};
 
 }  // namespace
 
 const Backend& reference_backend() {
-  static constexpr Backend kBackend{scan,
-                                    scan_backward,
-                                    project,
-                                    project_backward,
-                                    controlled_scan,
-                                    controlled_scan_backward,
-                                    controller,
-                                    controller_backward};
+  static constexpr ReferenceBackend kBackend;
   return kBackend;
 }
 
