@@ -177,5 +177,6 @@ def map_table(
         )
     with open(path, "rb") as file:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    mapped.madvise(mmap.MADV_RANDOM)  # reading ahead would fetch a thousand unwanted rows
+    if hasattr(mmap, "MADV_RANDOM"):  # only advice, which not every system takes
+        mapped.madvise(mmap.MADV_RANDOM)  # reading ahead would fetch a thousand unwanted rows
     return np.ndarray((rows or held, columns), dtype, mapped, offset)
