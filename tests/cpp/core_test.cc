@@ -122,7 +122,7 @@ TEST(Context, NestedLoopsRunEachTaskOnce) {
     std::vector<std::atomic<int>> runs(count * 9);
     context.for_each(count,
                      [&](Index i) { context.for_each(9, [&](Index j) { ++runs[9 * i + j]; }); });
-    EXPECT_EQ(std::ranges::count(runs, 1), count * 9);
+    EXPECT_EQ(std::count(runs.begin(), runs.end(), 1), count * 9);
   }
 }
 
