@@ -53,9 +53,7 @@ class Values {
 
   [[nodiscard]] Array array() const {
     const auto bytes = as<std::byte>();
-    return {std::string(name_of(view_.type)),
-            {view_.shape.begin(), view_.shape.end()},
-            {bytes.begin(), bytes.end()}};
+    return {view_.type, {view_.shape.begin(), view_.shape.end()}, {bytes.begin(), bytes.end()}};
   }
 
   // For use as an output of `run`.
