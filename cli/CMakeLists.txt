@@ -1,29 +1,33 @@
 assay_require(cli11 CLI11 libcli11-dev)
 
-add_executable(assay_command arguments.cc main.cc qualify.cc terminal.cc)
+# A program is the commands that its file in programs/ lists. They take no time to run.
+function(assay_add_program target program)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${target})
+  assay_add_sources(${target} COLD . SOURCES
+    arguments.cc main.cc terminal.cc typed_values.cc ${arg_SOURCES} programs/${program}.cc)
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE
+    ${arg_LIBRARIES} assay::report assay_internal assay_dep::cli11 assay_dep::fmt)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME assay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
 if(ASSAY_FILES)
-  target_sources(assay_command PRIVATE compare.cc info.cc msrm_fit.cc msrm_manifest.cc
-    msrm_predict.cc msrm_summary.cc simulate.cc ssb.cc verify.cc)
-  target_link_libraries(assay_command PRIVATE assay::jobs $<TARGET_NAME_IF_EXISTS:assay_msrm_jobs>)
+  file(GLOB msrm_commands CONFIGURE_DEPENDS msrm_*.cc)
+  set(scan_commands info.cc simulate.cc ssb.cc)
+  assay_add_program(assay_command whole
+    SOURCES ${scan_commands} ${msrm_commands} compare.cc qualify.cc verify.cc
+    LIBRARIES assay::jobs assay::msrm $<TARGET_NAME_IF_EXISTS:assay_msrm_jobs> assay::simulate assay_cases)
+  assay_add_program(assay_demo demo SOURCES ${scan_commands} LIBRARIES assay::jobs assay::simulate)
+  set_target_properties(assay_demo PROPERTIES
+    EXCLUDE_FROM_ALL ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/demo)
 else()
-  target_compile_definitions(assay_command PRIVATE ASSAY_WITHOUT_FILES)
+  assay_add_program(assay_command without_files SOURCES qualify.cc LIBRARIES assay_cases)
 endif()
-set_target_properties(assay_command PROPERTIES
-  OUTPUT_NAME assay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# CLI11 is most of the compile time and none of the run time.
-target_compile_options(assay_command PRIVATE -O1)
-target_link_libraries(assay_command PRIVATE
-  assay::msrm assay::qualify assay::report assay::simulate assay::ssb assay_cases
-  assay_dep::cli11 assay_dep::fmt assay_dep::json)
 
 if(SKBUILD)
   install(TARGETS assay_command DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
   install(TARGETS assay_command)
 endif()
-
-add_executable(assay_demo EXCLUDE_FROM_ALL arguments.cc main.cc terminal.cc info.cc simulate.cc ssb.cc)
-set_target_properties(assay_demo PROPERTIES OUTPUT_NAME assay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/demo)
-set_source_files_properties(main.cc PROPERTIES COMPILE_DEFINITIONS $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,assay_demo>:ASSAY_DEMO>)
-target_compile_options(assay_demo PRIVATE -O1)
-target_link_libraries(assay_demo PRIVATE assay::jobs assay::simulate assay_internal assay_dep::cli11 assay_dep::fmt)

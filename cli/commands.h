@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
-// Commands declare their arguments through this, so that only main.cc compiles CLI11.
+#include "core/fields.h"
+
 namespace assay::cli {
 
 class Arguments;
@@ -21,13 +22,37 @@ struct Option {
 struct Command {
   std::string name;
   std::string help;
-  std::vector<Option> options;
-  std::function<void(const Arguments&)> run;
+  std::vector<Option> old_options = {};
+  std::function<void(const Arguments&)> old_run = {};
+  Fields options = {};
+  std::function<void()> run = {};
   std::vector<Command> commands = {};  // with these, it has no options and no `run`
 };
 
+// A command whose options fill a Request, which is then handed to `run`.
+template <typename Request>
+Command make_command(std::string name, std::string help, Fields (*declare_options)(Request&),
+                     void (*run)(Request&)) {
+  const auto request = std::make_shared<Request>();
+  return {.name = std::move(name),
+          .help = std::move(help),
+          .options = declare_options(*request),
+          .run = [request, run] { run(*request); }};
+}
+
+// An option that only the command has.
+template <typename T>
+Field option(T& member, std::string_view usage, std::string_view meaning) {
+  return declare(member, {.meaning = meaning, .usage = usage});
+}
+
+inline Field json_switch(bool& json) { return option(json, "--json", "Print one JSON object"); }
+
 // Thrown once a failed gate has been reported, to exit with status 1.
 struct Failed {};
+
+// The commands of this program.
+std::vector<Command> list_commands();
 
 Command bench_command();
 Command compare_command();

@@ -1,66 +1,91 @@
 #include <fmt/core.h>
 
-#include "arguments.h"
 #include "assay/io/load.h"
 #include "assay/qualify/commands.h"
 #include "commands.h"
+#include "core/reject.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-qualify::Commands read_commands(const Arguments& arguments) {
-  for (const char* revision : {"--baseline-rev", "--candidate-rev"}) {
-    if (arguments.has(revision) && arguments.text(revision).empty())
-      throw InputError(fmt::format("{} is empty.", revision));
-  }
-  if (!arguments.has("--candidate") && !arguments.has("--baseline-rev") &&
-      !arguments.has("--candidate-rev")) {
-    throw InputError("--candidate is required, unless a revision is given (see --help).");
-  }
-  return {.baseline = arguments.text("--baseline"),
-          .candidate = arguments.text("--candidate", arguments.text("--baseline")),
-          .baseline_rev = arguments.text("--baseline-rev"),
-          .candidate_rev = arguments.text("--candidate-rev"),
-          .build = arguments.text("--build"),
-          .ignore = arguments.all("--ignore"),
-          .read_arrays = io::load_arrays};
-}
-
-qualify::Plan read_plan(const Arguments& arguments) {
+struct CompareRequest {
+  qualify::Commands commands;
   qualify::Plan plan;
-  plan.name = arguments.text("--name");
-  plan.sizes = arguments.wholes("--sizes");
-  for (const std::string& path : arguments.all("--input")) plan.input_files.emplace_back(path);
-  plan.gate = qualify::parse_gate(arguments.text("--gate", "bitwise"));
-  plan.needs_output = arguments.has("--gate");
-  plan.pairs = arguments.whole("--pairs").value_or(plan.pairs);
-  plan.min_effect = arguments.fraction("--min-effect").value_or(plan.min_effect);
-  plan.timeout_s = arguments.number("--timeout").value_or(plan.timeout_s);
-  plan.seed = arguments.whole("--seed").value_or(1);
-  return plan;
+  std::optional<std::string> candidate;
+  std::optional<std::string> baseline_rev;
+  std::optional<std::string> candidate_rev;
+  std::optional<std::string> gate;
+  std::vector<std::string> inputs;
+  std::optional<std::string> record;
+  bool json = false;
+};
+
+Fields compare_options(CompareRequest& request) {
+  qualify::Commands& commands = request.commands;
+  qualify::Plan& plan = request.plan;
+  return {
+      declare(commands.baseline,
+              {.meaning = "A command for sh -c, where {size} is the size and {out} a fresh folder",
+               .usage = "--baseline CMD",
+               .required = true}),
+      option(request.candidate, "--candidate CMD",
+             "Likewise. With a revision, the default is the same command"),
+      option(request.gate, "--gate GATE",
+             "For the files in {out}: bitwise (default), ulp=N or atol=A,rtol=R"),
+      option(plan.pairs, "--pairs N", "How many pairs of runs to time; at least 6"),
+      declare(plan.min_effect, {.meaning = "The smallest change that matters",
+                                .usage = "--min-effect 2%",
+                                .unit = "share"}),
+      option(plan.sizes, "--sizes 1,8,512", "Each gets a verdict of its own"),
+      option(request.baseline_rev, "--baseline-rev REV",
+             "Run the baseline in a copy of this git revision"),
+      option(request.candidate_rev, "--candidate-rev REV",
+             "Likewise. A side with none gets a copy of the working tree"),
+      option(commands.build, "--build CMD", "Run once in each copy"),
+      option(request.inputs, "--input PATH", "A file or folder to freeze too"),
+      option(commands.ignore, "--ignore GLOB", "Outputs not to gate, and files not to freeze"),
+      option(plan.timeout_s, "--timeout S", "The longest that one run may take"),
+      option(plan.seed, "--seed N", "The seed of the order of the runs"),
+      option(plan.name, "--name TEXT", "The record's title"),
+      option(request.record, "--record FOLDER", "Save the record there as JSON, Markdown and HTML"),
+      json_switch(request.json)};
 }
 
-void run(const Arguments& arguments) {
-  const qualify::Commands commands = read_commands(arguments);
-  const qualify::Plan plan = read_plan(arguments);
-  if (arguments.has("--record")) qualify::prepare_folder(arguments.text("--record"));
+void complete(CompareRequest& request) {
+  if (request.baseline_rev == "") reject("--baseline-rev is empty.");
+  if (request.candidate_rev == "") reject("--candidate-rev is empty.");
+  if (!request.candidate && !request.baseline_rev && !request.candidate_rev)
+    reject("--candidate is required, unless a revision is given (see --help).");
+  qualify::Commands& commands = request.commands;
+  commands.candidate = request.candidate.value_or(commands.baseline);
+  commands.baseline_rev = request.baseline_rev.value_or("");
+  commands.candidate_rev = request.candidate_rev.value_or("");
+  commands.read_arrays = io::load_arrays;
+  request.plan.input_files.assign(request.inputs.begin(), request.inputs.end());
+  request.plan.gate = qualify::parse_gate(request.gate.value_or("bitwise"));
+  request.plan.needs_output = request.gate.has_value();
+}
+
+void run_compare(CompareRequest& request) {
+  complete(request);
+  if (request.record) qualify::prepare_folder(*request.record);
 
   // Saved first, since a closed terminal or pipe may be what interrupted it.
   const auto report = [&](const qualify::Record& record) {
     show_after_saving(
         [&] {
-          if (!arguments.has("--record")) return;
+          if (!request.record) return;
           print_note(fmt::format("Saved {}, with .md and .html beside it.",
-                                 record.save(arguments.text("--record")).json.string()));
+                                 record.save(*request.record).json.string()));
         },
         [&] {
           for (const std::string& warning : record.warnings) print_warning(warning);
-          print_result(arguments.has("--json") ? record.json() + "\n" : record.table());
+          print_result(request.json ? record.json() + "\n" : record.table());
         });
   };
-  const qualify::Record record =
-      qualify::compare(commands, plan, {.progress = show_progress, .on_interrupt = report});
+  const qualify::Record record = qualify::compare(
+      request.commands, request.plan, {.progress = show_progress, .on_interrupt = report});
   report(record);
   if (record.verdict() == qualify::Verdict::disqualified) throw Failed{};
 }
@@ -68,26 +93,8 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command compare_command() {
-  return {
-      "compare",
-      "Decide whether one command is right, and faster than another.",
-      {{"--baseline", "CMD", "For sh -c. {size} is the size, and {out} a fresh folder", true},
-       {"--candidate", "CMD", "Likewise. With a revision, the default is the same command"},
-       {"--gate", "GATE", "For the files in {out}: bitwise (default), ulp=N or atol=A,rtol=R"},
-       {"--pairs", "N", "At least 6 (default 20)"},
-       {"--min-effect", "2%", "The smallest change that matters"},
-       {"--sizes", "1,8,512", "Each gets a verdict of its own"},
-       {"--baseline-rev", "REV", "Run the baseline in a copy of this git revision"},
-       {"--candidate-rev", "REV", "Likewise. A side with none gets a copy of the working tree"},
-       {"--build", "CMD", "Run once in each copy"},
-       {"--input", "PATH", "A file or folder to freeze too; repeatable", false, true},
-       {"--ignore", "GLOB", "Outputs not to gate, files not to freeze; repeatable", false, true},
-       {"--timeout", "S", "For one run (default 600)"},
-       {"--seed", "N", "Of the order of the runs"},
-       {"--name", "TEXT", "The record's title"},
-       {"--record", "FOLDER", "Save the record there as JSON, Markdown and HTML"},
-       {"--json", "", "Print the record as one JSON object"}},
-      run};
+  return make_command("compare", "Decide whether one command is right, and faster than another.",
+                      compare_options, run_compare);
 }
 
 }  // namespace assay::cli

@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
-#include "arguments.h"
 #include "assay/io/load.h"
 #include "commands.h"
+#include "print_json.h"
 #include "terminal.h"
 
 namespace assay::cli {
@@ -20,7 +18,7 @@ std::vector<std::string> still_needed(const FramesInfo& info) {
   return needed;
 }
 
-void print_json(const FramesInfo& info) {
+void print_info_json(const FramesInfo& info) {
   using Json = nlohmann::ordered_json;
   const std::vector<std::string> files(info.files.begin(), info.files.end());
   const auto or_null = [](std::optional<double> value) { return value ? Json(*value) : Json(); };
@@ -42,10 +40,10 @@ void print_json(const FramesInfo& info) {
       {"flagged_pixels", info.flagged_pixels.size()},
       {"needed", still_needed(info)},
       {"warnings", info.warnings}};
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+  print_json(json);
 }
 
-void print_table(const FramesInfo& info) {
+void print_info_table(const FramesInfo& info) {
   const std::string unknown = "not recorded";
   print_row("Format", info.files.size() > 1
                           ? fmt::format("{}, in {} files", info.format, info.files.size())
@@ -76,21 +74,32 @@ void print_table(const FramesInfo& info) {
                                 : fmt::format("{}", fmt::join(still_needed(info), " ")));
 }
 
-void run(const Arguments& arguments) {
-  const auto frames = io::load(arguments.text("input"), arguments.text("--dataset"));
+struct InfoRequest {
+  std::string input;
+  std::string dataset;
+  bool json = false;
+};
+
+Fields info_options(InfoRequest& request) {
+  return {declare(request.input,
+                  {.meaning = "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy",
+                   .usage = "input FILE",
+                   .required = true}),
+          option(request.dataset, "--dataset PATH", "The HDF5 dataset, if there are several"),
+          json_switch(request.json)};
+}
+
+void run_info(InfoRequest& request) {
+  const auto frames = io::load(request.input, request.dataset);
   for (const std::string& warning : frames->info().warnings) print_warning(warning);
-  (arguments.has("--json") ? print_json : print_table)(frames->info());
+  (request.json ? print_info_json : print_info_table)(frames->info());
 }
 
 }  // namespace
 
 Command info_command() {
-  return {"info",
-          "Say what a file holds, and what `assay ssb` still needs to be told.",
-          {{"input", "FILE", "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy", true},
-           {"--dataset", "PATH", "The HDF5 dataset, if there are several"},
-           {"--json", "", "Print one JSON object"}},
-          run};
+  return make_command("info", "Say what a file holds, and what `assay ssb` still needs to be told.",
+                      info_options, run_info);
 }
 
 }  // namespace assay::cli

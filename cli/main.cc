@@ -1,14 +1,15 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 
 #include "arguments.h"
 #include "assay/core/error.h"
 #include "assay/core/version.h"
 #include "commands.h"
+#include "core/text.h"
 #include "report/text.h"
 #include "terminal.h"
+#include "typed_values.h"
 
 namespace assay::cli {
 namespace {
@@ -16,10 +17,31 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 
+void add_option(CLI::App& parser, const Field& field) {
+  const std::vector<std::string_view> usage = split_at(field.about.usage, ' ');
+  const std::string names(usage[0]);
+  if (usage.size() == 1) {
+    const auto turn_over = [&field] { field.set(!std::get<bool>(field.get())); };
+    parser.add_flag_callback(names, turn_over, help_of(field));
+    return;
+  }
+  const auto store = [&field, name = split_at(usage[0], ',').back()](const CLI::results_t& typed) {
+    field.set(parse_typed(field, name, typed));
+    return true;
+  };
+  CLI::Option* added = parser.add_option(names, store, help_of(field));
+  added->type_name(std::string(usage[1]))->required(field.about.required);
+  if (is_repeatable(field)) added->take_all();
+  if (is_repeatable(field) && added->get_positional()) added->expected(-1)->allow_extra_args();
+}
+
+// The command must outlive the parsing.
 void add_command(CLI::App& app, const Command& command) {
   CLI::App* parser = app.add_subcommand(command.name, command.help);
   for (const Command& inner : command.commands) add_command(*parser, inner);
-  if (!command.run) {
+  for (const Field& field : command.options) add_option(*parser, field);
+  if (command.run) return void(parser->callback(command.run));
+  if (!command.old_run) {
     parser->callback([parser] {
       if (parser->get_subcommands().empty())
         throw InputError(
@@ -28,7 +50,7 @@ void add_command(CLI::App& app, const Command& command) {
     return;
   }
   std::vector<const CLI::Option*> added;
-  for (const Option& option : command.options) {
+  for (const Option& option : command.old_options) {
     CLI::Option* entry =
         option.placeholder.empty()
             ? parser->add_flag(option.names, option.help)
@@ -37,7 +59,7 @@ void add_command(CLI::App& app, const Command& command) {
     if (option.repeatable && entry->get_positional()) entry->expected(-1)->allow_extra_args();
     added.push_back(entry->required(option.required));
   }
-  parser->callback([added, run = command.run] {
+  parser->callback([added, run = command.old_run] {
     std::map<std::string, std::vector<std::string>> typed;
     for (const CLI::Option* option : added) typed[option->get_name()] = option->results();
     run(Arguments(std::move(typed)));
@@ -50,28 +72,17 @@ int fail(std::string_view message, int status) {
   return status;
 }
 
-std::vector<Command> list_commands() {
-#if defined(ASSAY_DEMO)
-  return {ssb_command(), info_command(), simulate_command()};
-#elif defined(ASSAY_WITHOUT_FILES)
-  return {qualify_command(), bench_command()};
-#else
-  const Command msrm{"msrm",
-                     "Fit a shared response model to recordings on different clocks.",
-                     {},
-                     {},
-                     {msrm_fit_command(), msrm_predict_command()}};
-  return {ssb_command(),     info_command(),  simulate_command(), msrm,
-          qualify_command(), bench_command(), compare_command(),  verify_command()};
-#endif
-}
-
 void run(int argc, char** argv) {
   CLI::App app("Fast numerical engines that prove their results.", "assay");
   app.set_version_flag("--version", fmt::format("assay {}", version()));
   app.get_formatter()->column_width(36);
   app.require_subcommand(0, 1);
-  for (const Command& command : list_commands()) add_command(app, command);
+  const std::vector<Command> commands = list_commands();
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    add_command(app, command);
+    names.push_back(command.name);
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -82,8 +93,7 @@ void run(int argc, char** argv) {
   }
   if (app.get_subcommands().empty())
     throw InputError(
-        "Name a command: ssb, info, simulate, msrm, qualify, bench, compare or verify (see "
-        "--help).");
+        fmt::format("Name one of the commands {} (see --help).", fmt::join(names, ", ")));
 }
 
 }  // namespace
@@ -97,8 +107,7 @@ int main(int argc, char** argv) {
     return std::fflush(stdout) == 0 ? 0 : fail("Cannot write to standard output.", kFailure);
   } catch (const Interrupted& stop) {
     fail("Interrupted.", kFailure);
-    std::signal(stop.signal, SIG_DFL);
-    std::raise(stop.signal);  // so that a shell's loop stops too
+    end_by_signal(stop.signal);
     return kFailure;
   } catch (const Failed&) {
     return kFailure;

@@ -1,28 +1,55 @@
 // `assay qualify` and `assay bench`, which differ only in whether they time.
 
-#include "arguments.h"
 #include "cases/suite.h"
 #include "commands.h"
+#include "core/execution_fields.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-void run_suite(const Arguments& arguments, const std::function<void(cases::Suite&)>& fill) {
-  if (arguments.has("--record")) qualify::prepare_folder(arguments.text("--record"));
+struct SuiteRequest {
+  cases::Selection selection;
+  Execution execution{.progress = show_progress};
+  std::optional<std::string> record;
+  bool markdown = false;
+  bool json = false;
+};
+
+Fields qualify_options(SuiteRequest& request) {
+  Field device = device_field(request.execution);
+  device.about.meaning = "auto, cpu or cuda; auto checks both, and times the CPU";
+  return join(
+      {{option(request.selection.part, "part PART", "One engine, such as ssb; by default, all"),
+        option(request.selection.only, "--only TEXT", "Just the cases whose names contain this"),
+        device},
+       resource_fields(request.execution),
+       {option(request.record, "--record FOLDER",
+               "Save each record there as JSON, Markdown and HTML"),
+        option(request.markdown, "--markdown", "Print the table as Markdown"),
+        json_switch(request.json)}});
+}
+
+Fields bench_options(SuiteRequest& request) {
+  return join(
+      {qualify_options(request),
+       {option(request.selection.pairs, "--pairs N",
+               "How many pairs of runs to time, at least 6; by default, each case's own")}});
+}
+
+template <auto kFill>
+void run_suite(SuiteRequest& request) {
+  if (request.record) qualify::prepare_folder(*request.record);
   cases::Suite suite;
   const auto report = [&] {
     show_after_saving(
         [&] {
-          if (arguments.has("--record")) suite.save(arguments.text("--record"));
+          if (request.record) suite.save(*request.record);
         },
-        [&] {
-          print_result(arguments.has("--json") ? suite.json() + "\n"
-                                               : suite.table(arguments.has("--markdown")));
-        });
+        [&] { print_result(request.json ? suite.json() + "\n" : suite.table(request.markdown)); });
   };
   try {
-    fill(suite);
+    kFill(request.selection, request.execution, suite);
   } catch (const Interrupted&) {
     report();
     throw;
@@ -31,50 +58,17 @@ void run_suite(const Arguments& arguments, const std::function<void(cases::Suite
   if (suite.failed()) throw Failed{};
 }
 
-std::vector<Option> suite_options() {
-  return {{"part", "PART", "One engine, such as ssb (default: all)"},
-          {"--only", "TEXT", "Just the cases whose names contain this"},
-          {"--device", "auto|cpu|cuda", "auto checks both, and times the CPU"},
-          {"--threads", "N", "At most this many (default: one for each core)"},
-          {"--memory", "SIZE", "Refuse work that needs more, such as 8G"},
-          {"--record", "FOLDER", "Save each record there as JSON, Markdown and HTML"},
-          {"--markdown", "", "Print the table as Markdown"},
-          {"--json", "", "Print one JSON object"}};
-}
-
-Execution execution_of(const Arguments& arguments) {
-  Execution execution = arguments.execution();
-  execution.device = parse_device(arguments.text("--device", "auto"));
-  return execution;
-}
-
-void run_qualify(const Arguments& arguments) {
-  run_suite(arguments, [&](cases::Suite& suite) {
-    cases::check_parity({arguments.text("part"), arguments.text("--only")}, execution_of(arguments),
-                        suite);
-  });
-}
-
-void run_bench(const Arguments& arguments) {
-  run_suite(arguments, [&](cases::Suite& suite) {
-    cases::run_benchmarks(
-        {arguments.text("part"), arguments.text("--only"), arguments.whole("--pairs")},
-        execution_of(arguments), suite);
-  });
-}
-
 }  // namespace
 
 Command qualify_command() {
-  return {"qualify", "Check every tuned kernel against its reference, on this machine.",
-          suite_options(), run_qualify};
+  return make_command("qualify", "Check every tuned kernel against its reference, on this machine.",
+                      qualify_options, run_suite<cases::check_parity>);
 }
 
 Command bench_command() {
-  std::vector<Option> options = suite_options();
-  options.push_back({"--pairs", "N", "At least 6 (default: each case's own)"});
-  return {"bench", "Time each kernel and job beside its baseline and this machine's limits.",
-          options, run_bench};
+  return make_command("bench",
+                      "Time each kernel and job beside its baseline and this machine's limits.",
+                      bench_options, run_suite<cases::run_benchmarks>);
 }
 
 }  // namespace assay::cli

@@ -1,23 +1,34 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "arguments.h"
 #include "assay/qualify/record.h"
 #include "commands.h"
+#include "print_json.h"
 #include "report/text.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-void run(const Arguments& arguments) {
+struct VerifyRequest {
+  std::string records;
+  bool json = false;
+};
+
+Fields verify_options(VerifyRequest& request) {
+  return {declare(request.records, {.meaning = "A record's JSON file, or a folder of records",
+                                    .usage = "record PATH",
+                                    .required = true}),
+          json_switch(request.json)};
+}
+
+void run_verify(VerifyRequest& request) {
   using Json = nlohmann::ordered_json;
   Json entries = Json::array();
   std::string text;
   bool intact = true;
-  for (const std::string path : qualify::find_records(arguments.text("record"))) {
+  for (const std::string path : qualify::find_records(request.records)) {
     const qualify::Record record = qualify::load(path);
     const std::vector<std::string> changes = record.verify(show_progress);
     const auto& files = record.manifest.files;
@@ -32,21 +43,19 @@ void run(const Arguments& arguments) {
                         changes.empty() ? "all as they were" : "and it is out of date");
     for (const std::string& change : changes) text += "  " + report::printable(change) + "\n";
   }
-  const Json json{{"intact", intact}, {"records", entries}};
-  print_result(arguments.has("--json")
-                   ? json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
-                   : text);
+  if (request.json) {
+    print_json({{"intact", intact}, {"records", entries}});
+  } else {
+    print_result(text);
+  }
   if (!intact) throw Failed{};
 }
 
 }  // namespace
 
 Command verify_command() {
-  return {"verify",
-          "Check a saved record against the files that it hashed.",
-          {{"record", "PATH", "A record's JSON file, or a folder of records", true},
-           {"--json", "", "Print one JSON object"}},
-          run};
+  return make_command("verify", "Check a saved record against the files that it hashed.",
+                      verify_options, run_verify);
 }
 
 }  // namespace assay::cli

@@ -3,22 +3,21 @@ from os import PathLike
 from pathlib import Path
 
 from assay._core import Frames
-from assay._ssb import ImageOptions, Result, SearchOptions, Settings
+from assay._ssb import Result, _Declared
 
 def load_result(path: str | PathLike[str], /) -> Result: ...
 def report_html(result: Result, /) -> str: ...
 def save_result(
     path: str | PathLike[str], result: Result, inputs: Sequence[Path], /
 ) -> list[Path]: ...
-def name_results(inputs: Sequence[Path], folder: Path, /) -> list[Path]: ...
-def run_in_series(
-    frames: Frames,
-    output: Path,
-    settings: Settings,
-    search: SearchOptions,
-    upsampling_factor: int | None,
-    image: ImageOptions,
-    optics: Result | None,
-    refit: str,
-    /,
-) -> tuple[str, bool]: ...
+
+class SsbJob(_Declared): ...
+
+class Series:
+    outputs: list[Path]
+    awaits_optics: bool
+    found_optics: Path | None
+    def __init__(self, job: SsbJob, inputs: Sequence[Path], folder: Path, /) -> None: ...
+    def note_finished(self, scan: int, trusted_order: int, /) -> None: ...
+
+def run_in_series(job: SsbJob, frames: Frames, output: Path, /) -> tuple[str, bool]: ...

@@ -2,12 +2,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
-#include "assay/io/load.h"
 #include "assay/jobs/ssb.h"
-#include "shared.h"
+#include "fields.h"
+#include "jobs/ssb/fields.h"
 
 namespace assay::python {
 
@@ -25,22 +23,23 @@ NB_MODULE(_jobs, module) {
         return std::vector{paths.hdf5, paths.tiff, paths.png};
       },
       ReleaseGil());
-  module.def("name_results", [](const Paths& inputs, const Path& folder) {
-    return jobs::name_results(inputs, folder);
-  });
+
+  bind_declared<jobs::SsbJob>(module, "SsbJob", jobs::fields_of);
+  nb::class_<jobs::Series>(module, "Series")
+      .def(nb::init<jobs::SsbJob, const Paths&, const Path&>())
+      .def_prop_ro("outputs", &jobs::Series::outputs)
+      .def_prop_ro("awaits_optics", &jobs::Series::awaits_optics)
+      .def_prop_ro("found_optics", &jobs::Series::found_optics)
+      .def("note_finished", &jobs::Series::note_finished);
   module.def(
       "run_in_series",
-      [](const std::shared_ptr<const Frames>& frames, const Path& output,
-         const ssb::Settings& settings, const ssb::SearchOptions& search, std::optional<int> factor,
-         const ssb::ImageOptions& image, const std::optional<ssb::Result>& optics,
-         const std::string& refit) {
-        jobs::SsbJob job{settings, search, factor, image, {}, ssb::parse_refit(refit), {}, true};
-        if (optics) job.optics = std::make_shared<ssb::Result>(*optics);
+      [](jobs::SsbJob job, const std::shared_ptr<const Frames>& frames, const Path& output) {
+        job.in_series = true;
+        job.settings.execution.progress = answer_signals();
         const jobs::SsbOutcome outcome = jobs::run(job, frames, output);
         return std::pair(outcome.result.json(), outcome.skipped);
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-      nb::arg(), ReleaseGil());
+      ReleaseGil());
 }
 
 }  // namespace assay::python

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/context.h"
+#include "gpu/queue.h"
+#include "stem/calibration/given.h"
 
 namespace assay::ssb {
 namespace {
@@ -33,7 +35,11 @@ Index image_bytes(int factor, Method method, Shape scan, int threads) {
   return (per_pixel * factor * factor + 16) * scan.size() + transform_bytes(scan, threads);
 }
 
-Execution with_affordable_threads(Execution execution, Shape scan, Shape detector) {
+Execution affordable_execution(const FramesInfo& source, const Settings& settings) {
+  Execution execution = settings.execution;
+  if (execution.device == Device::cuda) gpu::Queue{execution.gpu};  // or throws
+  const Shape scan = stem::given_calibration(source, settings).scan_shape;
+  const Shape detector = source.binned(settings.bin).detector_shape;
   const Context all(execution);
   const Index each = std::max(1536 * detector.size(), 112 * scan.size());
   execution.threads =

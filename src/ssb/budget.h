@@ -13,7 +13,8 @@ Index search_bytes(Shape scan, Index pixels, Index bins, Index samples, int thre
 // Making an image, and then saving it.
 Index image_bytes(int factor, Method method, Shape scan, int threads);
 
-// The same, with fewer threads if their buffers would take over a quarter of the memory.
-Execution with_affordable_threads(Execution execution, Shape scan, Shape detector);
+// The settings' own, with fewer threads if their buffers would take over a quarter of the memory.
+// Throws if the device was asked for by name and cannot be had.
+Execution affordable_execution(const FramesInfo& source, const Settings& settings);
 
 }  // namespace assay::ssb

@@ -1,137 +1,83 @@
-#include <nlohmann/json.hpp>
+// A Result as JSON and as a record, and back.
 
 #include <algorithm>
 
-#include "assay/ssb/ssb.h"
+#include "core/fields_record.h"
+#include "core/reject.h"
+#include "ssb/fields.h"
+#include "ssb/validate.h"
 
 namespace assay::ssb {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
+// A value that follows from others, and so is not read back.
+Field derived(std::string_view name, const Value& value) {
+  return {{name}, static_cast<Kind>(value.index()), [value] { return value; }, [](const Value&) {}};
 }
 
-Json describe(const Aberrations& aberrations) {
-  Json json;
-  for (const std::string_view name : Aberrations::kNames)
-    json[std::string(name)] = aberrations[name];
-  return json;
+// The fit lies at the top, beside the result's own fields, whose times include the fit's.
+FieldGroups groups_of(Result& result) {
+  Fields fit = fields_of(result.fit);
+  std::erase_if(fit, [](const Field& field) { return field.about.name == "seconds"; });
+  for (Field& field : fit) {
+    if (field.about.name == "warnings") field.about.name = "fit_warnings";
+  }
+  const std::vector<std::uint8_t>& mask = result.settings.mask.values;
+  const Fields images_given{
+      derived("masked_pixels", std::ssize(mask) - std::ranges::count(mask, 0)),
+      derived("vacuum_probe", !result.settings.vacuum_probe.values.empty())};
+  return {{"", join({fit, fields_of(result)})},
+          {"calibration", fields_of(result.calibration)},
+          {"given", join({fields_of(result.settings), images_given, fields_of(result.fit.options),
+                          fields_of(result.image_options)})},
+          {"source", stem::source_fields(result.source)}};
 }
 
-Json describe(const Calibration& calibration) {
-  return {{"voltage_kV", calibration.voltage_kV},
-          {"semiangle_mrad", calibration.semiangle_mrad},
-          {"scan_step_A", calibration.scan_step_A},
-          {"scan_matrix_A", calibration.scan_matrix_A},
-          {"scan_shape", {calibration.scan_shape.rows, calibration.scan_shape.columns}},
-          {"detector_step_mrad", calibration.detector_step_mrad},
-          {"center_px", calibration.center_px},
-          {"disk_radius_px", calibration.disk_radius_px},
-          {"disk_pixels", calibration.disk_pixels},
-          {"bad_pixels", calibration.bad_pixels},
-          {"bad_frames", calibration.bad_frames},
-          {"descan_px", calibration.descan_px}};
-}
+FieldGroups groups_to_read(const Result& result) { return groups_of(const_cast<Result&>(result)); }
 
-// What was asked for, as against what was measured or found.
-Json describe(const Settings& settings, const SearchOptions& options, const ImageOptions& image) {
-  const bool broad = options.search == Search::broad;
-  return {{"search", name_of(options.search)},
-          {"rotation_deg", or_null(options.rotation_deg)},
-          {"transposed", or_null(options.transposed)},
-          {"aberrations", options.aberrations},
-          {"detector_step_mrad", or_null(settings.detector_step_mrad)},
-          {"center_px", or_null(settings.center_px)},
-          {"clean", settings.clean},
-          {"region", or_null(settings.region)},
-          {"masked_pixels",
-           std::ssize(settings.mask.values) - std::ranges::count(settings.mask.values, 0)},
-          {"vacuum_probe", !settings.vacuum_probe.values.empty()},
-          {"bin", settings.bin},
-          {"taper_px", settings.taper_px},
-          {"tilt", options.tilt},
-          {"trials", broad ? Json(options.trials) : Json()},
-          {"seed", broad ? Json(options.seed) : Json()},
-          {"defocus_range_nm", or_null(options.defocus_range_nm)},
-          {"other_branch", options.other_branch},
-          {"damping", or_null(image.damping)},
-          {"lowpass_inv_A", or_null(image.lowpass_inv_A)},
-          {"highpass_inv_A", or_null(image.highpass_inv_A)}};
-}
-
-Json describe(const FramesInfo& source) {
-  return {{"format", source.format},
-          {"path", source.files.empty() ? Json() : Json(source.files.front().string())},
-          {"dataset", source.dataset.empty() ? Json() : Json(source.dataset)},
-          {"element_type", name_of(source.element_type)},
-          {"detector_shape", {source.detector_shape.rows, source.detector_shape.columns}},
-          {"summed", source.summed},
-          {"voltage_kV", or_null(source.voltage_kV)},
-          {"semiangle_mrad", or_null(source.semiangle_mrad)},
-          {"scan_step_A", or_null(source.scan_step_A)},
-          {"row_step_A", or_null(source.row_step_A)}};
+void check_whole(const Result& result) {
+  const Sidebands& sidebands = result.sidebands;
+  const Shape stack = sidebands.real.shape;
+  if (result.phase.values.empty() || result.mean_pattern.values.empty() ||
+      result.upsampling_factor < 1 || result.settings.bin < 1 ||
+      !(result.pixel_size_A > 1e-9 && result.pixel_size_A < 1e9) ||
+      !(result.calibration.disk_radius_px >= 1) || stack != sidebands.imag.shape ||
+      stack.rows != stack.columns * std::ssize(sidebands.row_inv_A) ||
+      sidebands.row_inv_A.size() != sidebands.column_inv_A.size() ||
+      result.rings.correlation.size() != result.rings.frequency_inv_A.size()) {
+    reject("The result is damaged: its parts do not fit together.");
+  }
+  check_optics(result.fit, result.calibration);
 }
 
 }  // namespace
 
-std::string Result::json() const {
-  const Json json{{"aberrations", describe(fit.aberrations)},
-                  {"rotation_deg", fit.rotation_deg},
-                  {"transposed", fit.transposed},
-                  {"trusted_order", fit.trusted_order},
-                  {"rotation_resolved", fit.rotation_resolved},
-                  {"tilt_mrad", fit.tilt_mrad},
-                  {"depth_spread_nm", fit.depth_spread_nm},
-                  {"errors", fit.errors},
-                  {"agreement", fit.agreement},
-                  {"signal_z", fit.signal_z},
-                  {"explained", or_null(fit.explained)},
-                  {"method", name_of(image_options.method)},
-                  {"resolution_A", or_null(rings.resolution_A)},
-                  {"loss", or_null(loss)},
-                  {"upsampling_factor", upsampling_factor},
-                  {"pixel_size_A", pixel_size_A},
-                  {"calibration", describe(calibration)},
-                  {"given", describe(settings, fit.options, image_options)},
-                  {"source", describe(source)},
-                  {"backend", backend},
-                  {"threads", threads},
-                  {"fallbacks", fallbacks},
-                  {"rereads", rereads},
-                  {"seconds", seconds},
-                  {"warnings", warnings},
-                  {"fit_warnings", fit.warnings},
-                  {"job", job.empty() ? Json() : Json(job)},
-                  {"assay_version", assay_version}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace);
-}
+std::string Result::json() const { return to_json(groups_to_read(*this)); }
 
 PhaseRecord Result::record() const {
-  PhaseRecord record{phase, pixel_size_A, mean_pattern, json()};
+  PhaseRecord record;
+  write_fields(groups_to_read(*this), record);
+  record.phase = std::move(record.images["phase"]);
+  record.mean_pattern = std::move(record.images["mean_pattern"]);
+  record.images.erase("phase");
+  record.images.erase("mean_pattern");
+  record.pixel_size_A = pixel_size_A;
   record.pixel_height_A = calibration.row_step_A() / upsampling_factor;
-  const auto add = [&](const char* name, Image<float> image) {
-    if (!image.values.empty()) record.images[name] = std::move(image);
-  };
-  add("amplitude", amplitude);
-  add("bright_field", bright_field);
-  add("dark_field", dark_field);
-  add("vacuum_probe", settings.vacuum_probe);
-  add("mask", Image<float>(settings.mask));
-  add("sidebands_real", sidebands.real);
-  add("sidebands_imag", sidebands.imag);
-  if (!sidebands.row_inv_A.empty()) {
-    record.tables["sideband_frequencies"] = {{"row_inv_A", sidebands.row_inv_A},
-                                             {"column_inv_A", sidebands.column_inv_A}};
-  }
-  if (!fit.trials.empty()) record.tables["trials"] = fit.trials;
-  if (!rings.correlation.empty()) {
-    record.tables["ring_correlation"] = {{"frequency_inv_A", rings.frequency_inv_A},
-                                         {"correlation", rings.correlation}};
-  }
   return record;
+}
+
+Result Result::from_record(PhaseRecord record) {
+  record.images["phase"] = std::move(record.phase);
+  record.images["mean_pattern"] = std::move(record.mean_pattern);
+  Result result;
+  read_fields(std::move(record), groups_of(result));
+  result.fit.seconds = result.seconds;
+  for (const char* stage : {"read", "spectrum", "image"}) result.fit.seconds.erase(stage);
+  Calibration& known = result.calibration;
+  if (known.scan_matrix_A == std::array<double, 4>{})  // the earliest files have only the step
+    known.scan_matrix_A = {known.scan_step_A, 0, 0, known.scan_step_A};
+  check_whole(result);
+  return result;
 }
 
 }  // namespace assay::ssb

@@ -3,13 +3,6 @@
 
 namespace assay::ssb {
 
-Refit parse_refit(std::string_view name) {
-  if (name == "none") return Refit::none;
-  if (name == "defocus") return Refit::defocus;
-  if (name == "full") return Refit::full;
-  reject("What to refit must be none, defocus or full, not '{}'.", name);
-}
-
 Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Settings given) {
   const Calibration& known = earlier.calibration;
   const FramesInfo& file = earlier.source;
@@ -19,7 +12,7 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
   };
   fill(given.voltage_kV, known.voltage_kV, file.voltage_kV, source.voltage_kV);
   fill(given.semiangle_mrad, known.semiangle_mrad, file.semiangle_mrad, source.semiangle_mrad);
-  const double step = known.scan_step_A;
+  const double step = known.column_step_A();
   const bool recorded =
       file.scan_step_A && source.scan_step_A &&
       known.scan_matrix_A ==

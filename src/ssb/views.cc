@@ -110,7 +110,7 @@ Diffractogram diffractogram(const Result& result, Index longest_side) {
     return std::max(1L, std::lround(share * static_cast<double>(length)));
   };
   Image<float> shown({cropped(shape.rows, calibration.row_step_A()),
-                      cropped(shape.columns, calibration.scan_step_A)});
+                      cropped(shape.columns, calibration.column_step_A())});
   for (Index row = 0; row < shown.shape.rows; ++row) {
     for (Index column = 0; column < shown.shape.columns; ++column) {
       shown(row, column) = static_cast<float>(

@@ -73,7 +73,7 @@ def test_the_result_of_another_scan_is_not_replaced(scans, tmp_path):
 
 def test_results_get_distinct_names(tmp_path):
     inputs = ["a/x_master.h5", "a/y.npy", "a/y.mib", "b/c/z.xml", "d/c/z.xml", "e.zarr/"]
-    names = [path.stem for path in _jobs.name_results(inputs, tmp_path)]
+    names = [path.stem for path in _jobs.Series(_jobs.SsbJob.of({}), inputs, tmp_path).outputs]
     assert names == ["x", "y.npy", "y.mib", "b_c_z", "d_c_z", "e"]
 
 

@@ -19,12 +19,18 @@ struct SsbJob {
   ssb::SearchOptions search = {};
   std::optional<int> upsampling_factor = {};
   ssb::ImageOptions image = {};
-  std::shared_ptr<const ssb::Result> optics =
-      {};  // an earlier result, to take what is not given from
-  ssb::Refit refit = ssb::Refit::none;
+  // An earlier result, to take what is not given from.
+  std::shared_ptr<const ssb::Result> optics = {};
+  // By default, optics that are given are kept, and without any the scan gets a full fit.
+  std::optional<ssb::Refit> refit = {};
   std::vector<std::filesystem::path> other_inputs = {};  // never overwritten, like the scan's files
   // A result of the same files and options is kept, and one of another scan is never replaced.
   bool in_series = false;
+
+  void take_optics_from(const std::filesystem::path& result);
+  [[nodiscard]] ssb::Refit what_to_refit() const {
+    return refit.value_or(optics ? ssb::Refit::none : ssb::Refit::full);
+  }
 };
 
 struct SsbOutcome {
@@ -42,6 +48,33 @@ SsbOutcome run(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
 // rest.
 std::vector<std::filesystem::path> name_results(std::span<const std::filesystem::path> inputs,
                                                 const std::filesystem::path& folder);
+
+// One job for many scans, with their results in a folder. It says what to run, and the caller
+// chooses where.
+class Series {
+ public:
+  // Makes the folder, after refusing what would make every scan fail.
+  Series(SsbJob job, std::span<const std::filesystem::path> inputs,
+         const std::filesystem::path& folder);
+
+  [[nodiscard]] const std::vector<std::filesystem::path>& outputs() const { return outputs_; }
+
+  // The job for the next scan.
+  [[nodiscard]] SsbJob job() const;
+
+  // Optics that are not given come from the first scan with a signal. Until one is noted, the scans
+  // must run in turn.
+  [[nodiscard]] bool awaits_optics() const;
+  void note_finished(std::size_t scan, int trusted_order);
+  [[nodiscard]] const std::optional<std::filesystem::path>& found_optics() const {
+    return found_optics_;
+  }
+
+ private:
+  SsbJob job_;
+  std::vector<std::filesystem::path> outputs_;
+  std::optional<std::filesystem::path> found_optics_;
+};
 
 // The HDF5 file, the TIFF, the PNG and the report.
 io::ResultPaths save_result(const std::filesystem::path& path, const ssb::Result& result,

@@ -39,14 +39,14 @@ std::string_view name_of(Search search);
 // A value given here is held fixed.
 struct SearchOptions {
   Search search = Search::standard;
-  std::optional<double> rotation_deg;
-  std::optional<bool> transposed;
-  std::map<std::string, double> aberrations;  // by the names in Aberrations::kNames
-  bool tilt = false;                          // also fit the specimen's tilt and depth spread
-  int trials = 400;                           // of the broad search
-  std::uint64_t seed = 17;
+  std::optional<double> rotation_deg = {};
+  std::optional<bool> transposed = {};
+  std::map<std::string, double> aberrations = {};  // by the names in Aberrations::kNames
   std::optional<std::array<double, 2>> defocus_range_nm = {};  // where to look for -C10
   bool other_branch = false;  // take the rotation 180 degrees from the one that the data suggest
+  bool tilt = false;          // also fit the specimen's tilt and depth spread
+  int trials = 400;           // of the broad search
+  std::uint64_t seed = 17;
 };
 
 enum class Method { phase_of_mean, mean_phase, phase, complex, obf, matched, parallax, icom, wdd };
@@ -62,18 +62,18 @@ struct ImageOptions {
 };
 
 struct Fit : Optics {
-  int trusted_order = 0;            // 0 means that no signal was found
-  bool rotation_resolved = false;   // whether the data chose between rotations 180 degrees apart
+  int trusted_order = 0;           // 0 means that no signal was found
+  bool rotation_resolved = false;  // whether the data chose between rotations 180 degrees apart
+  // The standard error, from noise, of each value that was fitted. The names are the aberrations',
+  // rotation_deg, tilt_row_mrad, tilt_column_mrad and depth_spread_nm.
+  std::map<std::string, double> errors;
   double agreement = 0;             // the share of the chosen frequencies' power that is modelled
   double signal_z = 0;              // the held-out score; 5 or more is a signal
   std::optional<double> explained;  // the share of the power above the noise that is modelled
+  std::map<std::string, std::vector<double>> trials;  // of a broad search, by column
   SearchOptions options;
   std::map<std::string, double> seconds;
   std::vector<std::string> warnings;
-  // The standard error, from noise, of each value that was fitted. The names are the aberrations',
-  // rotation_deg, tilt_row_mrad, tilt_column_mrad and depth_spread_nm.
-  std::map<std::string, double> errors = {};
-  std::map<std::string, std::vector<double>> trials = {};  // of a broad search, by column
 };
 
 // The Fourier ring correlation of images from two halves of the detector's pixels.
@@ -93,29 +93,31 @@ struct Sidebands {
 };
 
 struct Result {
-  Image<float> phase;  // radians; pixel (f * i, f * j) is scan position (i, j)
+  Image<float> phase;      // radians; pixel (f * i, f * j) is scan position (i, j)
+  Image<float> amplitude;  // of the methods complex and wdd; otherwise empty
+  Image<float> bright_field;
+  Image<float> dark_field;
+  Image<float> mean_pattern;
   int upsampling_factor = 1;
   double pixel_size_A = 0;  // from one column to the next
+  RingCorrelation rings;
+  std::optional<double> loss;  // of mean_phase: the variance over pixels of their images, in rad²
+  Sidebands sidebands;
   Fit fit;
   Calibration calibration;
-  Image<float> mean_pattern;
+
   FramesInfo source;
   Settings settings;
+  ImageOptions image_options;
+
   std::string backend;
   int threads = 0;
   // Extra reads of the scan, taken when a sample of it misjudged the disk; and on CUDA, a method
   // that needs the CPU.
   int fallbacks = 0;
+  int rereads = 0;  // further reads of the scan, taken to stay within the memory limit
   std::map<std::string, double> seconds;
   std::vector<std::string> warnings;
-  ImageOptions image_options;
-  Image<float> amplitude;  // of the methods complex and wdd; otherwise empty
-  Image<float> bright_field;
-  Image<float> dark_field;
-  RingCorrelation rings;
-  std::optional<double> loss;  // of mean_phase: the variance over pixels of their images, in rad²
-  Sidebands sidebands;
-  int rereads = 0;  // further reads of the scan, taken to stay within the memory limit
   std::string assay_version{version()};
   std::string job;  // a fingerprint of the files and options, if a job made it
 
@@ -128,6 +130,7 @@ struct Result {
 enum class Refit { none, defocus, full };
 
 Refit parse_refit(std::string_view name);
+std::string_view name_of(Refit refit);
 
 // Fills what is not given from an earlier result. What that took from its own file is left to
 // `source`, if it has it. The disk is measured again.
@@ -145,10 +148,11 @@ void validate(const FramesInfo& source, const Settings& settings, const SearchOp
 // A scan that has been read and cleaned. Calls from several threads take turns.
 class SSB {
  public:
-  // Reads the frames, which are not needed afterwards.
+  // Reads the frames, which are not needed afterwards. It refuses a scan whose disk's pixels do
+  // not all fit in memory.
   SSB(const Frames& frames, const Settings& settings);
   // Keeps them, and reads them again whenever memory cannot hold all of the disk's pixels.
-  SSB(std::shared_ptr<const Frames> frames, const Settings& settings);
+  SSB(const std::shared_ptr<const Frames>& frames, const Settings& settings);
   SSB(SSB&&) noexcept;
   SSB& operator=(SSB&&) noexcept;
   ~SSB();

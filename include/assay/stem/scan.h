@@ -16,32 +16,33 @@ namespace assay::stem {
 
 // A value given here wins over the source's own, and over what would be measured.
 struct Settings {
-  std::optional<double> voltage_kV;
-  std::optional<double> semiangle_mrad;
-  std::optional<double> scan_step_A;
-  std::optional<Shape> scan_shape;
-  std::optional<double> detector_step_mrad;
-  std::optional<std::array<double, 2>> center_px;
-  bool clean = true;  // find and mend hot pixels, empty and flyback frames, and descan
-  Execution execution;
-  // The part of the scan to use: its first row, end row, first column and end column.
-  std::optional<std::array<Index, 4>> region = {};
-  Image<std::uint8_t> mask = {};  // of the detector's shape; pixels that are not zero are left out
-  Index taper_px = 0;             // fades the signal over this many positions at the scan's edges
+  std::optional<double> voltage_kV = {};
+  std::optional<double> semiangle_mrad = {};
+  std::optional<double> scan_step_A = {};
   // In place of `scan_step_A`. Row by row, the matrix that turns a scan position's indices into
   // its place. Azimuths, the rotation and the tilt are then in the axes of that place.
   std::optional<std::array<double, 4>> scan_matrix_A = {};
-  Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
+  std::optional<Shape> scan_shape = {};
+  std::optional<double> detector_step_mrad = {};
+  std::optional<std::array<double, 2>> center_px = {};
   // Adds squares of this many pixels a side. The centre and the detector step are then those of the
   // binned pixels; the mask and the vacuum probe are not.
   Index bin = 1;
+  // The part of the scan to use: its first row, end row, first column and end column.
+  std::optional<std::array<Index, 4>> region = {};
+  Image<std::uint8_t> mask = {};   // of the detector's shape; pixels that are not zero are left out
+  Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
+  bool clean = true;               // find and mend hot pixels, empty and flyback frames, and descan
+  Index taper_px = 0;              // fades the signal over this many positions at the scan's edges
+  Execution execution = {};
 };
 
 // What was given or measured before any fit.
 struct Calibration {
   double voltage_kV = 0;
   double semiangle_mrad = 0;
-  double scan_step_A = 0;  // from one column to the next
+  std::array<double, 4> scan_matrix_A{};  // as in Settings; all of the scan's geometry
+  double scan_step_A = 0;                 // reports column_step_A()
   Shape scan_shape;
   double detector_step_mrad = 0;
   std::array<double, 2> center_px{};
@@ -50,10 +51,12 @@ struct Calibration {
   Index bad_pixels = 0;
   Index bad_frames = 0;
   double descan_px = 0;  // the drift removed, from one corner of the scan to the opposite one
-  std::array<double, 4> scan_matrix_A{};
 
   [[nodiscard]] double row_step_A() const { return std::hypot(scan_matrix_A[0], scan_matrix_A[2]); }
-  [[nodiscard]] double longest_step_A() const { return std::max(scan_step_A, row_step_A()); }
+  [[nodiscard]] double column_step_A() const {
+    return std::hypot(scan_matrix_A[1], scan_matrix_A[3]);
+  }
+  [[nodiscard]] double longest_step_A() const { return std::max(row_step_A(), column_step_A()); }
 };
 
 // The mean pattern shows no bright-field disk.

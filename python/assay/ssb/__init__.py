@@ -7,20 +7,15 @@ from collections.abc import Mapping
 
 from assay import _ssb
 from assay.ssb._engine import SSB
-from assay.ssb._options import Device, Method, Refit, Search
 from assay.ssb._results import Calibration, Fit, Result, load_result
 from assay.ssb._series import Outcome, series
 
 __all__ = [
     "SSB",
     "Calibration",
-    "Device",
     "Fit",
-    "Method",
     "Outcome",
-    "Refit",
     "Result",
-    "Search",
     "load_result",
     "series",
     "wavefront_error",

@@ -1,6 +1,5 @@
 """Many scans, spread over a Dask cluster."""
 
-import inspect
 import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import assay
-from assay import _core, _ssb
+from assay import _core
 from assay._arguments import whole
-from assay.ssb._options import Refit, make_factor, make_image, make_search, make_settings
+from assay._fields import build
 from assay.ssb._results import Result, load_result
 
 # Reading is partly serial, so a few scans at once beat one scan on every core.
@@ -45,7 +44,7 @@ def series(
     client: Any = None,
     workers: int | None = None,
     optics: str | PathLike[str] | None = None,
-    refit: Refit | None = None,
+    refit: str | None = None,
     **options: Any,
 ) -> list[Outcome]:
     """Reconstructs each scan into the folder `output`, and returns the outcomes in their order.
@@ -65,56 +64,33 @@ def series(
     if client is not None and workers is not None:
         raise ValueError("Give a client or a number of workers, but not both.")
     inputs = [Path(path).absolute() for path in paths]
-    folder = Path(output).absolute()
-    refit = refit or ("full" if optics is None else "none")
-    source = None if optics is None else Path(optics).absolute()
-    _ssb.check_refit(refit)
-    search = _parse(options)[1]
-    if source is not None:
-        _ssb.reuse_optics(_jobs.load_result(source), refit, search)
-    waiting = deque(zip(inputs, _jobs.name_results(inputs, folder), strict=True))
+    dataset = options.pop("dataset", None)
+    options.update(optics=None if optics is None else Path(optics).absolute(), refit=refit)
+    plan = _jobs.Series(build(_jobs.SsbJob, options), inputs, Path(output).absolute())
+    waiting = deque(zip(inputs, plan.outputs, strict=True))
     if not waiting:
         return []
-    folder.mkdir(parents=True, exist_ok=True)
 
     outcomes: list[Outcome] = []
     with _cluster(client, workers, len(inputs)) as (connection, share):
-        task = partial(_run_one, options=share | options, refit=refit)
-        while waiting and source is None and refit != "full":
-            outcomes += _spread(connection, partial(task, optics=None), [waiting.popleft()])
-            if (summary := outcomes[-1].summary) and summary["trusted_order"] > 0:
-                source = outcomes[-1].output
-        outcomes += _spread(connection, partial(task, optics=source), waiting)
+        task = partial(_run_one, dataset=dataset, options=share | options)
+        while waiting and plan.awaits_optics:
+            (outcome,) = _spread(connection, task, [waiting.popleft()])
+            if outcome.summary:
+                plan.note_finished(len(outcomes), outcome.summary["trusted_order"])
+            outcomes.append(outcome)
+        if plan.found_optics:
+            task = partial(task, options=share | options | {"optics": plan.found_optics})
+        outcomes += _spread(connection, task, waiting)
     return outcomes
 
 
-def _parse(
-    options: dict[str, Any],
-) -> tuple[_ssb.Settings, _ssb.SearchOptions, int | None, _ssb.ImageOptions]:
-    left = {name: value for name, value in options.items() if name != "dataset"}
-
-    def take(make: Callable[..., Any]) -> Any:
-        names = inspect.signature(make).parameters
-        return make(**{name: left.pop(name) for name in names if name in left})
-
-    parsed = take(make_settings), take(make_search), take(make_factor), take(make_image)
-    if left:
-        raise TypeError(f"There is no option {next(iter(left))!r}.")
-    return parsed
-
-
-def _run_one(
-    scan: tuple[Path, Path], *, options: dict[str, Any], optics: Path | None, refit: Refit
-) -> Outcome:
+def _run_one(scan: tuple[Path, Path], *, dataset: str | None, options: dict[str, Any]) -> Outcome:
     from assay import _jobs
 
     path, output = scan
-    opened = assay.io.load(path, options.get("scan_shape"), dataset=options.get("dataset"))
-    if output == optics:
-        raise ValueError(f"Writing {output} would overwrite the optics.")
-    earlier = None if optics is None else _jobs.load_result(optics)
-    frames = opened.counts._frames
-    summary, skipped = _jobs.run_in_series(frames, output, *_parse(options), earlier, refit)
+    frames = assay.io.load(path, options.get("scan_shape"), dataset=dataset).counts._frames
+    summary, skipped = _jobs.run_in_series(build(_jobs.SsbJob, options), frames, output)
     return Outcome(path, output, json.loads(summary), skipped=skipped)
 
 

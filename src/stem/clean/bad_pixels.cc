@@ -16,7 +16,7 @@ constexpr Index kClusterReach = 3;
 constexpr Index kWidestDeadStripe = 4;
 constexpr int kRounds = 6;
 
-// Even on the rim, more than this share of a sound pixel's surroundings is as bright as itself.
+// Even on the rim, more than this share of a good pixel's surroundings is as bright as itself.
 constexpr double kLeastCompany = 0.3;
 
 // Judges the pixels of one sum of frames against their surroundings.

@@ -53,7 +53,8 @@ void describe_repairs(const Pass& pass, CleanScan& scan) {
 void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan) {
   for (Index row = 0; row < mean.shape.rows; ++row) {
     for (Index column = 0; column < mean.shape.columns; ++column) {
-      if (std::isnan(mean(row, column))) ++scan.bad_pixels;
+      if (std::isnan(mean(row, column)))
+        scan.bad_pixels.push_back(row * mean.shape.columns + column);
       if (mean(row, column) > 0 && scan.aperture.contains(row, column)) {
         scan.pixels.push_back({row, column, mean(row, column)});
       }
@@ -104,6 +105,8 @@ CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOpti
   Pass pass = read_enough(context, frames, options, scan.extra_reads);
   scan.store = std::exchange(pass.raw.store, {});
   pass.raw.store.scan = options.scan;
+  scan.reserved = pass.raw.reserved;
+  scan.spike_level = pass.spike_level;
   scan.slots = pass.raw.slots;
   scan.bad_frames = pass.bad_frames;
   scan.descan = pass.descan;

@@ -6,7 +6,7 @@
 
 #include "assay/core/frames.h"
 #include "core/context.h"
-#include "stem/clean/faults.h"
+#include "stem/clean/findings.h"
 #include "stem/store/pixel_store.h"
 
 namespace assay::stem {
@@ -14,27 +14,22 @@ namespace assay::stem {
 struct DiskPixel {
   Index row;
   Index column;
-  double mean;  // over the sound frames, with descan removed
+  double mean;  // over the good frames, with descan removed
 };
 
 // What the backends start from. The scan image of a disk pixel p is, at position R, the store's
 // bilinear value at p + descan.at(R); at a bad frame it is the pixel's mean.
-struct CleanScan {
+struct CleanScan : Findings {
   PixelStore store;
   Image<Index> slots;
-  std::vector<Index> bad_frames;
-  Descan descan;
-  Circle aperture;
-  std::vector<DiskPixel> pixels;  // the sound pixels within the aperture, in row-major order
+  std::vector<DiskPixel> pixels;  // the good pixels within the aperture, in row-major order
   double level = 0;               // the mean of their means
-  Image<double> mean_pattern;     // of the sound frames, with bad pixels filled in
   Image<double> dark_field;       // each frame's intensity outside the stored region
   Image<double> bright_field;     // and within it
-  std::array<std::vector<float>, 2>
-      taper;  // of the rows and of the columns; empty if there is none
-  Index bad_pixels = 0;
+  // Of the rows and of the columns; empty if there is none.
+  std::array<std::vector<float>, 2> taper;
   int extra_reads = 0;
-  std::vector<std::string> warnings;
+  MemoryLedger::Reservation reserved;
 
   // What multiplies an image's difference from its mean.
   [[nodiscard]] double taper_at(Index row, Index column) const {
@@ -42,7 +37,7 @@ struct CleanScan {
   }
 
   // The slot to read for a detector pixel, or for the nearest one that the detector has. Where
-  // there is nothing sound to read, that of `stand_in`.
+  // there is nothing good to read, that of `stand_in`.
   [[nodiscard]] Index slot(Index row, Index column, const DiskPixel& stand_in) const {
     const Index found = slots(std::clamp<Index>(row, 0, slots.shape.rows - 1),
                               std::clamp<Index>(column, 0, slots.shape.columns - 1));

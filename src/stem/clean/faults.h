@@ -35,7 +35,7 @@ struct Descan {
 void mark_bad_pixels(Image<double>& sum);
 
 // Points each stored pixel that is NaN in `sum` at a typical neighbour's slot, so that centres of
-// mass and interpolation have something sound to read.
+// mass and interpolation have something good to read.
 void borrow_neighbours(const Image<double>& sum, Image<Index>& slots);
 
 // The positions of empty frames, overexposed frames and flyback columns, in order.

@@ -22,7 +22,7 @@ void for_each_neighbour(const Image<double>& image, Index row, Index column, Ind
 // Each pixel's neighbours' median, or NaN where it has none. Edges survive; lone outliers do not.
 Image<double> median_of_neighbours(const Image<double>& image);
 
-// Grows the sound pixels into the missing ones.
+// Grows the good pixels into the missing ones.
 Image<double> fill_gaps(Image<double> image);
 
 }  // namespace assay::stem

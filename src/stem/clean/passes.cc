@@ -60,8 +60,9 @@ double background_level(const Image<double>& sum, const Image<Index>& slots) {
 
 Pass make_pass(Context& context, const Frames& frames, const CleanOptions& options,
                const ReadPlan& plan) {
-  const Shape scan = plan.sampling.shape;
+  const Shape scan = plan.grid.shape;
   Pass pass;
+  pass.spike_level = plan.ceiling;
   pass.raw = read_scan(context, frames, plan);
   Image<double> sum = pass.raw.sum;
   mark_missing_pixels(pass.raw, plan, sum);
@@ -78,9 +79,9 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   std::vector<Index> lit = pass.bad_frames;
   std::erase_if(lit, [&](Index frame) { return pass.raw.frame_totals[frame] == 0; });
   pass.mean = sum_frames(context, frames, plan, lit);
-  const auto sound = static_cast<double>(scan.size() - std::ssize(pass.bad_frames));
+  const auto good = static_cast<double>(scan.size() - std::ssize(pass.bad_frames));
   std::ranges::transform(sum.values, pass.mean.values, pass.mean.values.begin(),
-                         [&](double all, double unwanted) { return (all - unwanted) / sound; });
+                         [&](double all, double unwanted) { return (all - unwanted) / good; });
 
   pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
   if (pass.disk || (options.center && options.radius)) {
@@ -90,7 +91,7 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   return pass;
 }
 
-// The positive values of a few hundred of the aperture's sound pixels.
+// The positive values of a few hundred of the aperture's good pixels.
 std::vector<double> sample_values(const Pass& survey) {
   const PixelStore& store = survey.raw.store;
   const Index step = std::max(1L, std::lround(survey.aperture->radius / 12));
@@ -164,21 +165,21 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
   }
   const Shape detector = info.detector_shape;
   const Index survey_frames = std::clamp<Index>(kSurveyValues / detector.size(), 16, kSurveyFrames);
-  ReadPlan plan{Sampling::at_most(options.scan, survey_frames), kWholeDetector,
+  ReadPlan plan{ReadGrid::at_most(options.scan, survey_frames), kWholeDetector,
                 info.flagged_pixels};
   plan.lasting = options.lasting;
   if (info.element_type <= ElementType::uint16) plan.bytes_per_value = size_of(info.element_type);
   Pass pass = make_pass(context, frames, options, plan);
-  const auto read = [&](const Sampling& sampling, const Circle& region) {
+  const auto read = [&](const ReadGrid& grid, const Circle& region) {
     pass = {};
-    plan.sampling = sampling;
+    plan.grid = grid;
     plan.region = region;
     pass = make_pass(context, frames, options, plan);
     if (!pass.aperture) report_no_disk(pass);
   };
   if (pass.aperture) {
     learn_from(pass, options.repair, plan);
-  } else if (plan.sampling.shape == options.scan) {
+  } else if (plan.grid.shape == options.scan) {
     report_no_disk(pass);
   } else {
     const double small_disk =
@@ -186,13 +187,13 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     require_memory("a scan this large, even with a small disk,",
                    small_disk * static_cast<double>(options.scan.size()) / kLeastPacking,
                    context.memory_limit());
-    read(Sampling::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
+    read(ReadGrid::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
     ++extra_reads;
   }
   for (double slack = kSurveyError_px;; slack *= 4, ++extra_reads) {
     Circle region = needed_region(pass);
     region.radius += slack;
-    read(Sampling::whole(options.scan), region);
+    read(ReadGrid::whole(options.scan), region);
     const Circle needed = needed_region(pass);
     if ((needed.center - region.center).norm() + needed.radius <= region.radius) return pass;
   }

@@ -11,10 +11,11 @@ namespace assay::stem {
 // One read of the frames, and what it showed.
 struct Pass {
   RawScan raw;
-  Image<double> mean;  // of the sound frames; NaN at bad pixels
+  Image<double> mean;  // of the good frames; NaN at bad pixels
   FrameMoments moments;
   std::vector<Index> bad_frames;
   Descan descan;
+  float spike_level = INFINITY;
   std::optional<Circle> disk;
   std::optional<Circle> aperture;  // the disk, overruled by what was given
 };

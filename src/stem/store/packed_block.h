@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "stem/store/pages.h"
+#include "core/memory.h"
 
 namespace assay::stem {
 

@@ -1,7 +1,5 @@
 #include "stem/store/read.h"
 
-#include <tbb/enumerable_thread_specific.h>
-
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -48,7 +46,7 @@ struct Layout {
 };
 
 struct Block {
-  std::unique_ptr<PixelStore::Block> values;
+  std::unique_ptr<StoredBlock> values;
   std::vector<double> sum;
   std::vector<double> frame_totals;
   std::vector<double> missing;  // empty for counts
@@ -68,8 +66,8 @@ class BlockReader {
         plan_(plan),
         layout_(layout),
         pixels_(frames.info().detector_shape.size()),
-        batch_(plan.sampling.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes())
-                                              : 1),
+        batch_(plan.grid.column_step == 1 ? divide_up(kBatchBytes, frames.info().frame_bytes())
+                                          : 1),
         slots_(layout.padded_slots()),
         slot_stride_(layout.stride),
         raw_(batch_ * frames.info().frame_bytes()),
@@ -78,7 +76,7 @@ class BlockReader {
         low_sum_(pixels_),
         bytes_(allocate_pages<std::uint8_t>(slots_ * slot_stride_)),
         packing_(allocate_pages<std::uint8_t>(
-            PackedBlock::most_bytes(slots_, {layout.block_rows, plan.sampling.shape.columns}))) {}
+            PackedBlock::most_bytes(slots_, {layout.block_rows, plan.grid.shape.columns}))) {}
 
   // Starts again with a wider type at the first value that does not fit.
   Block read(Index first, Index count) {
@@ -101,10 +99,9 @@ class BlockReader {
       std::fill_n(low_sum_.data(), pixels_, 0);
       for (Index i = 0; i < frames;) {
         const Index position = first + done + i;
-        const Index left_in_row =
-            plan_.sampling.shape.columns - position % plan_.sampling.shape.columns;
+        const Index left_in_row = plan_.grid.shape.columns - position % plan_.grid.shape.columns;
         const Index batch = std::min({batch_, frames - i, left_in_row});
-        frames_.read(plan_.sampling.frame(position), batch, raw_.data());
+        frames_.read(plan_.grid.frame(position), batch, raw_.data());
         for (Index j = 0; j < batch; ++j, ++i) {
           if (!take(raw_.data() + j * frames_.info().frame_bytes(), strip + i * slots_, block))
             return std::nullopt;
@@ -113,13 +110,13 @@ class BlockReader {
       for (Index i = 0; i < pixels_; ++i) block.sum[i] += low_sum_[i];
       transpose(strip, {round_up(frames, PixelStore::kTile), slots_}, values + done, slot_stride_);
     }
-    const Index columns = plan_.sampling.shape.columns;
+    const Index columns = plan_.grid.shape.columns;
     if constexpr (kPacked) {
-      block.values = std::make_unique<PixelStore::Block>(PackedBlock(
+      block.values = std::make_unique<StoredBlock>(PackedBlock(
           values, slot_stride_, layout_.slots, {count / columns, columns}, packing_.get()));
     } else {
-      block.values = std::make_unique<PixelStore::Block>(
-          PlainBlock<Stored>{std::move(own), slot_stride_, columns});
+      block.values =
+          std::make_unique<StoredBlock>(PlainBlock<Stored>{std::move(own), slot_stride_, columns});
     }
     return block;
   }
@@ -174,14 +171,13 @@ void add_to(std::vector<double>& sum, const std::vector<double>& part) {
 template <typename Take>
 void read_blocks(Context& context, const Frames& frames, const ReadPlan& plan, const Layout& layout,
                  const Take& take) {
-  tbb::enumerable_thread_specific<BlockReader> readers(
-      [&] { return BlockReader(frames, plan, layout); });
+  PerThread<BlockReader> readers([&] { return BlockReader(frames, plan, layout); });
   context.fold_in_order(
       layout.block_count,
       [&](Index index) {
         const Index first = index * layout.block_frames;
-        return readers.local().read(
-            first, std::min(layout.block_frames, plan.sampling.shape.size() - first));
+        return readers.local().read(first,
+                                    std::min(layout.block_frames, plan.grid.shape.size() - first));
       },
       [&](Index, Block block) { take(block); });
 }
@@ -206,12 +202,12 @@ Index cleaning_bytes(Shape scan, Shape detector) {
 // Reads some of `pixels` again. `sum` is that of the first read, and shows if the data have
 // changed.
 struct Rereader {
-  std::vector<PixelStore::Block> operator()(const std::vector<Index>& slots) const {
+  std::vector<StoredBlock> operator()(const std::vector<Index>& slots) const {
     std::vector<Index> some = slots;
     for (Index& slot : some) slot = pixels[slot];
-    std::vector<PixelStore::Block> blocks;
+    std::vector<StoredBlock> blocks;
     std::vector<double> again(sum->size());
-    read_blocks(context, frames, plan, Layout(plan.sampling.shape, some), [&](Block& block) {
+    read_blocks(context, frames, plan, Layout(plan.grid.shape, some), [&](Block& block) {
       blocks.push_back(std::move(*block.values));
       add_to(again, block.sum);
     });
@@ -228,7 +224,7 @@ struct Rereader {
 
 }  // namespace
 
-Sampling Sampling::at_most(Shape scan, Index frames) {
+ReadGrid ReadGrid::at_most(Shape scan, Index frames) {
   if (scan.size() <= frames) return whole(scan);
   const Index side = std::lround(std::sqrt(frames));
   const Index row_step = divide_up(scan.rows, side);
@@ -250,22 +246,23 @@ RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) 
     scan.slots.values[pixel] = std::ssize(pixels);
     pixels.push_back(pixel);
   }
-  const Shape shape = plan.sampling.shape;
+  const Shape shape = plan.grid.shape;
   const Layout layout(shape, pixels);
   const auto sum = std::make_shared<std::vector<double>>(detector.size());
-  PixelStore::Reread reread;
+  BlockCache::Reread reread;
   if (plan.lasting) reread = Rereader{context, frames, plan, pixels, sum};
-  scan.store = {shape,
-                layout.block_rows,
-                layout.slots,
-                context.memory_limit(),
-                reading_bytes(context, frames.info(), plan, layout),
-                reread};
-  scan.store.set_aside(frames.info().buffer_bytes + cleaning_bytes(shape, detector));
+  MemoryLedger& ledger = context.memory();
+  scan.reserved = ledger.reserve(frames.info().buffer_bytes + cleaning_bytes(shape, detector));
+  const auto blocks =
+      std::make_shared<BlockCache>(ledger, layout.block_count, layout.slots,
+                                   reading_bytes(context, frames.info(), plan, layout), reread);
+  ledger.lend_rest_to(blocks);
+  scan.store = {shape, layout.block_rows, blocks};
+  scan.store.ledger = &ledger;  // TRANSITIONAL
 
   scan.frame_totals.reserve(shape.size());
   read_blocks(context, frames, plan, layout, [&](Block& block) {
-    scan.store.append(std::move(*block.values));
+    blocks->append(std::move(*block.values));
     add_to(*sum, block.sum);
     scan.frame_totals.insert(scan.frame_totals.end(), block.frame_totals.begin(),
                              block.frame_totals.end());
@@ -291,7 +288,7 @@ Image<double> sum_frames(Context& context, const Frames& frames, const ReadPlan&
         std::vector<double> missing(pixels);
         const Index end = std::min((task + 1) * kFramesPerTask, std::ssize(positions));
         for (Index i = task * kFramesPerTask; i < end; ++i) {
-          frames.read(plan.sampling.frame(positions[i]), 1, raw.data());
+          frames.read(plan.grid.frame(positions[i]), 1, raw.data());
           zero_dropped(plan, info.element_type, raw.data());
           convert_frame(raw.data(), info.element_type, pixels, frame.data());
           tally_frame(frame.data(), pixels, plan.ceiling, part.data(), missing.data());

@@ -12,14 +12,14 @@
 namespace assay::stem {
 
 // The scan positions that one pass reads: all of them, or an even grid.
-struct Sampling {
+struct ReadGrid {
   Shape shape;
   Index first_frame;
   Index row_step;  // in frames
   Index column_step;
 
-  static Sampling whole(Shape scan) { return {scan, 0, scan.columns, 1}; }
-  static Sampling at_most(Shape scan, Index frames);
+  static ReadGrid whole(Shape scan) { return {scan, 0, scan.columns, 1}; }
+  static ReadGrid at_most(Shape scan, Index frames);
 
   [[nodiscard]] Index frame(Index position) const {
     return first_frame + position / shape.columns * row_step +
@@ -29,7 +29,7 @@ struct Sampling {
 
 // What one pass reads and keeps.
 struct ReadPlan {
-  Sampling sampling;
+  ReadGrid grid;
   Circle region;               // the pixels to store
   std::vector<Index> dropped;  // pixels that are known to be bad, which read as zero
   float ceiling = INFINITY;    // larger values are spikes, and read as zero
@@ -39,10 +39,11 @@ struct ReadPlan {
 
 struct RawScan {
   PixelStore store;
-  Image<Index> slots;                // each detector pixel's place in the store, or -1
-  Image<double> sum;                 // over all frames, on the whole detector
-  Image<double> missing;             // how many of each pixel's values were not finite
-  std::vector<double> frame_totals;  // on the whole detector
+  MemoryLedger::Reservation reserved;  // for the source, and for all of this but the store
+  Image<Index> slots;                  // each detector pixel's place in the store, or -1
+  Image<double> sum;                   // over all frames, on the whole detector
+  Image<double> missing;               // how many of each pixel's values were not finite
+  std::vector<double> frame_totals;    // on the whole detector
   Index spikes = 0;
 };
 

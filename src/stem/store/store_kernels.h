@@ -30,7 +30,7 @@ class ScanImages {
   // Writes one scan row of `pixel`, less its mean and times `scale`.
   void load(const DiskPixel& pixel, Index row, float scale, float* out) const;
 
-  // The mean over the sound frames, whatever `pixel.mean` says.
+  // The mean over the good frames, whatever `pixel.mean` says.
   [[nodiscard]] double mean(const DiskPixel& pixel) const;
 
  private:

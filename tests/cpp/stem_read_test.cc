@@ -1,11 +1,10 @@
 #include <limits>
 
-#include "ssb/stem.h"
 #include "stem/store/read.h"
 #include "stem/store/store_kernels.h"
 #include "support.h"
 
-namespace assay::ssb {
+namespace assay::stem {
 namespace {
 
 using testing::Scan;
@@ -33,7 +32,7 @@ void expect_faithful_read(T odd, double odd_reads_as, float ceiling = INFINITY) 
 
   Context context({});
   const RawScan raw =
-      read_scan(context, *scan.frames(), {Sampling::whole(scan.shape), kRegion, {}, ceiling});
+      read_scan(context, *scan.frames(), {ReadGrid::whole(scan.shape), kRegion, {}, ceiling});
   const FrameMoments moments = measure_frames(context, raw.store, raw.slots, 0);
   EXPECT_EQ(raw.spikes, std::isfinite(ceiling) ? 1 : 0);
   EXPECT_LE(raw.store.stored(0, 0).size(), 23 + 1);
@@ -110,10 +109,10 @@ TEST_P(Reading, SumsOfLargeCountsAreExact) {
   std::ranges::fill(scan.values, 65535);
   Context context({});
   const RawScan raw =
-      read_scan(context, *scan.frames(), {Sampling::whole(scan.shape), kRegion, {}});
+      read_scan(context, *scan.frames(), {ReadGrid::whole(scan.shape), kRegion, {}});
   EXPECT_THAT(raw.sum.values, ::testing::Each(65535.0 * 600));
   EXPECT_THAT(raw.frame_totals, ::testing::Each(65535.0 * 111));
 }
 
 }  // namespace
-}  // namespace assay::ssb
+}  // namespace assay::stem

@@ -1,9 +1,8 @@
-#include "assay/ssb/ssb.h"
-#include "ssb/stem.h"
+#include "assay/stem/scan.h"
 #include "stem/clean/clean.h"
 #include "support.h"
 
-namespace assay::ssb {
+namespace assay::stem {
 namespace {
 
 using ::testing::ElementsAre;
@@ -28,7 +27,7 @@ TEST(Cleaning, MeasuresTheDiskToAFractionOfAPixel) {
        {testing::DiskSpec{13.5, 17.25, 8.3}, {15.6, 15.4, 15}, {7.2, 16, 10}}) {
     const CleanScan scan = clean(noisy_disk({16, 16}, {32, 32}, disk));
     expect_disk(scan, disk, 0.05);
-    EXPECT_EQ(scan.bad_pixels, 0);
+    EXPECT_EQ(std::ssize(scan.bad_pixels), 0);
     EXPECT_TRUE(scan.bad_frames.empty());
     EXPECT_FALSE(scan.descan.active());
   }
@@ -53,7 +52,7 @@ TEST(Cleaning, DropsMarkedHotAndDeadPixels) {
   }
   const CleanScan cleaned = clean(scan);
   expect_disk(cleaned, disk, 0.05);
-  EXPECT_EQ(cleaned.bad_pixels, 6);
+  EXPECT_EQ(std::ssize(cleaned.bad_pixels), 6);
   EXPECT_LT(std::ranges::max(cleaned.mean_pattern.values), 12);
   for (const DiskPixel& pixel : cleaned.pixels)
     EXPECT_THAT(pixel.mean, ::testing::AllOf(::testing::Gt(3), ::testing::Lt(12)));
@@ -122,7 +121,7 @@ TEST(Cleaning, SpikesAreDroppedAndDoNotWidenTheStore) {
   const CleanScan cleaned = clean(scan);
   EXPECT_THAT(cleaned.warnings, ElementsAre(::testing::HasSubstr("2 values were spikes")));
   for (Index row = 0; row < 40; ++row) EXPECT_LE(cleaned.store.stored(0, row).size(), 40 + 1);
-  EXPECT_EQ(cleaned.bad_pixels, 1);
+  EXPECT_EQ(std::ssize(cleaned.bad_pixels), 1);
 }
 
 TEST(Cleaning, SaturatedCountsAreStillCounts) {
@@ -162,7 +161,7 @@ TEST(Cleaning, SparseFramesAndHolesAreNotFaults) {
   sparse.at(130, 1, 2) = sparse.at(131, 1, 2) = 1;
   const CleanScan cleaned = clean(sparse);
   EXPECT_TRUE(cleaned.bad_frames.empty());
-  EXPECT_EQ(cleaned.bad_pixels, 0);
+  EXPECT_EQ(std::ssize(cleaned.bad_pixels), 0);
   auto scan = noisy_disk({10, 20}, {20, 20}, {9.5, 9.5, 6});
   for (Index frame = 0; frame < 200; ++frame) scan.scale_frame(frame, frame % 20 < 5 ? 3 : 1);
   EXPECT_TRUE(clean(scan).bad_frames.empty());
@@ -202,4 +201,4 @@ TEST(Cleaning, SaysWhyThereIsNoDisk) {
 }
 
 }  // namespace
-}  // namespace assay::ssb
+}  // namespace assay::stem

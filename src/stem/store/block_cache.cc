@@ -1,48 +1,37 @@
-#include "stem/store/pixel_store.h"
-
-#include <malloc.h>
+#include "stem/store/block_cache.h"
 
 #include <algorithm>
 #include <numeric>
+
+#include "core/memory.h"
+#include "core/os/memory.h"
 
 namespace assay::stem {
 namespace {
 
 constexpr std::string_view kHolding = "holding the bright-field pixels of this scan";
 
-// The allocator keeps what is freed, and that would count against the limit.
-void return_freed_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
-
 }  // namespace
 
-PixelStore::PixelStore(Shape shape, Index rows_in_block, Index slots, Index limit,
-                       Index reading_bytes, Reread reread)
-    : scan(shape),
-      block_rows(rows_in_block),
-      slot_bytes_(slots),
+BlockCache::BlockCache(const MemoryLedger& ledger, Index blocks, Index slots, Index reading_bytes,
+                       Reread reread)
+    : ledger_(ledger),
+      block_count_(blocks),
       reading_bytes_(reading_bytes),
       reread_(std::move(reread)),
-      limit_(limit),
+      slot_bytes_(slots),
       places_(slots) {
   std::iota(places_.begin(), places_.end(), 0);
+  require_room(kHolding, 0);
 }
 
-void PixelStore::set_aside(Index bytes) const {
-  aside_ += bytes;
-  left_ += bytes;
-  if (appended_ == 0) require_room(kHolding, 0);
-}
-
-void PixelStore::require_room(std::string_view purpose, double total_bytes) const {
+void BlockCache::require_room(std::string_view purpose, double total_bytes) const {
   const double least = reread_ ? total_bytes / kMostBatches : total_bytes;
-  require_memory(purpose, least + static_cast<double>(left_ + reading_bytes_), limit_);
+  require_memory(purpose, least + static_cast<double>(ledger_.claimed_bytes() + reading_bytes_),
+                 ledger_.limit());
 }
 
-void PixelStore::append(Block block) {
+void BlockCache::append(StoredBlock block) {
   std::visit(
       [&](const auto& values) {
         for (Index slot = 0; slot < std::ssize(slot_bytes_); ++slot) {
@@ -52,32 +41,32 @@ void PixelStore::append(Block block) {
       },
       block);
   // The rest may pack better, so half of the forecast is enough to go on.
-  const double to_come = static_cast<double>(block_count()) / static_cast<double>(++appended_) - 1;
+  const double to_come = static_cast<double>(block_count_) / static_cast<double>(++appended_) - 1;
   require_room(kHolding, static_cast<double>(total_bytes_) * (1 + to_come / 2));
-  if (whole_ && total_bytes_ + left_ + reading_bytes_ > limit_) release();
+  if (whole_ && total_bytes_ + reading_bytes_ > room()) release();
   if (!whole_) return;
   blocks_.push_back(std::move(block));
   held_bytes_ = total_bytes_;
 }
 
-void PixelStore::release() const {
+void BlockCache::release() {
   blocks_.clear();
   std::ranges::fill(places_, -1);
   held_bytes_ = 0;
   whole_ = false;
-  return_freed_memory();
+  os::return_freed_memory();
 }
 
-void PixelStore::leave_room(std::string_view purpose, Index bytes) const {
-  left_ = aside_ + bytes;
-  if (2 * (held_bytes_ + left_ + reading_bytes_) > limit_) return_freed_memory();
-  if (whole_ && held_bytes_ + left_ <= limit_) return;
-  if (!reread_) require_memory(purpose, static_cast<double>(held_bytes_ + left_), limit_);
+void BlockCache::give_way(std::string_view purpose) {
+  const Index wanted = held_bytes_ + ledger_.claimed_bytes();
+  if (2 * (wanted + reading_bytes_) > ledger_.limit()) os::return_freed_memory();
+  if (whole_ && held_bytes_ <= room()) return;
+  if (!reread_) require_memory(purpose, static_cast<double>(wanted), ledger_.limit());
   require_room(purpose, static_cast<double>(total_bytes_));
-  if (held_bytes_ + left_ > limit_) release();
+  if (held_bytes_ > room()) release();
 }
 
-void PixelStore::hold(std::vector<Index> slots) const {
+void BlockCache::hold(std::vector<Index> slots) {
   if (std::ranges::all_of(slots, [&](Index slot) { return places_[slot] >= 0; })) return;
   release();
   std::ranges::sort(slots);
@@ -87,13 +76,13 @@ void PixelStore::hold(std::vector<Index> slots) const {
     places_[slots[place]] = place;
     held_bytes_ += slot_bytes_[slots[place]];
   }
-  return_freed_memory();
+  os::return_freed_memory();
 }
 
-void PixelStore::in_batches(Index count, const ListSlots& list,
-                            const std::function<void(Index, Index)>& use) const {
+void BlockCache::in_batches(Index count, const ListSlots& list,
+                            const std::function<void(Index, Index)>& use) {
   if (whole_) return use(0, count);
-  const Index room = limit_ - left_ - reading_bytes_;
+  const Index most = room() - reading_bytes_;
   std::vector<Index> wanted;
   for (Index first = 0, end = 0; first < count; first = end) {
     std::vector<bool> taken(places_.size());
@@ -108,9 +97,10 @@ void PixelStore::in_batches(Index count, const ListSlots& list,
         batch.push_back(slot);
         bytes += slot_bytes_[slot];
       }
-      if (bytes <= room) continue;
+      if (bytes <= most) continue;
       if (end == first)
-        require_memory(kHolding, static_cast<double>(bytes + limit_ - room), limit_);
+        require_memory(kHolding, static_cast<double>(bytes + ledger_.limit() - most),
+                       ledger_.limit());
       batch.resize(before);
       break;
     }

@@ -5,7 +5,7 @@
 
 #include "assay/jobs/ssb.h"
 #include "core/numbers.h"
-#include "io/images.h"
+#include "io/pictures/pictures.h"
 #include "report/page.h"
 #include "report/text.h"
 #include "ssb/views.h"
@@ -140,7 +140,7 @@ report::Facts describe_source(const ssb::Result& result) {
                       : source.format},
        {"Scan", fmt::format("{} x {}, in steps of {:.4g} x {:.4g} Å", calibration.scan_shape.rows,
                             calibration.scan_shape.columns, calibration.row_step_A(),
-                            calibration.scan_step_A)},
+                            calibration.column_step_A())},
        {"Detector", fmt::format("{} x {}, binned by {}", source.detector_shape.rows,
                                 source.detector_shape.columns, result.settings.bin)},
        {"Beam",

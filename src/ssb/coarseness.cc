@@ -1,4 +1,4 @@
-#include "ssb/sampling.h"
+#include "ssb/coarseness.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 namespace assay::ssb {
 
-std::vector<std::string> sampling_warnings(const Optics& optics, const Calibration& calibration) {
+std::vector<std::string> coarseness_warnings(const Optics& optics, const Calibration& calibration) {
   const double wavelength = wavelength_A(calibration.voltage_kV);
   const double semiangle = calibration.semiangle_mrad / 1000;
   const double blur_nm =

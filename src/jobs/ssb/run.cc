@@ -1,43 +1,15 @@
 #include "assay/jobs/ssb.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "assay/io/load.h"
 #include "core/reject.h"
+#include "jobs/ssb/fields.h"
 
 namespace assay::jobs {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Covers everything that can change a result. A change in the hash itself only repeats work.
-std::string fingerprint(const SsbJob& job, const FramesInfo& source) {
-  ssb::Result asked;
-  asked.settings = job.settings;
-  asked.fit.options = job.search;
-  asked.image_options = job.image;
-  asked.upsampling_factor = job.upsampling_factor.value_or(0);
-  asked.backend =
-      std::to_string(static_cast<int>(std::max(job.settings.execution.device, Device::cpu)));
-  asked.source.dataset = source.dataset;
-  asked.assay_version.clear();
-  ssb::Calibration& given = asked.calibration;
-  given.voltage_kV = job.settings.voltage_kV.value_or(0);
-  given.semiangle_mrad = job.settings.semiangle_mrad.value_or(0);
-  given.scan_step_A = job.settings.scan_step_A.value_or(0);
-  given.scan_matrix_A = job.settings.scan_matrix_A.value_or(given.scan_matrix_A);
-  given.scan_shape = job.settings.scan_shape.value_or(Shape{});
-  std::string text = fmt::format("{}{}{}", asked.json(), fmt::join(job.settings.mask.values, ""),
-                                 fmt::join(job.settings.vacuum_probe.values, ","));
-  for (const fs::path& file : source.files) {
-    std::error_code unknown;
-    text += fmt::format("{} {} {}", file.filename().string(), fs::file_size(file, unknown),
-                        fs::last_write_time(file, unknown).time_since_epoch().count());
-  }
-  return fmt::format("{:016x}", std::hash<std::string>()(text));
-}
 
 std::optional<ssb::Result> find_finished(const fs::path& output, const std::string& job,
                                          const FramesInfo& source) {
@@ -80,13 +52,18 @@ ssb::Result reconstruct(const SsbJob& job, const std::shared_ptr<const Frames>& 
 
 }  // namespace
 
+void SsbJob::take_optics_from(const fs::path& result) {
+  optics = std::make_shared<ssb::Result>(load_result(result));
+  other_inputs.push_back(result);
+}
+
 SsbOutcome run(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
                const fs::path& output) {
   const FramesInfo& source = frames->info();
   SsbJob whole = job;
   if (job.optics) {
     whole.settings = ssb::reuse_calibration(*job.optics, source, job.settings);
-    whole.search = ssb::reuse_optics(job.optics->fit, job.refit, job.search);
+    whole.search = ssb::reuse_optics(job.optics->fit, job.what_to_refit(), job.search);
   }
   std::vector<fs::path> inputs = source.files;
   inputs.insert(inputs.end(), job.other_inputs.begin(), job.other_inputs.end());

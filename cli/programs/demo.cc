@@ -1,0 +1,7 @@
+#include "commands.h"
+
+namespace assay::cli {
+
+std::vector<Command> list_commands() { return {ssb_command(), info_command(), simulate_command()}; }
+
+}  // namespace assay::cli

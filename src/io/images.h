@@ -1,4 +1,0 @@
-#pragma once
-
-// TRANSITIONAL
-#include "io/pictures/pictures.h"

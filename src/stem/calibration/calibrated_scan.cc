@@ -1,0 +1,80 @@
+#include "stem/calibration/calibrated_scan.h"
+
+#include <fmt/core.h>
+
+#include "stem/calibration/given.h"
+#include "stem/clean/selection.h"
+
+namespace assay::stem {
+namespace {
+
+constexpr double kStepMismatch = 0.03;
+
+bool knows_semiangle(const FramesInfo& source, const Settings& settings) {
+  return settings.semiangle_mrad || source.semiangle_mrad;
+}
+
+void add_findings(const Settings& settings, const CleanScan& clean, Calibration& calibration) {
+  calibration.detector_step_mrad =
+      settings.detector_step_mrad.value_or(calibration.semiangle_mrad / clean.aperture.radius);
+  calibration.center_px = {clean.aperture.center[0], clean.aperture.center[1]};
+  calibration.disk_radius_px = clean.aperture.radius;
+  calibration.disk_pixels = std::ssize(clean.pixels);
+  calibration.bad_pixels = std::ssize(clean.bad_pixels);
+  calibration.bad_frames = std::ssize(clean.bad_frames);
+  calibration.descan_px = 2 * clean.descan.largest_shift(calibration.scan_shape);
+}
+
+std::vector<std::string> calibration_warnings(const FramesInfo& source, const Settings& settings,
+                                              const Calibration& calibration,
+                                              std::optional<double> recorded_step) {
+  std::vector<std::string> all = source.warnings;
+  if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_calibrated) {
+    all.push_back(fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
+                              calibration.column_step_A()));
+  }
+  if (source.scan_shape && settings.scan_shape && source.scan_shape != settings.scan_shape) {
+    all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
+                              source.scan_shape->rows, source.scan_shape->columns));
+  }
+  if (!knows_semiangle(source, settings)) {
+    all.push_back(
+        fmt::format("The semiangle, {:.4g} mrad, is the disk's radius times the detector step.",
+                    calibration.semiangle_mrad));
+  } else if (recorded_step &&
+             std::abs(*recorded_step / calibration.detector_step_mrad - 1) > kStepMismatch) {
+    all.push_back(fmt::format(
+        "By the file's detector step, the semiangle would be {:.4g} mrad and not {:.4g}.",
+        *recorded_step * calibration.disk_radius_px, calibration.semiangle_mrad));
+  }
+  return all;
+}
+
+}  // namespace
+
+CalibratedScan read_calibrated(Context& context, const std::shared_ptr<const Frames>& source,
+                               const Settings& settings, bool lasting) {
+  const FramesInfo& info = source->info();
+  Calibration calibration = given_calibration(info, settings);
+  std::shared_ptr<const Frames> frames = select_frames(source, settings);
+  const auto recorded_step = recorded_detector_step(frames->info(), calibration.voltage_kV);
+
+  CleanOptions options{calibration.scan_shape, {}, {}, settings.clean, settings.taper_px, lasting};
+  if (settings.center_px) options.center = Vector2(settings.center_px->data());
+  if (settings.detector_step_mrad && knows_semiangle(info, settings))
+    options.radius = calibration.semiangle_mrad / *settings.detector_step_mrad;
+  CleanScan clean = read_and_clean(context, *frames, options);
+
+  if (!knows_semiangle(info, settings)) {
+    Settings measured = settings;
+    measured.semiangle_mrad =
+        clean.aperture.radius * settings.detector_step_mrad.value_or(*recorded_step);
+    calibration = given_calibration(info, measured);
+  }
+  add_findings(settings, clean, calibration);
+  auto warnings = calibration_warnings(info, settings, calibration, recorded_step);
+  warnings.insert(warnings.end(), clean.warnings.begin(), clean.warnings.end());
+  return {std::move(frames), std::move(clean), calibration, std::move(warnings)};
+}
+
+}  // namespace assay::stem
