@@ -4,22 +4,28 @@ PYTHON ?= python3
 PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/assay/peers
 VENV := build/venv
 RELEASE := build/release
+DEMO := build/demo
+SANITIZED := build/sanitized
 TORCH := build/torch
 CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),\
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
 # Lets several checkouts share one cache.
 export CCACHE_BASEDIR ?= $(CURDIR)
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
-	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest
+	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest --numprocesses $$(nproc) --dist loadfile
+CTEST := ctest --output-on-failure --no-tests=error --parallel $$(nproc) --test-dir
+PIP_INSTALL := pip install --quiet --no-compile --root-user-action=ignore
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.[ch]')
+UNBUILT_FILES = $(wildcard examples/*/*.cc) cli/programs/without_files.cc src/gpu/no_cuda.cc
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
 	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
-	libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev nlohmann-json3-dev zlib1g-dev
+	libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev libxxhash-dev \
+	nlohmann-json3-dev zlib1g-dev
 
-.PHONY: command build deps demo test test-long test-torch build-torch test-buffers-sanitized \
+.PHONY: command build deps demo test test-long test-torch build-torch build-sanitized \
 	test-sanitized fuzz lint gpu-kit qualify-gpu peers wheel bench clean
 
 command: deps
@@ -36,42 +42,41 @@ deps:
 
 $(VENV)/ready: requirements-dev.txt | deps
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r requirements-dev.txt
+	$(VENV)/bin/$(PIP_INSTALL) -r requirements-dev.txt
 	touch $@
 
-demo: command
-	mkdir -p build/demo
-	$(RELEASE)/assay simulate -o build/demo/scan_master.h5 --rotation 133 \
+# Only the commands that it runs, for this machine's processor.
+demo: deps
+	test -f $(DEMO)/build.ninja || $(CONFIGURE) -B $(DEMO) -DASSAY_CUDA=OFF -DASSAY_ONE_TARGET=ON
+	cmake --build $(DEMO) --target assay_demo
+	$(DEMO)/demo/assay simulate -o $(DEMO)/scan_master.h5 --rotation 133 \
 		--aberration C10_nm=-8,C12_nm=2,phi12_deg=30,C21_nm=60,phi21_deg=50
-	$(RELEASE)/assay ssb build/demo/scan_master.h5 --semiangle 25 --upsample 4 -o build/demo/result.h5
+	$(DEMO)/demo/assay ssb $(DEMO)/scan_master.h5 --semiangle 25 --upsample 4 -o $(DEMO)/result.h5
 	@echo "The image is build/demo/result.png; the true values are in build/demo/scan_truth.json."
 
 test: build
-	ctest --test-dir $(RELEASE) --output-on-failure --no-tests=error --parallel $$(nproc)
+	$(CTEST) $(RELEASE)
 	$(PYTEST) -m 'not long'
 
 test-long: build
 	$(PYTEST) -m long
 
 # PyTorch lives among the peers, whose Python needs extensions of its own.
-build-torch: deps peers
+build-torch: build peers
 	$(CONFIGURE) -B $(TORCH) -DASSAY_PYTHON=ON -DPython_EXECUTABLE=$(PEERS)/bin/python
 	cmake --build $(TORCH) --target _core _density _ple _qualify
 
 test-torch: build-torch
 	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
 
-# For this machine's vectors only, since instrumenting the kernels for every target is slow.
-test-buffers-sanitized: deps
-	$(CONFIGURE) -B build/sanitized -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
-		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1 -march=native'
-	cmake --build build/sanitized --target assay_buffer_tests assay_c_test
-	RC_PARAMS=seed=1 build/sanitized/tests/cpp/assay_buffer_tests --gtest_brief=1
-	build/sanitized/tests/cpp/assay_c_test
+# Instrumenting the kernels for every instruction set would be slow.
+build-sanitized: deps
+	$(CONFIGURE) -B $(SANITIZED) -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON -DASSAY_CUDA=OFF \
+		-DASSAY_ONE_TARGET=ON -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+	cmake --build $(SANITIZED) --target assay_tests assay_c_test
 
-test-sanitized: test-buffers-sanitized
-	cmake --build build/sanitized --target assay_tests
-	ctest --test-dir build/sanitized --output-on-failure --no-tests=error --parallel $$(nproc)
+test-sanitized: build-sanitized
+	$(CTEST) $(SANITIZED) --exclude-regex _NOT_BUILT
 
 FUZZ_SECONDS ?= 300
 fuzz: deps $(VENV)/ready
@@ -89,27 +94,25 @@ lint: build
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
-	@echo clang-tidy; printf '%s\n' $(filter-out examples/%,$(filter %.cc,$(CXX_FILES))) | \
-		xargs -P $$(nproc) -n 1 clang-tidy-22 -p $(RELEASE) --quiet \
-		--extra-arg=-DHWY_COMPILE_ONLY_STATIC
-	clang-tidy-22 --quiet $(filter examples/%.cc,$(CXX_FILES)) -- -std=c++20 -Iinclude
+	run-clang-tidy-22 -p $(RELEASE) -quiet -hide-progress -extra-arg=-DHWY_COMPILE_ONLY_STATIC '\.cc$$'
+	clang-tidy-22 --quiet $(UNBUILT_FILES) -- -std=c++20 -Icli -Iinclude -Isrc
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
 peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9
 # The last release with a matched filter.
 $(PEERS)/quantem-0.1.9: $(PEERS)/ready
-	$(PEERS)/bin/pip install --quiet --root-user-action=ignore --no-deps --upgrade --target $@ quantem==0.1.9
+	$(PEERS)/bin/$(PIP_INSTALL) --no-deps --upgrade --target $@ quantem==0.1.9
 $(PEERS)/ready-torch: $(PEERS)/ready-msrm
-	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'nanobind>=2.9,<4' pytest transformers==5.17.0
+	$(PEERS)/bin/$(PIP_INSTALL) 'nanobind>=2.9,<4' pytest transformers==5.17.0
 	touch $@
 $(PEERS)/ready-msrm: $(PEERS)/ready
-	$(PEERS)/bin/pip install --quiet --root-user-action=ignore 'multimodalsrm[bayesian]==0.2.0' arviz==1.3.0
+	$(PEERS)/bin/$(PIP_INSTALL) 'multimodalsrm[bayesian]==0.2.0' arviz==1.3.0
 	touch $@
 $(PEERS)/ready:
 	@command -v micromamba >/dev/null || { echo "make peers needs micromamba on the path." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix $(PEERS) --channel conda-forge \
+	micromamba create --yes --quiet --no-pyc --prefix $(PEERS) --channel conda-forge \
 		python=3.12 pip pytorch-cpu 'torchvision=*=cpu*'
-	$(PEERS)/bin/pip install --quiet --root-user-action=ignore quantem==0.1.10 abtem==1.0.12 h5py hdf5plugin
+	$(PEERS)/bin/$(PIP_INSTALL) quantem==0.1.10 abtem==1.0.12 h5py hdf5plugin
 	touch $@
 
 wheel: deps

@@ -1,20 +1,14 @@
 # How a part becomes the target assay::<part>, and how the parts are installed.
 
 include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/AssaySimd.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/AssaySources.cmake)
 set(ASSAY_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/assay)
-
-# Each of Highway's targets costs a compile of every kernel. A processor without AVX2 runs the
-# scalar kernels. AVX3_DL adds nothing that they use, and left enabled it stops Highway 1.0.3 under
-# -march=native on processors that have it. The kernels keep vectors in arrays, which SVE and RVV
-# do not allow.
-set(unused_targets SSSE3 SSE4 AVX3_DL SVE SVE2 SVE_256 SVE2_128 RVV)
-list(JOIN unused_targets "|HWY_" unused_targets)
 
 # What code inside the project needs.
 add_library(assay_internal INTERFACE)
 target_include_directories(assay_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(assay_internal INTERFACE "HWY_DISABLED_TARGETS=(HWY_${unused_targets})")
+target_compile_definitions(assay_internal INTERFACE ${ASSAY_SIMD_DEFINITIONS})
 target_link_libraries(assay_internal INTERFACE assay_dep::eigen assay_dep::json)
 
 # Makes assay::<part> of every source in the calling folder and below, but for those that match

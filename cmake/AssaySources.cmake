@@ -11,6 +11,8 @@ endfunction()
 # The sources that match COLD are compiled at -O1.
 function(assay_add_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "COLD" "SOURCES")
+  set(compiled)
+  set(units)
   foreach(source IN LISTS arg_SOURCES)
     get_filename_component(path ${source} ABSOLUTE)
     get_filename_component(folder ${path} DIRECTORY)
