@@ -118,10 +118,11 @@ $(PEERS)/ready:
 wheel: deps
 	rm -rf build/wheel-tools build/wheel-plain dist/assay-*.whl
 	$(PYTHON) -m venv build/wheel-tools
-	build/wheel-tools/bin/pip install --quiet auditwheel patchelf
+	build/wheel-tools/bin/pip install --quiet auditwheel 'nanobind>=2.9,<4' patchelf wheel
 	build/wheel-tools/bin/pip wheel --no-deps --wheel-dir build/wheel-plain .
 	PATH="$(abspath build/wheel-tools/bin):$$PATH" \
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
+	PATH="$(abspath build/wheel-tools/bin):$$PATH" scripts/add-licences dist/assay-*.whl
 
 bench: build build-torch
 	$(RELEASE)/assay bench --markdown --record build/bench/records

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -37,7 +38,8 @@ def run_json(*arguments):
 def assert_refused(done, *phrases):
     assert done.returncode == 2, done.stderr
     assert done.stdout == ""
-    assert len(done.stderr.splitlines()) == 1, done.stderr
+    # On a slow machine, progress comes first.
+    assert len(re.sub(r"^.*: \d+%\n", "", done.stderr, flags=re.M).splitlines()) == 1, done.stderr
     for phrase in phrases:
         assert phrase in done.stderr
 

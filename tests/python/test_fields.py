@@ -72,8 +72,9 @@ def test_the_fingerprint_covers_inputs_and_options_only(small, tmp_path):
         return run_json("ssb", scan, *options, "-o", tmp_path / "r.h5")["job"]
 
     # It is stored, so it must be the same in every build and release.
-    assert fingerprint() == "0"
-    assert fingerprint("--threads", 1, "--memory", "4G", "--device", "cpu", "--bin", 1) == "0"
+    plain = "09d9c2999a196789"
+    assert fingerprint() == plain
+    assert fingerprint("--threads", 1, "--memory", "4G", "--device", "cpu", "--bin", 1) == plain
     changes = [("--taper", 1), ("--no-clean",), ("--upsample", 2), ("--method", "obf")]
     changes += [("--aberration", "C10_nm=1"), ("--mask", tmp_path / "mask.npy"), ()]
     assert len({fingerprint(*change) for change in changes}) == len(changes)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -101,9 +102,8 @@ def check_installed(python, requirement, scan, folder):
     printed = run(programs / "assay", "ssb", scan, *CALIBRATION, "-o", "a.h5", "--json", cwd=folder)
     defocus = json.loads(printed)["aberrations"]["C10_nm"]
     assert defocus == pytest.approx(-5, abs=0.5)
-    # A conda Python lends the module its own BLAS, which rounds differently from the command's.
     from_module = float(run(programs / "python", "-c", RECONSTRUCT, scan, cwd=folder))
-    assert from_module == pytest.approx(defocus, abs=1e-3)
+    assert from_module == defocus
     assert list(folder.glob("venv/lib/*/site-packages/assay/py.typed"))
     assert run(programs / "python", "-c", FIT_RESPONSE, cwd=folder) == "True\n"
     assert run(programs / "python", "-c", KERNELS, cwd=folder) == "0.5 16410909\n"
@@ -120,6 +120,17 @@ def test_wheel(small, tmp_path):
         for line in run("ldd", extension, cwd=tmp_path).splitlines():
             if any(name in line for name in ("hdf5", "fftw", "tbb", "hwy", "lbfgsb", "tiff")):
                 assert str(tmp_path) in line
+
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    bundled = {
+        re.match(r"(.*?)-[\d.]*-?[0-9a-f]{8}\.", path.name)[1]
+        for path in packages.glob("assay.libs/*")
+    }
+    listed = (ROOT / "docs/licences.md").read_text()
+    assert "libfftw3" in bundled
+    assert [name for name in bundled if f"`{name}`" not in listed] == []
+    notices = {path.name for path in packages.glob("assay-*.dist-info/licenses/bundled/*")}
+    assert notices >= {"libfftw3-double3", "libjbig0", "libeigen3-dev", "nanobind"}
 
 
 @pytest.mark.long

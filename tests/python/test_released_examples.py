@@ -31,9 +31,8 @@ def presumed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("presumed")
     (folder / "night").mkdir()
     small = {"scan_shape": "40x40", "detector_shape": "32x32", "rotation": 133, "dose": 3e4}
-    for (
-        name
-    ) in ["scan.npy", "scan_master.h5", "faint_master.h5", "night/a_master.h5", "night/b_master.h5"]:
+    masters = [f"{stem}_master.h5" for stem in ("scan", "faint", "night/a", "night/b")]
+    for name in ("scan.npy", *masters):
         simulate(folder, name, {"C10_nm": -8}, **small)
     os.replace(write_manifest(folder, "r0"), folder / "manifest.json")
     np.save(folder / "y.npy", np.arange(4.0))
