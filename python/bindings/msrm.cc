@@ -110,10 +110,10 @@ NB_MODULE(_msrm, module) {
     return to_python(to_archive(best_of(std::move(models))));
   });
   module.def("calibrate", [](const Packed& model, const Streams& streams, std::string_view options,
-                             int threads) {
+                             const Where& where) {
     return to_python(released([&] {
       return to_archive(calibrate(to_model<Model>(model), to_data(streams),
-                                  parse_calibration(options), on(threads)));
+                                  parse_calibration(options), on(where)));
     }));
   });
 }

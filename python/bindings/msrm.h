@@ -61,9 +61,10 @@ Model to_model(const Packed& packed) {
   return std::get<Model>(msrm::from_archive(from_python(packed)));
 }
 
+// For prediction, which has no GPU path.
 inline Execution on(int threads) { return {.threads = threads, .progress = answer_signals()}; }
 
-// The threads and the device, for the calls that may use a GPU.
+// The threads and the device, for every call that fits.
 using Where = std::pair<int, std::string>;
 inline Execution on(const Where& where) {
   return {parse_device(where.second), where.first, 0, answer_signals()};

@@ -59,9 +59,9 @@ void bind_fitting(nb::class_<Problem>& problem) {
             return packed_model([&](Model& model) { model.starts = self.search(on(where), only); });
           })
       .def("calibrate",
-           [](const Problem& self, const Problem& group, const Vector& x, int threads) {
+           [](const Problem& self, const Problem& group, const Vector& x, const Where& where) {
              return packed_model([&](Model& model) {
-               model.starts = self.calibrate(group, span_of(x), on(threads));
+               model.starts = self.calibrate(group, span_of(x), on(where));
              });
            })
       .def("sample",
@@ -77,9 +77,9 @@ void bind_fitting(nb::class_<Problem>& problem) {
              });
            })
       .def("timing_covariance",
-           [](const Problem& self, const Vector& x, bool over_runs, int threads) {
+           [](const Problem& self, const Vector& x, bool over_runs, const Where& where) {
              return to_numpy(released(
-                 [&] { return self.timing_covariance(span_of(x), over_runs, on(threads)); }));
+                 [&] { return self.timing_covariance(span_of(x), over_runs, on(where)); }));
            });
 }
 

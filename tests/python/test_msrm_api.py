@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import signal
 import threading
 from pathlib import Path
@@ -255,6 +256,38 @@ def test_a_cluster_of_processes_gives_the_same_bits(film):
     ) as client:
         assert os.getpid() not in client.run(os.getpid).values()
         np.testing.assert_equal(run(client), run(None))
+
+
+NEW_RUNS = {"p1": ["r2"]}
+NEWCOMER = {"p3": ["r0"]}
+
+
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there is a GPU")
+@pytest.mark.parametrize(
+    ("make", "method", "streams", "options"),
+    [
+        (r_model, "calibrate", NEWCOMER, {"reference": "training"}),
+        (gp_model, "condition", NEW_RUNS, {"targets": TARGETS, "mode": "joint"}),
+        (gp_model, "condition_participants", NEW_RUNS, {}),
+        (gp_model, "calibrate", NEWCOMER, {}),
+        (gp_model, "calibrate_posterior", NEWCOMER, {}),
+        (gp_model, "timing_report", None, {"errors": "laplace"}),
+        (gp_model, "timing_report", None, {"errors": "runs"}),
+    ],
+)
+def test_every_refit_refuses_a_gpu_that_is_absent(film, make, method, streams, options):
+    model = make().fit(scenes.only_runs({name: film[name] for name in ("p0", "p1")}, "r0", "r1"))
+    data = streams and {name: {run: film[name][run] for run in streams[name]} for name in streams}
+    call = getattr(model, method)
+    assert call(data, **options)
+    model.set_params(device="cuda")
+    with pytest.raises(ValueError, match="no CUDA backend"):
+        call(data, **options)
+
+
+def test_a_problem_keeps_its_device_for_other_runs(film):
+    train, test = msrm.split_runs(film, ["r2"])
+    assert gp_model(device="cpu", threads=1).problem(train).with_data(test)._where == (1, "cpu")
 
 
 def test_ctrl_c_stops_a_long_call(film):

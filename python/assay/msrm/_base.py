@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from assay import _io
-from assay.msrm._wire import Names, Tree, pack, unpack
+from assay._arguments import text
+from assay.msrm._wire import Names, Tree, Where, pack, unpack
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -60,7 +61,12 @@ def load_file(path: str | PathLike[str]) -> Iterator[tuple[str, Tree, Names, Tre
 
 class Estimator(BaseEstimator):
     _names: Names
-    device = "auto"  # for pickles that lack it
+    threads: int
+    device: str
+
+    @property
+    def _where(self) -> Where:
+        return self.threads, text("device", self.device)
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _msrm
-from assay._arguments import text
 from assay.msrm import _inspection
 from assay.msrm._base import Estimator, Seed, save_file, to_seed, warn_unless
 from assay.msrm._cluster import Client, run_tasks
@@ -35,6 +34,7 @@ from assay.msrm._wire import (
     Names,
     Packed,
     Tree,
+    Where,
     pack_model,
     to_json,
     unpack_model,
@@ -44,7 +44,7 @@ Affinity = Mapping[Name, Mapping[Name, float]]
 SOURCES = ("within", "across", "both")
 
 
-def _fit_restart(job: tuple[str, list[Stream], tuple[int, str]], restart: int) -> Packed:
+def _fit_restart(job: tuple[str, list[Stream], Where], restart: int) -> Packed:
     settings, streams, where = job
     return _msrm.fit(settings, streams, [restart], where)
 
@@ -148,11 +148,10 @@ class MultimodalSRM(Estimator):
         data = normalize(data)
         settings, streams = self._settings(affinity), to_streams(data)
         names = Names().including([*names_in(data), *(self.responses or ())])
-        where = self.threads, text("device", self.device)
         if client is None:
-            packed = _msrm.fit(settings, streams, [], where)
+            packed = _msrm.fit(settings, streams, [], self._where)
         else:
-            job = settings, streams, where
+            job = settings, streams, self._where
             packed = _msrm.best_of(run_tasks(client, _fit_restart, job, range(max(self.n_init, 1))))
         self._install(unpack_model(packed), names)
         for warning in self.warnings_:
@@ -323,7 +322,7 @@ class MultimodalSRM(Estimator):
             "modality_weights": modality_weights,
         }
         packed = _msrm.calibrate(
-            pack_model(REGULARIZED, self._model), to_streams(data), to_json(options), self.threads
+            pack_model(REGULARIZED, self._model), to_streams(data), to_json(options), self._where
         )
         result = copy.copy(self)
         result.modality_weights = modality_weights or self.modality_weights

@@ -13,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Tree: TypeAlias = dict[str, Any]
 Packed: TypeAlias = tuple[str, dict[str, NDArray[Any]]]
+# The threads and the device. They travel as one, so that no call that fits can drop the device.
+Where: TypeAlias = tuple[int, str]
 # Of a participant, run or modality: usually text, but anything that can key a dict.
 Name: TypeAlias = Any
 

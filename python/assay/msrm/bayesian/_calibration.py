@@ -9,7 +9,7 @@ import numpy as np
 
 from assay.msrm._base import save_file
 from assay.msrm._data import Data, Nested, frozen, merge, normalize, to_stored, walk
-from assay.msrm._wire import BAYESIAN, Name, Tree
+from assay.msrm._wire import BAYESIAN, Name, Tree, Where
 from assay.msrm.bayesian import _transform
 from assay.msrm.bayesian._config import SearchConfig
 from assay.msrm.bayesian._fitting import describe_starts
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from assay.msrm.bayesian._model import BayesianMultimodalSRM
 
 
-def with_newcomer(group: BayesianProblem, data: Data, settings: Tree) -> BayesianProblem:
+def with_newcomer(
+    group: BayesianProblem, data: Data, settings: Tree, where: Where
+) -> BayesianProblem:
     if len(data) != 1 or next(iter(data)) in group.data:
         raise ValueError("Calibration takes one participant at a time, and a new one.")
     for _, run, modality, _ in walk(data):
@@ -29,7 +31,7 @@ def with_newcomer(group: BayesianProblem, data: Data, settings: Tree) -> Bayesia
             raise ValueError(
                 f"The group was not trained on a run {run!r} and a modality {modality!r}."
             )
-    joint = BayesianProblem(settings, merge(group.data, data), group._threads, group.domains)
+    joint = BayesianProblem(settings, merge(group.data, data), where, group.domains)
     for _, run, modality, series in walk(data):
         observed = series.times[series.mask.any(axis=1)]
         if observed[0] < group.domains[run][0] or observed[-1] > group.domains[run][1]:
@@ -56,7 +58,9 @@ class ParticipantCalibration:
             "search": search_settings(search),
             "random_state": seed,
         }
-        self.problem_ = with_newcomer(group._trained, self.calibration_data_, settings)
+        self.problem_ = with_newcomer(
+            group._trained, self.calibration_data_, settings, group._where
+        )
         (self.subject_,) = self.calibration_data_
         self.calibration_modalities_ = [m for p, m in self.problem_.groups if p == self.subject_]
 

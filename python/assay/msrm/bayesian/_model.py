@@ -103,7 +103,7 @@ class BayesianMultimodalSRM(Fitted):
 
     def problem(self, data: Nested) -> BayesianProblem:
         """The objective that `fit` would minimise."""
-        return BayesianProblem(self._settings(), normalize(data), self.threads, device=self.device)
+        return BayesianProblem(self._settings(), normalize(data), self._where)
 
     def fit(
         self,
@@ -212,7 +212,7 @@ class BayesianMultimodalSRM(Fitted):
         """A copy fitted to `data`, which reads out only `runs`."""
         result = copy.copy(self)
         result.set_params(**{name: value for name, value in changes.items() if value is not None})
-        problem = BayesianProblem(result._settings(), data, self.threads, self._trained.domains)
+        problem = BayesianProblem(result._settings(), data, self._where, self._trained.domains)
         result._fit_problem(problem, client, progress)
         result.prediction_runs_ = {run: problem.domains[run] for run in runs}
         return result
@@ -290,7 +290,7 @@ class BayesianMultimodalSRM(Fitted):
         seconds: dict[str, float] = {}
         with _fitting.phase("calibrate", seconds, progress):
             packed = result.problem_._native.calibrate(
-                self._trained._native, self.map_parameters_, self.threads
+                self._trained._native, self.map_parameters_, self._where
             )
         result._install(unpack_model(packed)["starts"], seconds)
         warn_unless(
@@ -311,7 +311,7 @@ class BayesianMultimodalSRM(Fitted):
     ) -> Self:
         """Refits everything, with one new participant on the training runs."""
         self._require_fit()
-        joint = with_newcomer(self._trained, normalize(data), self._trained.settings)
+        joint = with_newcomer(self._trained, normalize(data), self._trained.settings, self._where)
         # The default anchor goes by name, and the newcomer's may come first.
         return self._refit(
             joint.data,
@@ -350,7 +350,7 @@ class BayesianMultimodalSRM(Fitted):
         result = cls(**_settings.to_arguments(model["settings"], others, names))
         domains = {names[run]: ends for run, ends in model["domains"].items()}
         problem = BayesianProblem(
-            model["settings"], from_stored(model["data"], names), result.threads, domains
+            model["settings"], from_stored(model["data"], names), result._where, domains
         )
         result._install(
             problem, {key: model[key] for key in ("starts", "chains", "verdict", "record")}

@@ -179,7 +179,7 @@ class Fitted(Estimator):
         )
         if errors is not None:
             covariance = problem._native.timing_covariance(
-                self.map_parameters_, errors == "runs", self.threads
+                self.map_parameters_, errors == "runs", self._where
             )
             for modality, row in rows.items():
                 own, origin = (

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _msrm
-from assay._arguments import text
 from assay.msrm._data import Data, frozen, names_in, runs_in, to_streams
 from assay.msrm._kernels import Identity, Kernel
 from assay.msrm._response import Response, responses_from
-from assay.msrm._wire import Floats, Name, Names, Tree, label, pack, to_json, unpack
+from assay.msrm._wire import Floats, Name, Names, Tree, Where, label, pack, to_json, unpack
 from assay.msrm.bayesian._config import Prior
 
 Key = tuple[Name, ...]
@@ -27,21 +26,17 @@ class BayesianProblem:
     the reference. All three give the same numbers.
     """
 
-    _device = "auto"  # for pickles that lack it
-
     def __init__(
         self,
         settings: Tree,
         data: Data,
-        threads: int = 0,
+        where: Where,
         domains: Domains | None = None,
         trained: "BayesianProblem | None" = None,
-        device: str = "auto",
     ) -> None:
         self.settings = unpack(pack(settings))
         self.data = data
-        self._threads = threads
-        self._device = text("device", device)
+        self._threads, self._device = where
         self._given_domains = {label(run): ends for run, ends in (domains or {}).items()}
         self._trained = trained
         self._names: Names = (trained._names if trained else Names()).including(names_in(data))
@@ -61,7 +56,7 @@ class BayesianProblem:
         self.domains = {run: (ends[label(run)][0], ends[label(run)][1]) for run in runs_in(data)}
 
     @property
-    def _where(self) -> tuple[int, str]:
+    def _where(self) -> Where:
         return self._threads, self._device
 
     @cached_property
@@ -76,7 +71,7 @@ class BayesianProblem:
 
     def with_data(self, data: Data) -> "BayesianProblem":
         """Other runs, under the same parameters."""
-        return BayesianProblem(self.settings, data, self._threads, trained=self._trained or self)
+        return BayesianProblem(self.settings, data, self._where, trained=self._trained or self)
 
     @cached_property
     def keys(self) -> list[Key]:
