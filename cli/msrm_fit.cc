@@ -33,8 +33,6 @@ gp::Settings with_defaults(gp::Settings settings) {
 std::pair<Archive, Summary> fit_gp(const Manifest& manifest, const Execution& execution) {
   const gp::Settings settings = with_defaults(gp::parse_settings(manifest.settings));
   const bool posterior = manifest.model == "posterior";
-  if (posterior && settings.features > 1 && settings.factor_anchors.empty())
-    reject("A posterior with several factors needs factor_anchors, to orient its draws.");
   const auto scalings =
       manifest.standardize ? msrm::fit_standardizer(manifest.data) : std::vector<msrm::Scaling>();
   const gp::Problem problem(

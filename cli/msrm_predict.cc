@@ -99,7 +99,7 @@ void fill(const gp::Model& model, const msrm::Data& donors, std::vector<Predicti
     one.sd = moments.standard_deviation();
     for (const msrm::Scaling& scaling : model.standardizer) {
       if (scaling.participant == one.participant && scaling.modality == one.modality)
-        msrm::unstandardize(scaling, one.mean, one.sd);
+        msrm::unstandardize(scaling, one.mean.values, one.sd.values, msrm::Dispersion::sd);
     }
   }
 }

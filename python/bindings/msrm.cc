@@ -58,6 +58,44 @@ void bind_data(nb::module_& module) {
   });
 }
 
+std::vector<double> copy_of(const Vector& values) {
+  return {values.data(), values.data() + values.size()};
+}
+
+// Values cross flattened, with the features innermost.
+void bind_scaling(nb::module_& module) {
+  nb::class_<Scaling>(module, "Scaling")
+      .def("__init__",
+           [](Scaling* self, std::string participant, std::string modality, const Vector& mean,
+              const Vector& scale) {
+             new (self) Scaling{std::move(participant), std::move(modality), copy_of(mean),
+                                copy_of(scale)};
+           })
+      .def("standardize",
+           [](const Scaling& self, const Vector& values) {
+             std::vector<double> scaled = copy_of(values);
+             standardize(self, scaled);
+             return to_numpy(std::move(scaled));
+           })
+      .def("unstandardize", [](const Scaling& self, const Vector& means, const Vector& variances) {
+        std::vector<double> centers = copy_of(means);
+        std::vector<double> spreads = copy_of(variances);
+        unstandardize(self, centers, spreads, Dispersion::variance);
+        return std::pair(to_numpy(std::move(centers)), to_numpy(std::move(spreads)));
+      });
+}
+
+void bind_donors(nb::module_& module) {
+  module.attr("SOURCES") = nb::tuple(nb::cast(kDonorSources));
+  nb::class_<Donors>(module, "Donors")
+      .def("__init__",
+           [](Donors* self, const Targets& targets, std::string_view source) {
+             new (self) Donors(to_donors(targets, source));
+           })
+      .def("draws_on", &Donors::draws_on)
+      .def("admits", &Donors::admits);
+}
+
 // A model whose `training` holds whichever runs were conditioned on.
 void bind_paths(nb::module_& module) {
   nb::class_<Model>(module, "Paths")
@@ -95,6 +133,8 @@ NB_MODULE(_msrm, module) {
   nb::module_::import_("assay._core");
   bind_responses(module);
   bind_data(module);
+  bind_scaling(module);
+  bind_donors(module);
   bind_paths(module);
   bind_bayesian(module);
   module.def("fit", [](std::string_view settings, const Streams& streams,

@@ -10,6 +10,7 @@
 
 #include "archive.h"
 #include "assay/msrm/archive.h"
+#include "assay/msrm/donors.h"
 
 namespace assay::python {
 
@@ -54,6 +55,16 @@ inline msrm::Data to_data(const Streams& streams) {
       data.back().mask = {reinterpret_cast<const std::uint8_t*>(mask->data()), mask->size()};
   }
   return data;
+}
+
+// Participant and modality.
+using Targets = std::vector<std::pair<std::string, std::string>>;
+
+inline msrm::Donors to_donors(const Targets& targets, std::string_view source) {
+  msrm::Donors donors{.source = msrm::parse_donor_source(source)};
+  for (const auto& [participant, modality] : targets)
+    donors.targets.insert({participant, modality});
+  return donors;
 }
 
 template <typename Model>

@@ -1,6 +1,8 @@
+#include <nanobind/stl/function.h>
+
 #include "msrm.h"
 
-// Starts, chains and verdicts cross as a packed model that holds nothing else.
+// Starts, chains and all else that fitting makes cross as a packed model that holds no data.
 namespace assay::python {
 namespace {
 
@@ -44,8 +46,47 @@ auto describe(const Problem& problem) {
   return std::tuple(pairs, timing, layout.row_of(layout.anchor));
 }
 
+// Python's side of FitHooks. Its search and its sampler give their results packed.
+using Search = std::function<Packed()>;
+using Sample = std::function<Packed(decltype(to_python(Archive())))>;
+
+auto fit_with_hooks(const Problem& problem, bool posterior, const Where& where,
+                    const std::optional<Search>& search, const std::optional<Sample>& sample,
+                    decltype(FitHooks::stage) stage) {
+  FitHooks hooks{.stage = std::move(stage)};
+  if (search) {
+    hooks.search = [&] {
+      const nb::gil_scoped_acquire gil;
+      return to_model<Model>((*search)()).starts;
+    };
+  }
+  if (sample) {
+    hooks.sample = [&](std::span<const Start> starts) {
+      Model searched{};
+      searched.starts.assign(starts.begin(), starts.end());
+      const nb::gil_scoped_acquire gil;
+      return to_model<Model>((*sample)(to_python(to_archive(searched)))).chains;
+    };
+  }
+  return packed_model([&](Model& model) {
+    model = fit(problem, posterior ? Inference::posterior : Inference::map, on(where), hooks);
+    model.data.clear();
+  });
+}
+
+// The number of the best start, and whether each is qualified.
+auto judge_starts(const Packed& packed) {
+  const std::vector<Start> starts = to_model<Model>(packed).starts;
+  std::vector<bool> qualified;
+  qualified.reserve(starts.size());
+  for (const Start& start : starts) qualified.push_back(start.qualified());
+  return std::pair(best_of(starts).start, qualified);
+}
+
 void bind_fitting(nb::class_<Problem>& problem) {
   problem
+      .def("fit", fit_with_hooks, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
+           nb::arg())
       .def("value_gradient",
            [](const Problem& self, const Vector& x, std::string_view form, const Where& where) {
              Value at = released(
@@ -68,12 +109,6 @@ void bind_fitting(nb::class_<Problem>& problem) {
            [](const Problem& self, const Packed& starts, const Only& only, const Where& where) {
              return packed_model([&](Model& model) {
                model.chains = self.sample(to_model<Model>(starts).starts, on(where), only);
-             });
-           })
-      .def("judge",
-           [](const Problem& self, const Packed& chains, int threads) {
-             return packed_model([&](Model& model) {
-               model.verdict = self.judge(to_model<Model>(chains).chains, on(threads));
              });
            })
       .def("timing_covariance",
@@ -115,6 +150,45 @@ void bind_prediction(nb::class_<Problem>& problem) {
       });
 }
 
+// The mixture views the arrays, which are component by entry, and keeps them alive.
+void bind_mixture(nb::module_& module) {
+  using msrm::Mixture;
+  nb::class_<Mixture> mixture(module, "Mixture");
+  mixture
+      .def(
+          "__init__",
+          [](Mixture* self, const Draws& means, const Draws& variances) {
+            if (means.shape(0) != variances.shape(0))
+              throw nb::value_error("Each component needs means and variances.");
+            std::vector<Mixture::Component> components;
+            const auto row = [](const Draws& all, std::size_t i) {
+              return span_of(all).subspan(i * all.shape(1), all.shape(1));
+            };
+            for (std::size_t i = 0; i < means.shape(0); ++i)
+              components.push_back({row(means, i), row(variances, i)});
+            new (self) Mixture(std::move(components));
+          },
+          nb::arg().noconvert(), nb::arg().noconvert(), nb::keep_alive<1, 2>(),
+          nb::keep_alive<1, 3>())
+      .def("interval",
+           [](const Mixture& self, double probability) {
+             auto [low, high] = released([&] { return self.interval(probability); });
+             return std::pair(to_numpy(std::move(low)), to_numpy(std::move(high)));
+           })
+      .def("log_density", [](const Mixture& self, const Vector& values) {
+        return to_numpy(released([&] { return self.log_density(span_of(values)); }));
+      });
+  for (const auto& [name, member] : {std::pair("mean", &Mixture::mean),
+                                     {"variance", &Mixture::variance},
+                                     {"standard_deviation", &Mixture::standard_deviation},
+                                     {"within_variance", &Mixture::within_variance},
+                                     {"between_variance", &Mixture::between_variance}}) {
+    mixture.def(name, [moment = member](const Mixture& self) {
+      return to_numpy(released([&] { return (self.*moment)(); }));
+    });
+  }
+}
+
 }  // namespace
 
 void bind_bayesian(nb::module_& module) {
@@ -126,19 +200,15 @@ void bind_bayesian(nb::module_& module) {
       quantiles.push_back(prior.quantile(probability));
     return to_numpy(std::move(quantiles));
   });
-  module.def(
-      "mixture_quantile", [](const Draws& means, const Draws& variances, double probability) {
-        return to_numpy(released(
-            [&] { return mixture_quantile(to_matrix(means), to_matrix(variances), probability); }));
-      });
   module.def("diagnose", [](const Draws& draws) {
     const msrm::Convergence found =
         msrm::diagnose(span_of(draws), static_cast<Index>(draws.shape(0)));
     return std::tuple(found.r_hat, found.ess_bulk, found.ess_tail);
   });
-  module.def("count_threads", [](int threads) { return count_threads({.threads = threads}); });
-  module.def("best_start",
-             [](const Packed& starts) { return best_of(to_model<Model>(starts).starts).start; });
+  module.def("judge_starts", judge_starts);
+  module.def("spaced_draws", spaced_draws);
+  module.attr("GRADIENT_GATE") = kGradientGate;
+  bind_mixture(module);
 
   nb::class_<Problem> problem(module, "Problem");
   problem

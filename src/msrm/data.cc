@@ -1,9 +1,20 @@
 #include "assay/msrm/data.h"
 
-#include "msrm/algebra.h"
+#include "core/numbers.h"
 #include "msrm/catalog.h"
 
 namespace assay::msrm {
+namespace {
+
+std::size_t features_in_rows(const Scaling& scaling, std::span<const double> values) {
+  const std::size_t features = scaling.mean.size();
+  if (features == 0 || scaling.scale.size() != features || values.size() % features != 0)
+    reject("The values do not have the features of {}.",
+           describe(scaling.participant, scaling.modality));
+  return features;
+}
+
+}  // namespace
 
 Stream make_stream(std::string participant, std::string run, std::string modality,
                    std::vector<double> times, Matrix values, Flags mask) {
@@ -62,10 +73,8 @@ Data standardize(const Data& data, const std::vector<Scaling>& scalings) {
     require_features(stream, std::ssize(scaling->mean));
     require_features(stream, std::ssize(scaling->scale));
     Matrix values({std::ssize(stream.times), stream.features});
-    for (Index i = 0; i < values.shape.size(); ++i) {
-      const Index f = i % stream.features;
-      values.values[i] = (stream.values[i] - scaling->mean[f]) / scaling->scale[f];
-    }
+    std::ranges::copy(stream.values, values.values.begin());
+    standardize(*scaling, values.values);
     scaled.push_back(make_stream(stream.participant, stream.run, stream.modality,
                                  {stream.times.begin(), stream.times.end()}, std::move(values),
                                  {stream.mask.begin(), stream.mask.end()}));
@@ -73,14 +82,20 @@ Data standardize(const Data& data, const std::vector<Scaling>& scalings) {
   return scaled;
 }
 
-void unstandardize(const Scaling& scaling, Matrix& mean, Matrix& sd) {
-  if (mean.shape != sd.shape || mean.shape.columns != std::ssize(scaling.mean))
-    reject("The prediction does not have the features of {}.",
-           describe(scaling.participant, scaling.modality));
-  for (Index i = 0; i < mean.shape.size(); ++i) {
-    const Index f = i % mean.shape.columns;
-    mean.values[i] = mean.values[i] * scaling.scale[f] + scaling.mean[f];
-    sd.values[i] *= scaling.scale[f];
+void standardize(const Scaling& scaling, std::span<double> values) {
+  const std::size_t features = features_in_rows(scaling, values);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = (values[i] - scaling.mean[i % features]) / scaling.scale[i % features];
+}
+
+void unstandardize(const Scaling& scaling, std::span<double> means, std::span<double> spreads,
+                   Dispersion kind) {
+  const std::size_t features = features_in_rows(scaling, means);
+  if (spreads.size() != means.size()) reject("A prediction needs a spread for each of its means.");
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    const double scale = scaling.scale[i % features];
+    means[i] = means[i] * scale + scaling.mean[i % features];
+    spreads[i] *= kind == Dispersion::sd ? scale : square(scale);
   }
 }
 

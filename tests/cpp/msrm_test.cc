@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "assay/msrm/archive.h"
+#include "assay/msrm/donors.h"
 #include "cases/suite.h"
 #include "msrm/r/alternation.h"
 #include "msrm/r/band.h"
@@ -50,6 +51,7 @@ Settings r_settings() {
 bayesian::Settings gp_settings() {
   bayesian::Settings settings{.features = 2,
                               .responses = {{"1", {kGaussian, Pooling::shared}}},
+                              .factor_anchors = {{"a", "0", 0}, {"a", "0", 1}},
                               .edge_observations = Edges::include,
                               .search = {.starts = 3},
                               .sampler = {.chains = 2, .warmup = 100, .draws = 20}};
@@ -175,6 +177,30 @@ TEST(Msrm, ProgressCancelsEveryJob) {
     if (stage == "sample") throw std::domain_error("stop");
   };
   EXPECT_THROW(fit(problem, bayesian::Inference::posterior, {.progress = stop}), std::domain_error);
+}
+
+TEST(Msrm, APosteriorOfSeveralFactorsNeedsAnchors) {
+  bayesian::Settings settings = gp_settings();
+  settings.factor_anchors.clear();
+  const bayesian::Problem problem(settings, test_data());
+  EXPECT_EQ(fit(problem, bayesian::Inference::map).starts.size(), 3);
+  EXPECT_THAT([&] { fit(problem, bayesian::Inference::posterior); },
+              ThrowsMessage<InputError>(HasSubstr("factor_anchors")));
+}
+
+TEST(Msrm, DonorsFollowTheSourceAndAreNeverTargets) {
+  const Data data{{"a", "run", "x"}, {"a", "run", "y"}, {"b", "run", "x"}, {"b", "run", "y"}};
+  const auto chosen = [&](std::string_view source) {
+    const Donors donors{{{"a", "x"}, {"b", "y"}}, parse_donor_source(source)};
+    std::string names;
+    for (const Stream& stream : donors.choose(data, "a"))
+      names += stream.participant + stream.modality;
+    return names;
+  };
+  EXPECT_EQ(chosen("within"), "ay");
+  EXPECT_EQ(chosen("across"), "bx");
+  EXPECT_EQ(chosen("both"), "aybx");
+  EXPECT_THROW(chosen("all"), InputError);
 }
 
 TEST(Msrm, SettingsNameTheirFaults) {

@@ -212,6 +212,23 @@ def test_standardizers_conditioning_and_calibration_are_saved(film, tmp_path):
     )
 
 
+def test_a_standardizer_scales_both_ways_and_leaves_checks_to_the_model(film):
+    scaler = TrainingStandardizer.fit(film)
+    seen = np.concatenate([run["brain"].values for run in film["p0"].values()])
+    series = film["p0"]["r0"]["brain"]
+    scaled = scaler.transform(film)["p0"]["r0"]["brain"].values
+    np.testing.assert_allclose(scaled, (series.values - seen.mean(0)) / seen.std(0), atol=1e-12)
+    unit = msrm.bayesian.GaussianMixtureSeries(
+        scaled[None], np.ones_like(scaled)[None], series.times, np.ones(len(scaled), bool), {}
+    )
+    restored = scaler.inverse_result(unit, "p0", "brain")
+    np.testing.assert_allclose(restored.values, series.values, atol=1e-12)
+    np.testing.assert_allclose(restored.std[0], seen.std(0), rtol=1e-12)
+    # A target that is still unknown may be all NaN, since conditioning drops it.
+    unknown = {"p0": {"new": {"brain": TimeSeries(np.nan * scaled, series.times)}}}
+    assert np.isnan(scaler.transform(unknown)["p0"]["new"]["brain"].values).all()
+
+
 def test_other_files_are_neither_read_nor_replaced(film, tmp_path):
     model, path = r_model().fit(film), tmp_path / "model.h5"
     path.write_text("notes")

@@ -9,11 +9,12 @@ from assay.msrm import Gaussian, Identity, Response, TimeSeries
 from assay.msrm.bayesian import (
     BayesianMultimodalSRM,
     BayesianPriors,
+    GaussianMixtureSeries,
     Prior,
     SamplerConfig,
     SearchConfig,
 )
-from scipy import stats
+from scipy import special, stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -124,6 +125,56 @@ def test_draws_are_reported_on_the_anchors_and_updates_refit():
     assert larger.parameter_draws_.shape[2] == model.parameter_draws_.shape[2] + 7 * 4 + 2
     own = model.condition_participants({"p1": {"r1": data["p1"]["r1"]}})["p1"]
     assert own.infer_latent(times=[10.0])["r1"].component_means.shape == (20, 1, 3)
+
+
+def test_a_fit_reports_each_phase_and_needs_anchors_for_several_factors():
+    data, told = programs.small_film(msrm, runs=1), []
+    model = scenes.gp(msrm, {}, inference="posterior", sampler=SamplerConfig(2, 5, 10))
+    model.fit(data, progress=told.append)
+    assert [(event["phase"], event["status"]) for event in told] == [
+        (phase, status)
+        for phase in ("search", "sample", "diagnose")
+        for status in ("started", "finished")
+    ]
+    assert model.phase_seconds_ == {e["phase"]: e["elapsed_seconds"] for e in told[1::2]}
+    assert model.configuration_["backend"] == "cpu"
+    used = model.infer_latent(times=[10.0], max_draws=9)["r0"].metadata["parameter_draw_indices"]
+    assert used == [[chain, draw] for chain in (0, 1) for draw in (0, 3, 6, 9)]
+    with pytest.raises(ValueError, match="max_draws"):
+        model.infer_latent(times=[10.0], max_draws=1)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(data, progress=lambda _: 1 / 0)
+    with pytest.raises(ValueError, match="factor_anchors"):
+        model.set_params(features=2).fit(data)
+
+
+def test_a_mixture_matches_numpy_and_scipy():
+    rng = np.random.default_rng(0)
+    means, sds = rng.normal(size=(7, 4, 3)), rng.uniform(0.1, 2, (7, 4, 3))
+    valid = np.array([True, False, True, True])
+    series = GaussianMixtureSeries(means, sds**2, np.arange(4.0), valid, {})
+    values = rng.normal(size=(4, 3)) * [1, 10, 1000]  # the last density underflows
+    low, high = series.interval(0.9)
+    variance = (sds**2 + means**2).mean(axis=0) - means.mean(axis=0) ** 2
+    for found, wanted in [
+        (series.values, means.mean(axis=0)),
+        (series.within_parameter_variance, (sds**2).mean(axis=0)),
+        (series.between_parameter_variance, means.var(axis=0)),
+        (series.variance, variance),
+        (series.std, np.sqrt(variance)),
+        (stats.norm.cdf(low, means, sds).mean(axis=0), np.full((4, 3), 0.05)),
+        (stats.norm.cdf(high, means, sds).mean(axis=0), np.full((4, 3), 0.95)),
+        (
+            series.log_density(values),
+            special.logsumexp(stats.norm.logpdf(values, means, sds), axis=0, b=1 / 7),
+        ),
+    ]:
+        np.testing.assert_allclose(found[valid], wanted[valid], rtol=1e-11)
+        assert np.isnan(found[~valid]).all()
+    with pytest.raises(ValueError, match="probability"):
+        series.interval(-0.5)
+    with pytest.raises(ValueError, match="include_noise"):
+        GaussianMixtureSeries(means, 0 * sds, np.arange(4.0), valid, {}).log_density(values)
 
 
 @pytest.mark.long

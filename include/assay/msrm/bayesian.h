@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <limits>
 #include <map>
 #include <memory>
@@ -10,6 +11,7 @@
 
 #include "assay/core/execution.h"
 #include "assay/msrm/diagnostics.h"
+#include "assay/msrm/mixture.h"
 #include "assay/msrm/regularized.h"
 
 // GP-MSRM: each latent factor is a Matérn-3/2 process, and is integrated out.
@@ -161,7 +163,8 @@ struct Moments {
   std::vector<Matrix> variances = {};
   Flags valid = {};
 
-  // Of the equal mixture.
+  // The equal mixture, which views these moments, and two of its own as matrices.
+  [[nodiscard]] Mixture mixture() const;
   [[nodiscard]] Matrix mean() const;
   [[nodiscard]] Matrix standard_deviation() const;
 };
@@ -236,9 +239,9 @@ class Problem {
 // The start with the least objective. Throws when none is finite.
 const Start& best_of(std::span<const Start> starts);
 
-// A quantile of an equal mixture of normals for each column. Rows are the components.
-std::vector<double> mixture_quantile(const Matrix& means, const Matrix& variances,
-                                     double probability);
+// Evenly spaced positions in a chain of `length` draws, so that `chains` give at most `most` in
+// all.
+std::vector<Index> spaced_draws(Index chains, Index length, Index most);
 
 struct Model {
   Settings settings;
@@ -259,6 +262,18 @@ struct Model {
 
 enum class Inference { map, posterior };
 
-Model fit(const Problem& problem, Inference inference, const Execution& execution = {});
+// Lets a caller run a fit's starts and chains elsewhere, such as on a cluster, and follow its
+// stages.
+struct FitHooks {
+  std::function<std::vector<Start>()> search = {};  // in place of Problem::search
+  std::function<std::vector<Chain>(std::span<const Start>)> sample = {};  // and of Problem::sample
+  // Told when a stage begins, and again with its duration when it ends.
+  std::function<void(std::string_view stage, std::optional<double> seconds)> stage = {};
+};
+
+// Searches, and for a posterior then samples and judges. A posterior with several factors needs
+// factor_anchors.
+Model fit(const Problem& problem, Inference inference, const Execution& execution = {},
+          const FitHooks& hooks = {});
 
 }  // namespace assay::msrm::bayesian

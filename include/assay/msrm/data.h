@@ -57,7 +57,13 @@ struct Scaling {
 // Refuses a feature that is constant or observed only once.
 std::vector<Scaling> fit_standardizer(const Data& data);
 Data standardize(const Data& data, const std::vector<Scaling>& scalings);
-// Returns a prediction and its standard deviation, both time by feature, to the original units.
-void unstandardize(const Scaling& scaling, Matrix& mean, Matrix& sd);
+
+// These change values in place. They take whole rows, each with an entry for every feature.
+void standardize(const Scaling& scaling, std::span<double> values);
+
+enum class Dispersion { sd, variance };
+// Returns a prediction and its spread to the original units.
+void unstandardize(const Scaling& scaling, std::span<double> means, std::span<double> spreads,
+                   Dispersion kind);
 
 }  // namespace assay::msrm

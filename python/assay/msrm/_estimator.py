@@ -23,6 +23,7 @@ from assay.msrm._data import (
     target_pairs,
     to_streams,
 )
+from assay.msrm._donors import Donors
 from assay.msrm._inspection import Axes, KernelEstimate
 from assay.msrm._kernels import Kernel, kernel_from
 from assay.msrm._paths import Paths, Times, by_participant
@@ -41,7 +42,6 @@ from assay.msrm._wire import (
 )
 
 Affinity = Mapping[Name, Mapping[Name, float]]
-SOURCES = ("within", "across", "both")
 
 
 def _fit_restart(job: tuple[str, list[Stream], Where], restart: int) -> Packed:
@@ -269,8 +269,7 @@ class MultimodalSRM(Estimator):
         """Leaves the targets out, and predicts each from its participant's other modalities
         ("within"), from the other participants ("across"), or from "both"."""
         self._require_fit()
-        if source not in SOURCES:
-            raise ValueError(f"The source must be within, across or both, not {source!r}.")
+        rule = Donors(targets, source)
         pairs = target_pairs(targets)
         for participant, modality in pairs:
             if modality not in self.loadings_.get(participant, {}):
@@ -278,11 +277,8 @@ class MultimodalSRM(Estimator):
                     f"Nothing was fitted for {modality!r} of {participant!r}; calibrate it first."
                 )
 
-        def is_donor(participant: Name, target: Name) -> bool:
-            return source == "both" or (participant == target) == (source == "within")
-
         def condition(target: Name) -> Paths:
-            donors = normalize(data, lambda p, _, m: (p, m) not in pairs and is_donor(p, target))
+            donors = rule.choose(data, target)
             return Paths(self._model, self._names.including(names_in(donors)), donors, self.threads)
 
         results: dict[Name, dict[Name, dict[Name, SeriesResult]]] = {}
@@ -292,7 +288,7 @@ class MultimodalSRM(Estimator):
                 continue
             if paths is None or source != "both":
                 paths = condition(target)
-            left_out = [name for name in self.subjects_ if not is_donor(name, target)]
+            left_out = [name for name in self.subjects_ if not rule.draws_on(name, target)]
             notes = {"source": source, "excluded_sources": pairs, "excluded_subjects": left_out}
             for modality in modalities:
                 for run, query in paths.queries(times, target, modality, list(paths.runs)).items():

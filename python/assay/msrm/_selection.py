@@ -14,7 +14,8 @@ from sklearn.base import clone
 
 from assay.msrm._cluster import Client, run_tasks
 from assay.msrm._data import Data, Nested, Targets, normalize, runs_in, walk
-from assay.msrm._estimator import SOURCES, Affinity, MultimodalSRM
+from assay.msrm._donors import SOURCES
+from assay.msrm._estimator import Affinity, MultimodalSRM
 from assay.msrm._validation import (
     Fold,
     Splitter,

@@ -22,7 +22,8 @@ from assay.msrm._data import (
     to_streams,
     walk,
 )
-from assay.msrm._estimator import SOURCES, Affinity, MultimodalSRM
+from assay.msrm._donors import SOURCES
+from assay.msrm._estimator import Affinity, MultimodalSRM
 from assay.msrm._wire import Flags, Floats, Name, Tree
 
 METRICS = ("correlation", "mse", "r2")

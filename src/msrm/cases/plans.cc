@@ -82,6 +82,7 @@ struct Recording {
           {name, {{msrm::Family::gaussian, {width, 2}}, msrm::Pooling::shared}});
       settings.priors.filters[name] = {{"width", uniform(0.1, 2)}, {"lag", uniform(0, 4)}};
     }
+    settings.factor_anchors = {{"a", "brain", 0}, {"a", "brain", 1}, {"a", "brain", 2}};
     settings.search.starts = 1;
     settings.sampler.chains = 2;
     settings.sampler.warmup = settings.sampler.draws = 50;

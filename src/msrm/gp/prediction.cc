@@ -125,7 +125,28 @@ Readout latent_readout(const Problem& problem, const VectorXd& x) {
           VectorXd::Zero(problem.layout().factors)};
 }
 
+Matrix shaped_like(const Matrix& pattern, std::vector<double> values) {
+  Matrix matrix;
+  matrix.shape = pattern.shape;
+  matrix.values = std::move(values);
+  return matrix;
+}
+
 }  // namespace
+
+Mixture Moments::mixture() const {
+  std::vector<Mixture::Component> components;
+  components.reserve(means.size());
+  for (std::size_t d = 0; d < means.size(); ++d)
+    components.push_back({means[d].values, variances.at(d).values});
+  return Mixture(std::move(components));
+}
+
+Matrix Moments::mean() const { return shaped_like(means.at(0), mixture().mean()); }
+
+Matrix Moments::standard_deviation() const {
+  return shaped_like(means.at(0), mixture().standard_deviation());
+}
 
 Moments Problem::latent(const Matrix& draws, const std::string& run, std::span<const double> times,
                         const Execution& execution) const {

@@ -77,32 +77,4 @@ Matrix Problem::orientation(std::span<const double> parameters) const {
   return to_matrix(rotation);
 }
 
-Matrix Model::draws(Index most) const {
-  if (chains.empty()) return to_matrix(view(best_of(starts).parameters).transpose());
-  if (most < std::ssize(chains)) reject("The max_draws must be at least the number of chains.");
-  const auto [length, size] = chains[0].draws.shape;
-  const Index count = std::min(length, most / std::ssize(chains));
-  Matrix chosen({count * std::ssize(chains), size});
-  for (Index i = 0; i < chosen.shape.rows; ++i) {
-    const Index draw = i % count * (length - 1) / std::max<Index>(count - 1, 1);
-    std::copy_n(&chains[i / count].draws(draw, 0), size, &chosen(i, 0));
-  }
-  return chosen;
-}
-
-Model fit(const Problem& problem, Inference inference, const Execution& execution) {
-  Call call(execution, "search");
-  Model model{problem.settings(), problem.data(), problem.domains()};
-  model.starts = problem.search(execution);
-  best_of(model.starts);
-  if (inference == Inference::posterior) {
-    call.begin("sample");
-    model.chains = problem.sample(model.starts, execution);
-    call.begin("diagnose");
-    model.verdict = problem.judge(model.chains, execution);
-  }
-  model.record = call.finish();
-  return model;
-}
-
 }  // namespace assay::msrm::bayesian

@@ -87,7 +87,7 @@ class SearchConfig:
     maxiter: int = 1200
     ftol: float = 1e-12
     gtol: float = 1e-6
-    physical_gradient_tolerance: float = 1e-3
+    physical_gradient_tolerance: float = _msrm.GRADIENT_GATE
     refine_maxiter: int = 0
     polish_max_parameters: int = 256
     n_jobs: int = 1

@@ -1,8 +1,7 @@
 """The search and the sampler, here or on a cluster."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -10,70 +9,72 @@ from numpy.typing import ArrayLike
 from assay import _msrm
 from assay.msrm._cluster import Client, run_tasks
 from assay.msrm._data import frozen
-from assay.msrm._wire import BAYESIAN, Tree, pack_model, unpack_model
+from assay.msrm._wire import BAYESIAN, Floats, Packed, Tree, pack_model, unpack_model
 from assay.msrm.bayesian._problem import BayesianProblem
 
 Progress = Callable[[Tree], object] | None
-GRADIENT_GATE = 1e-3
 
 
-def _search(problem: BayesianProblem, only: list[int]) -> list[Tree]:
-    return list(unpack_model(problem._native.search(only, problem._where))["starts"])
+def _search(problem: BayesianProblem, start: int) -> list[Tree]:
+    return list(unpack_model(problem._native.search([start], problem._where))["starts"])
 
 
-def _sample(starts: list[Tree], problem: BayesianProblem, only: list[int]) -> list[Tree]:
-    packed = pack_model(BAYESIAN, {"starts": starts})
-    return list(unpack_model(problem._native.sample(packed, only, problem._where))["chains"])
+def _sample(starts: Packed, problem: BayesianProblem, chain: int) -> list[Tree]:
+    return list(unpack_model(problem._native.sample(starts, [chain], problem._where))["chains"])
 
 
-def _spread(
-    task: Callable[[BayesianProblem, list[int]], list[Tree]],
-    problem: BayesianProblem,
-    count: int,
-    client: Client | None,
-) -> list[Tree]:
-    shares = [list(range(count))] if client is None else [[i] for i in range(count)]
-    return [entry for part in run_tasks(client, task, problem, shares) for entry in part]
+def _search_on(client: Client, problem: BayesianProblem) -> Packed:
+    parts = run_tasks(client, _search, problem, range(problem.settings["search"]["starts"]))
+    return pack_model(BAYESIAN, {"starts": [start for part in parts for start in part]})
 
 
-@contextmanager
-def phase(name: str, seconds: dict[str, float], progress: Progress) -> Iterator[None]:
-    if progress:
-        progress({"phase": name, "status": "started"})
-    start = time.perf_counter()
-    yield
-    seconds[name] = time.perf_counter() - start
-    if progress:
-        progress({"phase": name, "status": "finished", "elapsed_seconds": seconds[name]})
+def _sample_on(client: Client, problem: BayesianProblem, starts: Packed) -> Packed:
+    count = problem.settings["sampler"]["chains"]
+    parts = run_tasks(client, partial(_sample, starts), problem, range(count))
+    return pack_model(BAYESIAN, {"chains": [chain for part in parts for chain in part]})
+
+
+def _report(progress: Progress, phase: str, seconds: float | None) -> None:
+    if progress and seconds is None:
+        progress({"phase": phase, "status": "started"})
+    elif progress:
+        progress({"phase": phase, "status": "finished", "elapsed_seconds": seconds})
 
 
 def fit(
     problem: BayesianProblem, inference: str, client: Client | None, progress: Progress
 ) -> Tree:
     """The parts of a stored model that fitting makes."""
-    seconds: dict[str, float] = {}
-    chains, verdict = [], None
-    with phase("search", seconds, progress):
-        starts = _spread(_search, problem, problem.settings["search"]["starts"], client)
-    if inference == "posterior":
-        with phase("sample", seconds, progress):
-            chains = _spread(
-                partial(_sample, starts), problem, problem.settings["sampler"]["chains"], client
-            )
-        with phase("diagnose", seconds, progress):
-            packed = pack_model(BAYESIAN, {"chains": chains})
-            verdict = unpack_model(problem._native.judge(packed, problem._threads))["verdict"]
-    record = {
-        "backend": "cuda" if problem._device == "cuda" else "cpu",
-        "threads": _msrm.count_threads(problem._threads),
-        "seconds": seconds,
-    }
-    return {"starts": starts, "chains": chains, "verdict": verdict, "record": record}
+    packed = problem._native.fit(
+        inference == "posterior",
+        problem._where,
+        None if client is None else partial(_search_on, client, problem),
+        None if client is None else partial(_sample_on, client, problem),
+        partial(_report, progress),
+    )
+    return fitted_parts(unpack_model(packed))
+
+
+def fitted_parts(model: Tree) -> Tree:
+    return {key: model[key] for key in ("starts", "chains", "verdict", "record")}
+
+
+def calibrate(
+    joint: BayesianProblem, group: BayesianProblem, x: Floats, progress: Progress
+) -> tuple[list[Tree], dict[str, float]]:
+    """The starts, and the time that they took."""
+    _report(progress, "calibrate", None)
+    began = time.perf_counter()
+    packed = joint._native.calibrate(group._native, x, joint._where)
+    seconds = time.perf_counter() - began
+    _report(progress, "calibrate", seconds)
+    return unpack_model(packed)["starts"], {"calibrate": seconds}
 
 
 def describe_starts(problem: BayesianProblem, starts: list[Tree]) -> tuple[Tree, list[Tree]]:
     """The best, and all of them."""
     tolerance = problem.settings["search"]["physical_gradient_tolerance"]
+    best, qualified = _msrm.judge_starts(pack_model(BAYESIAN, {"starts": starts}))
     described = [
         start
         | {
@@ -81,11 +82,10 @@ def describe_starts(problem: BayesianProblem, starts: list[Tree]) -> tuple[Tree,
             "boundary_parameters": [problem.names[i] for i in start["at_bounds"]],
             "meets_gradient_tolerance": start["physical_projected_gradient"] <= tolerance,
             "optimizer_success": start["physical_projected_gradient"] <= tolerance,
-            "qualified": start["physical_projected_gradient"] <= GRADIENT_GATE,
+            "qualified": passed,
         }
-        for start in starts
+        for start, passed in zip(starts, qualified, strict=True)
     ]
-    best = _msrm.best_start(pack_model(BAYESIAN, {"starts": starts}))
     return next(start for start in described if start["start"] == best), described
 
 

@@ -20,10 +20,11 @@ from assay.msrm._data import (
     target_pairs,
     to_stored,
 )
+from assay.msrm._donors import without_targets
 from assay.msrm._inspection import fixed_lag_modality
 from assay.msrm._kernels import Identity
 from assay.msrm._response import Response
-from assay.msrm._wire import BAYESIAN, Name, Names, Tree, label, unpack_model
+from assay.msrm._wire import BAYESIAN, Name, Names, Tree, label
 from assay.msrm.bayesian import _fitting, _settings
 from assay.msrm.bayesian._calibration import ParticipantCalibration, with_newcomer
 from assay.msrm.bayesian._config import (
@@ -36,7 +37,7 @@ from assay.msrm.bayesian._config import (
 from assay.msrm.bayesian._fitting import Progress
 from assay.msrm.bayesian._posterior import Fitted
 from assay.msrm.bayesian._problem import BayesianProblem, Key
-from assay.msrm.bayesian._standardizer import TrainingStandardizer, without_targets
+from assay.msrm.bayesian._standardizer import TrainingStandardizer
 from assay.msrm.bayesian._transform import require_new_runs
 
 
@@ -130,10 +131,6 @@ class BayesianMultimodalSRM(Fitted):
     def _fit_problem(
         self, problem: BayesianProblem, client: Client | None, progress: Progress
     ) -> None:
-        if self.inference == "posterior" and problem.features > 1 and not self.factor_anchors:
-            raise ValueError(
-                "A posterior with several factors needs factor_anchors, to orient its draws."
-            )
         self._reference(problem)
         self._install(problem, _fitting.fit(problem, self.inference, client, progress))
         warn_unless(
@@ -287,12 +284,8 @@ class BayesianMultimodalSRM(Fitted):
         self._require_fit()
         search = search or SearchConfig(starts=4, maxiter=400)
         result = ParticipantCalibration(copy.copy(self), data, search, to_seed(random_state))
-        seconds: dict[str, float] = {}
-        with _fitting.phase("calibrate", seconds, progress):
-            packed = result.problem_._native.calibrate(
-                self._trained._native, self.map_parameters_, self._where
-            )
-        result._install(unpack_model(packed)["starts"], seconds)
+        found = _fitting.calibrate(result.problem_, self._trained, self.map_parameters_, progress)
+        result._install(*found)
         warn_unless(
             result.map_diagnostics_["meets_gradient_tolerance"],
             "The calibration did not reach its gradient tolerance; see map_diagnostics_.",
@@ -352,9 +345,7 @@ class BayesianMultimodalSRM(Fitted):
         problem = BayesianProblem(
             model["settings"], from_stored(model["data"], names), result._where, domains
         )
-        result._install(
-            problem, {key: model[key] for key in ("starts", "chains", "verdict", "record")}
-        )
+        result._install(problem, _fitting.fitted_parts(model))
         if extras.get("donors"):
             result.problem_ = problem.with_data(from_stored(extras["donors"], names))
         runs = [names[run] for run in extras.get("prediction_runs", ())] or problem.domains

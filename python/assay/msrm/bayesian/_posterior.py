@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from assay import _arguments
+from assay import _arguments, _msrm
 from assay.msrm import _inspection
 from assay.msrm._base import Estimator, Seed, to_seed
 from assay.msrm._data import Nested, Targets, frozen, target_pairs
@@ -39,13 +39,13 @@ class Fitted(Estimator):
         """Evenly spaced, equally many from each chain, with what a result should say of them."""
         self._require_fit()
         chains, length, size = self.parameter_draws_.shape
-        if max_draws is not None and not (isinstance(max_draws, Integral) and max_draws >= chains):
-            raise ValueError(f"max_draws must be None or at least {chains}, not {max_draws!r}.")
-        count = length if max_draws is None else min(length, max_draws // chains)
-        chosen = np.linspace(0, length - 1, count, dtype=int)
+        if max_draws is not None and not isinstance(max_draws, Integral):
+            raise ValueError(f"max_draws must be None or an integer, not {max_draws!r}.")
+        most = chains * length if max_draws is None else min(int(max_draws), chains * length)
+        chosen = _msrm.spaced_draws(chains, length, most)
         keys = "form", "uncertainty", "reference_convention"
         notes = {key: self.configuration_[key] for key in keys}
-        notes["parameter_draw_indices"] = [[c, d] for c in range(chains) for d in chosen.tolist()]
+        notes["parameter_draw_indices"] = [[c, d] for c in range(chains) for d in chosen]
         return self.parameter_draws_[:, chosen].reshape(-1, size), notes
 
     def predict(

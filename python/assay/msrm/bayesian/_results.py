@@ -37,55 +37,47 @@ class GaussianMixtureSeries:
             valid=frozen(valid, bool),
         )
 
+    @property
+    def _mixture(self) -> _msrm.Mixture:
+        draws, times, columns = self.component_means.shape
+        flat = draws, times * columns
+        return _msrm.Mixture(
+            self.component_means.reshape(flat), self.component_variances.reshape(flat)
+        )
+
+    def _shaped(self, entries: Floats) -> Floats:
+        return entries.reshape(self.component_means.shape[1:])
+
     @cached_property
     def values(self) -> Floats:
-        return frozen(self.component_means.mean(axis=0))
+        return frozen(self._shaped(self._mixture.mean()))
 
     @cached_property
     def within_parameter_variance(self) -> Floats:
-        return frozen(self.component_variances.mean(axis=0))
+        return frozen(self._shaped(self._mixture.within_variance()))
 
     @cached_property
     def between_parameter_variance(self) -> Floats:
-        return frozen(self.component_means.var(axis=0))
+        return frozen(self._shaped(self._mixture.between_variance()))
 
     @cached_property
     def variance(self) -> Floats:
-        return frozen(self.within_parameter_variance + self.between_parameter_variance)
+        return frozen(self._shaped(self._mixture.variance()))
 
     @cached_property
     def std(self) -> Floats:
-        return frozen(np.sqrt(self.variance))
+        return frozen(self._shaped(self._mixture.standard_deviation()))
 
     def interval(self, probability: float = 0.95) -> tuple[Floats, Floats]:
         """The central interval, from the mixture's own quantiles."""
-        if not 0 < probability < 1:
-            raise ValueError(f"The probability must lie between 0 and 1, not {probability!r}.")
-        flat = len(self.component_means), self.values.size
-        means, variances = (
-            self.component_means.reshape(flat),
-            self.component_variances.reshape(flat),
-        )
-        low, high = (
-            _msrm.mixture_quantile(means, variances, (1 + side * probability) / 2).reshape(
-                self.values.shape
-            )
-            for side in (-1, 1)
-        )
-        return low, high
+        low, high = self._mixture.interval(probability)
+        return self._shaped(low), self._shaped(high)
 
     def log_density(self, values: ArrayLike) -> Floats:
         """Of each entry on its own."""
         if np.shape(values) != self.values.shape:
             raise ValueError(f"The values must have the shape {self.values.shape}.")
-        variances = self.component_variances
-        if (variances == 0).any():
-            raise ValueError("A density needs positive variances; ask for include_noise.")
-        terms = np.square(np.asarray(values) - self.component_means) / variances + np.log(
-            2 * np.pi * variances
-        )
-        least = terms.min(axis=0)
-        return frozen(np.log(np.exp((least - terms) / 2).mean(axis=0)) - least / 2)
+        return frozen(self._shaped(self._mixture.log_density(frozen(values).ravel())))
 
 
 @dataclass(frozen=True, eq=False)

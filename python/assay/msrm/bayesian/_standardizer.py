@@ -10,19 +10,15 @@ from assay.msrm._data import (
     Nested,
     Targets,
     TimeSeries,
+    frozen,
     names_in,
     normalize,
-    target_pairs,
     to_streams,
     walk,
 )
+from assay.msrm._donors import without_targets
 from assay.msrm._wire import Floats, Name, Names, Tree, label
 from assay.msrm.bayesian._results import GaussianMixtureSeries
-
-
-def without_targets(data: Nested, targets: Targets | None) -> Data:
-    pairs = [] if targets is None else target_pairs(targets)
-    return normalize(data, lambda participant, _, modality: (participant, modality) not in pairs)
 
 
 @dataclass
@@ -40,32 +36,37 @@ class TrainingStandardizer:
             {(names[p], names[m]): {"mean": mean, "scale": scale} for p, m, mean, scale in found}
         )
 
-    def _of(self, participant: Name, modality: Name, features: int) -> tuple[Floats, Floats]:
+    def _of(self, participant: Name, modality: Name, features: int) -> _msrm.Scaling:
         own = self.statistics.get((participant, modality))
         if own is None or len(own["mean"]) != features:
             raise ValueError(
                 f"Nothing with {features} features was fitted for {modality!r} of {participant!r}."
             )
-        return own["mean"], own["scale"]
+        mean, scale = frozen(own["mean"]), frozen(own["scale"])
+        return _msrm.Scaling(label(participant), label(modality), mean, scale)
 
     def transform(self, data: Nested, *, targets: Targets | None = None) -> Data:
         """Standardised, and without the targets."""
         result = without_targets(data, targets)
         for participant, run, modality, series in list(walk(result)):
-            mean, scale = self._of(participant, modality, series.values.shape[-1])
+            shape = series.values.shape
+            scaled = self._of(participant, modality, shape[-1]).standardize(series.values.ravel())
             result[participant][run][modality] = TimeSeries(
-                (series.values - mean) / scale, series.times, series.mask
+                scaled.reshape(shape), series.times, series.mask
             )
         return result
 
     def inverse_result(
         self, result: GaussianMixtureSeries, subject: Name, modality: Name
     ) -> GaussianMixtureSeries:
-        mean, scale = self._of(subject, modality, result.values.shape[1])
+        shape = result.component_means.shape
+        means, variances = self._of(subject, modality, shape[-1]).unstandardize(
+            result.component_means.ravel(), result.component_variances.ravel()
+        )
         return replace(
             result,
-            component_means=result.component_means * scale + mean,
-            component_variances=result.component_variances * scale**2,
+            component_means=means.reshape(shape),
+            component_variances=variances.reshape(shape),
             metadata=result.metadata | {"units": "original_observation_units"},
         )
 

@@ -11,13 +11,14 @@ import numpy as np
 from assay import _msrm
 from assay.msrm._base import load_file
 from assay.msrm._data import Nested, Targets, from_stored, to_streams, walk
+from assay.msrm._donors import without_targets
 from assay.msrm._response import Response
 from assay.msrm._wire import BAYESIAN, Name, Names, Tree, label
 from assay.msrm.bayesian._calibration import ParticipantCalibration
 from assay.msrm.bayesian._config import SearchConfig
 from assay.msrm.bayesian._model import BayesianMultimodalSRM
 from assay.msrm.bayesian._results import GaussianMixtureSeries
-from assay.msrm.bayesian._standardizer import TrainingStandardizer, without_targets
+from assay.msrm.bayesian._standardizer import TrainingStandardizer
 from assay.msrm.bayesian._upstream import Loaded, digest, load_archive
 
 __all__ = [
