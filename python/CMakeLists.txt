@@ -21,7 +21,7 @@ endforeach()
 
 set(parts core density msrm ple qualify ssb)
 if(ASSAY_FILES)
-  list(APPEND parts io jobs)
+  list(APPEND parts io jobs msrm_jobs)
 endif()
 foreach(part IN LISTS parts)
   nanobind_add_module(_${part} NB_DOMAIN assay NB_SUPPRESS_WARNINGS bindings/${part}.cc)

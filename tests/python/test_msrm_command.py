@@ -1,4 +1,4 @@
-"""assay msrm fit and predict."""
+"""assay msrm fit and predict, and the same jobs from Python."""
 
 import json
 import shutil
@@ -78,6 +78,50 @@ def test_fit_then_predict(tmp_path, model):
         loaded, scaler = msrm.bayesian.load_model(path)
         loaded.save(path, standardizer=scaler)
     assert run_json(*predict, "--target", f"p0:{BRAIN}")["results"] == [result]
+
+
+@pytest.mark.filterwarnings("ignore:The chains do not pass")
+@pytest.mark.parametrize("model", MORE)
+def test_python_runs_the_same_jobs(tmp_path, model):
+    train, test = write_manifest(tmp_path, "r0", model), write_manifest(tmp_path, "r1")
+    path, folder = tmp_path / "model.h5", tmp_path / "out"
+
+    def take_files():
+        files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        shutil.rmtree(folder)
+        return files
+
+    fitted = run_json("msrm", "fit", train, "-o", path, "--threads", 1)
+    predict = "msrm", "predict", path, test, "-o", folder
+    printed = [
+        run_json(*predict, "--target", f"p0:{BRAIN}", "--source", "within"),
+        run_json(*predict, "--step", 2.5),
+    ]
+    written = take_files()
+    path.unlink()
+    assert msrm.fit_manifest(train, path, threads=1) | {"seconds": 0} == fitted | {"seconds": 0}
+    assert printed == [
+        msrm.predict_manifest(path, test, folder, targets={"p0": [BRAIN]}, source="within"),
+        msrm.predict_manifest(path, test, folder, step_s=2.5),
+    ]
+    assert take_files() == written
+
+
+def test_pythons_jobs_warn_and_refuse(tmp_path):
+    manifest, path = write_manifest(tmp_path, "r0", "posterior"), tmp_path / "model.h5"
+    with pytest.warns(UserWarning, match="R-hat"):
+        msrm.fit_manifest(manifest, path)
+    with pytest.raises(ValueError, match="memory"):
+        msrm.fit_manifest(manifest, path, memory_bytes=100)
+    with pytest.raises(ValueError, match="device 'gpu'"):
+        msrm.fit_manifest(manifest, path, device="gpu")
+    with pytest.raises(ValueError, match="within, across or both"):
+        msrm.predict_manifest(path, manifest, tmp_path / "out", source="all")
+    with pytest.raises(ValueError, match="No streams are left"):
+        msrm.predict_manifest(
+            path, manifest, tmp_path / "out", targets={"p0": [BRAIN, "rating"]}, source="within"
+        )
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_spreadsheets_tables_give_the_same_fit(tmp_path):

@@ -6,6 +6,7 @@ from assay.msrm._alignment import temporal_isc, time_segment_matching
 from assay.msrm._data import PosteriorSeriesResult, SeriesResult, TimeSeries, split_runs
 from assay.msrm._estimator import MultimodalSRM
 from assay.msrm._inspection import KernelEstimate, LagScan, peak_delay, scan_lags
+from assay.msrm._jobs import fit_manifest, predict_manifest
 from assay.msrm._kernels import BatemanSCR, DoubleGamma, Gamma, Gaussian, Identity, SampledKernel
 from assay.msrm._response import KernelPrior, Normal, Response
 from assay.msrm._selection import (
@@ -44,9 +45,11 @@ __all__ = [
     "bayesian",
     "compare_models",
     "cross_validate",
+    "fit_manifest",
     "load",
     "nested_cross_validate",
     "peak_delay",
+    "predict_manifest",
     "scan_lags",
     "select_model",
     "split_runs",

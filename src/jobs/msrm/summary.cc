@@ -1,24 +1,34 @@
-#include "msrm_summary.h"
+#include "jobs/msrm/summary.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-namespace assay::cli {
+#include "jobs/msrm/pages.h"
+
+namespace assay::jobs {
 namespace {
 
 using Json = nlohmann::ordered_json;
 namespace gp = msrm::bayesian;
 
-constexpr Index kMostLines = 6;
 constexpr std::size_t kMostRuns = 8;
 constexpr Index kPoints = 800;
 
+std::vector<double> evenly(msrm::Interval range, Index count) {
+  std::vector<double> points(count);
+  for (Index i = 0; i < count; ++i)
+    points[i] =
+        std::lerp(range[0], range[1], static_cast<double>(i) / static_cast<double>(count - 1));
+  points.erase(std::unique(points.begin(), points.end()), points.end());
+  return points;
+}
+
 // Adds the responses' table and plot.
-class Responses {
+class ResponseSection {
  public:
-  explicit Responses(Summary& summary) : summary_(summary) {
+  explicit ResponseSection(MsrmSummary& summary) : summary_(summary) {
     summary.json["responses"] = Json::array();
   }
 
@@ -61,14 +71,15 @@ class Responses {
   }
 
  private:
-  Summary& summary_;
+  MsrmSummary& summary_;
   report::Table table_{{"Modality", "Family", "Peak", "Parameters"}};
   report::LinePlot plot_{
       "Lag (s)", "Response",
       "Each response has unit energy. Only differences between delays are identified."};
 };
 
-Summary begin(std::string_view model, const msrm::RunRecord& record, report::Facts facts) {
+MsrmSummary start_summary(std::string_view model, const msrm::RunRecord& record,
+                          report::Facts facts) {
   double seconds = 0;
   for (const auto& [stage, own] : record.seconds) seconds += own;
   facts.items.emplace_back(
@@ -81,7 +92,7 @@ Summary begin(std::string_view model, const msrm::RunRecord& record, report::Fac
           record.warnings};
 }
 
-void add_posterior(const gp::Model& model, const gp::Layout& layout, Summary& summary) {
+void add_posterior(const gp::Model& model, const gp::Layout& layout, MsrmSummary& summary) {
   const gp::Verdict& verdict = model.verdict.value();
   summary.json["sampling"] = {{"passes", verdict.passes},
                               {"max_rank_rhat", verdict.overall.r_hat},
@@ -125,31 +136,11 @@ void add_posterior(const gp::Model& model, const gp::Layout& layout, Summary& su
 
 }  // namespace
 
-std::vector<double> evenly(msrm::Interval range, Index count) {
-  std::vector<double> points(count);
-  for (Index i = 0; i < count; ++i)
-    points[i] =
-        std::lerp(range[0], range[1], static_cast<double>(i) / static_cast<double>(count - 1));
-  points.erase(std::unique(points.begin(), points.end()), points.end());
-  return points;
-}
-
-report::LinePlot plot_columns(const std::vector<double>& times, const msrm::Matrix& values,
-                              std::string_view prefix, std::string caption) {
-  report::LinePlot plot{"Time (s)", "Value", std::move(caption)};
-  for (Index column = 0; column < std::min(kMostLines, values.shape.columns); ++column) {
-    plot.lines.push_back({fmt::format("{} {}", prefix, column), times, {}});
-    for (Index row = 0; row < values.shape.rows; ++row)
-      plot.lines.back().y.push_back(values(row, column));
-  }
-  return plot;
-}
-
-Summary summarize(const msrm::Model& model) {
+MsrmSummary summarize(const msrm::Model& model) {
   const msrm::Restart& best = model.restarts[model.best_restart];
   const double objective = best.objective_components.total;
   const auto iterations = best.objective_history.size() - 1;
-  Summary summary = begin(
+  MsrmSummary summary = start_summary(
       "r", model.record,
       {{{"Model", fmt::format("R-MSRM, factors: {}", model.settings.features)},
         {"Data", fmt::format("participants: {}, runs: {}", model.participants.size(),
@@ -161,7 +152,7 @@ Summary summarize(const msrm::Model& model) {
       {{"objective", objective}, {"converged", best.converged}, {"iterations", iterations}});
   if (!best.converged)
     summary.warnings.emplace_back("The fit reached max_iter before it converged.");
-  Responses responses(summary);
+  ResponseSection responses(summary);
   for (const auto& [modality, response] : *model.settings.responses) {
     if (model.group_kernels.contains(modality))
       responses.add(modality, {}, response, model.group_kernels.at(modality));
@@ -182,10 +173,11 @@ Summary summarize(const msrm::Model& model) {
   return summary;
 }
 
-Summary summarize(const gp::Model& model, const gp::Problem& problem, const Execution& execution) {
+MsrmSummary summarize(const gp::Model& model, const gp::Problem& problem,
+                      const Execution& execution) {
   const gp::Start& best = gp::best_of(model.starts);
   const gp::Layout& layout = problem.layout();
-  Summary summary = begin(
+  MsrmSummary summary = start_summary(
       model.verdict ? "posterior" : "map", model.record,
       {{{"Model", fmt::format("GP-MSRM in banded form, factors: {}", layout.factors)},
         {"Data", fmt::format("features: {}, runs: {}", layout.features, model.domains.size())},
@@ -205,7 +197,7 @@ Summary summarize(const gp::Model& model, const gp::Problem& problem, const Exec
         model.settings.length_scale_prior ? best.parameters.back() : model.settings.length_scale}});
   if (!best.qualified())
     summary.warnings.push_back(fmt::format("The fit is not qualified: {}.", best.message));
-  Responses responses(summary);
+  ResponseSection responses(summary);
   const std::vector<msrm::Kernel> kernels = layout.kernels(best.parameters);
   for (std::size_t m = 0; m < kernels.size(); ++m)
     responses.add(layout.responses[m].first, {}, layout.responses[m].second, kernels[m]);
@@ -223,4 +215,4 @@ Summary summarize(const gp::Model& model, const gp::Problem& problem, const Exec
   return summary;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::jobs

@@ -1,5 +1,3 @@
-#include "msrm_manifest.h"
-
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
@@ -9,9 +7,10 @@
 
 #include "assay/io/load.h"
 #include "assay/io/table.h"
+#include "assay/jobs/msrm.h"
 #include "core/reject.h"
 
-namespace assay::cli {
+namespace assay::jobs {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -132,7 +131,7 @@ msrm::Stream read_stream(const Entry& entry, const std::filesystem::path& file) 
   }
 }
 
-Json parse(const std::filesystem::path& path) {
+Json parse_manifest(const std::filesystem::path& path) {
   try {
     return Json::parse(io::load_text(path), [&](int depth, Json::parse_event_t, Json&) {
       if (depth > kDeepest) reject("{} is nested more than {} deep.", path.string(), kDeepest);
@@ -143,26 +142,32 @@ Json parse(const std::filesystem::path& path) {
   }
 }
 
+MsrmManifest::Kind parse_kind(const std::string& name) {
+  if (name == "r") return MsrmManifest::Kind::r;
+  if (name == "map") return MsrmManifest::Kind::map;
+  if (name == "posterior") return MsrmManifest::Kind::posterior;
+  reject("The model must be r, map or posterior, not '{}'.", name);
+}
+
 }  // namespace
 
-Manifest read_manifest(const std::filesystem::path& path, const Execution& execution) {
-  const Json json = parse(path);
+MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Execution& execution) {
+  const Json json = parse_manifest(path);
   const Entry whole(json, "The manifest",
                     {"version", "model", "settings", "standardize", "streams"});
   if (whole.text("version").value_or("1") != "1")
     reject("This assay reads manifests of version 1.");
-  Manifest manifest{.model = whole.text("model").value_or("map"),
-                    .standardize = whole.get<bool>("standardize").value_or(true),
-                    .files = {path}};
-  if (manifest.model != "r" && manifest.model != "map" && manifest.model != "posterior")
-    reject("The model must be r, map or posterior, not '{}'.", manifest.model);
+  MsrmManifest manifest{.model = parse_kind(whole.text("model").value_or("map")),
+                        .standardize = whole.get<bool>("standardize").value_or(true),
+                        .files = {path}};
   if (const Json* settings = whole.find("settings")) manifest.settings = settings->dump();
   const Json* streams = whole.find("streams");
   if (streams == nullptr || !streams->is_array() || streams->empty())
     reject("The manifest needs a list of 'streams'.");
   for (const Json& stream : *streams) {
-    execution.progress(
-        "read", static_cast<double>(manifest.data.size()) / static_cast<double>(streams->size()));
+    if (execution.progress)
+      execution.progress(
+          "read", static_cast<double>(manifest.data.size()) / static_cast<double>(streams->size()));
     const Entry entry(stream, fmt::format("Stream {} of the manifest", manifest.data.size() + 1),
                       {"participant", "run", "modality", "file", "time", "step", "start", "columns",
                        "above", "mask_missing", "separator", "decimal", "header"});
@@ -172,4 +177,4 @@ Manifest read_manifest(const std::filesystem::path& path, const Execution& execu
   return manifest;
 }
 
-}  // namespace assay::cli
+}  // namespace assay::jobs

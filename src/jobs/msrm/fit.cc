@@ -1,0 +1,82 @@
+#include "assay/io/archive.h"
+#include "assay/io/save.h"
+#include "assay/jobs/msrm.h"
+#include "assay/msrm/archive.h"
+#include "jobs/msrm/pages.h"
+#include "jobs/msrm/summary.h"
+
+namespace assay::jobs {
+namespace {
+
+namespace gp = msrm::bayesian;
+
+// A manifest may leave out what the GP model has only one sensible choice for.
+gp::Settings with_defaults(gp::Settings settings) {
+  for (auto& [modality, response] : settings.responses) {
+    msrm::validate(response);
+    if (response.pooling == msrm::Pooling::partial) response.pooling = msrm::Pooling::shared;
+    for (const Index i : response.free_parameters()) {
+      const auto [low, high] = response.parameter_bounds()[i];
+      settings.priors.filters[modality].try_emplace(
+          std::string(msrm::parameter_names(response.kernel.family)[i]),
+          gp::Prior{.family = gp::Prior::Family::uniform, .lower = low, .upper = high});
+    }
+  }
+  return settings;
+}
+
+using Fitted = std::pair<decltype(MsrmFitOutcome::model), MsrmSummary>;
+
+Fitted fit_gp(const MsrmManifest& manifest, const Execution& execution) {
+  const gp::Settings settings = with_defaults(gp::parse_settings(manifest.settings));
+  const auto scalings =
+      manifest.standardize ? msrm::fit_standardizer(manifest.data) : std::vector<msrm::Scaling>();
+  const gp::Problem problem(
+      settings, manifest.standardize ? standardize(manifest.data, scalings) : manifest.data,
+      execution);
+  const bool posterior = manifest.model == MsrmManifest::Kind::posterior;
+  gp::Model model =
+      gp::fit(problem, posterior ? gp::Inference::posterior : gp::Inference::map, execution);
+  model.standardizer = scalings;
+  MsrmSummary summary = summarize(model, problem, execution);
+  return {std::move(model), std::move(summary)};
+}
+
+Fitted fit_r(const MsrmManifest& manifest, const Execution& execution) {
+  msrm::Model model = msrm::fit(msrm::parse_settings(manifest.settings), manifest.data, execution);
+  MsrmSummary summary = summarize(model);
+  return {std::move(model), std::move(summary)};
+}
+
+std::filesystem::path report_beside(std::filesystem::path model) {
+  if (model.extension() == ".h5" || model.extension() == ".hdf5") model.replace_extension();
+  return model += ".html";
+}
+
+// They follow the facts that open the page.
+report::Page with_warnings(report::Page page, const std::vector<std::string>& warnings) {
+  for (auto place = 1; const std::string& warning : warnings)
+    page.blocks.insert(page.blocks.begin() + place++, report::Paragraph{"Warning: " + warning});
+  return page;
+}
+
+}  // namespace
+
+MsrmFitOutcome run(const MsrmFitJob& job) {
+  const MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution);
+  const std::filesystem::path page = report_beside(job.output);
+  io::check_archive_output(job.output, manifest.files);
+  io::check_output(page, manifest.files);
+
+  auto [model, summary] =
+      (manifest.model == MsrmManifest::Kind::r ? fit_r : fit_gp)(manifest, job.execution);
+  if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
+  io::save_archive(job.output, std::visit([](const auto& own) { return to_archive(own); }, model));
+  io::save_text(page, report::to_html(with_warnings(summary.page, summary.warnings)));
+  summary.json.update(
+      {{"warnings", summary.warnings}, {"files", {job.output.string(), page.string()}}});
+  return {std::move(model), page, summary.warnings, indented(summary.json),
+          report::to_terminal(summary.page)};
+}
+
+}  // namespace assay::jobs

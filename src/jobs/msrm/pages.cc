@@ -1,0 +1,27 @@
+#include "jobs/msrm/pages.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace assay::jobs {
+
+report::LinePlot plot_columns(const std::vector<double>& times, const msrm::Matrix& values,
+                              std::string_view prefix, std::string caption) {
+  constexpr Index kMostLines = 6;
+  report::LinePlot plot{"Time (s)", "Value", std::move(caption)};
+  for (Index column = 0; column < std::min(kMostLines, values.shape.columns); ++column) {
+    plot.lines.push_back({fmt::format("{} {}", prefix, column), times, {}});
+    for (Index row = 0; row < values.shape.rows; ++row)
+      plot.lines.back().y.push_back(values(row, column));
+  }
+  return plot;
+}
+
+std::string indented(const nlohmann::ordered_json& json) {
+  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace assay::jobs

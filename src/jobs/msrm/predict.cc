@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <cmath>
+#include <iterator>
+
+#include "assay/io/archive.h"
+#include "assay/jobs/msrm.h"
+#include "assay/msrm/archive.h"
+#include "core/reject.h"
+#include "jobs/msrm/prediction_files.h"
+
+namespace assay::jobs {
+namespace {
+
+namespace gp = msrm::bayesian;
+
+const msrm::Stream* find_truth(const msrm::Data& data, const MsrmPrediction& one) {
+  const auto found = std::ranges::find_if(data, [&](const msrm::Stream& stream) {
+    return stream.participant == one.participant && stream.run == one.run &&
+           stream.modality == one.modality;
+  });
+  return found == data.end() ? nullptr : &*found;
+}
+
+// One for each run of the donors: at the target's own times if it has any, and else at `step`.
+std::vector<MsrmPrediction> plan(const msrm::Target& target, const msrm::Data& data,
+                                 const msrm::Data& donors, double step) {
+  std::vector<MsrmPrediction> all;
+  for (const auto& [run, domain] : msrm::run_domains(donors)) {
+    MsrmPrediction& one =
+        all.emplace_back(MsrmPrediction{target.participant, run, target.modality});
+    if (const msrm::Stream* truth = find_truth(data, one)) {
+      one.times.assign(truth->times.begin(), truth->times.end());
+      continue;
+    }
+    const double count = std::floor((domain[1] - domain[0]) / step + 1e-9);
+    require_range("number of steps in a run", count, 0, 1e7);
+    for (Index i = 0; i <= static_cast<Index>(count); ++i)
+      one.times.push_back(domain[0] + step * static_cast<double>(i));
+  }
+  return all;
+}
+
+void fill(const msrm::Model& model, const msrm::Data& donors, std::vector<MsrmPrediction>& all,
+          const Execution& execution) {
+  const std::vector<msrm::RunPaths> runs = condition(model, donors, execution);
+  for (MsrmPrediction& one : all) {
+    const auto run = std::ranges::find(runs, one.run, &msrm::RunPaths::run);
+    if (run == runs.end()) reject("The run '{}' has only modalities of weight zero.", one.run);
+    one.mean =
+        (one.modality.empty()
+             ? latent(model, *run,
+                      one.participant.empty() ? model.participants[0] : one.participant, one.times)
+             : predict(model, *run, one.participant, one.modality, one.times))
+            .values;
+  }
+}
+
+void fill(const gp::Model& model, const msrm::Data& donors, std::vector<MsrmPrediction>& all,
+          const Execution& execution) {
+  const gp::Problem problem = model.problem(execution).with_data(
+      model.standardizer.empty() ? donors : standardize(donors, model.standardizer), execution);
+  const msrm::Matrix draws = model.draws(std::max<Index>(200, std::ssize(model.chains)));
+  for (MsrmPrediction& one : all) {
+    const gp::Moments moments = one.modality.empty()
+                                    ? problem.latent(draws, one.run, one.times, execution)
+                                    : problem.predict(draws, one.run, one.participant, one.modality,
+                                                      one.times, true, execution);
+    one.mean = moments.mean();
+    one.sd = moments.standard_deviation();
+    for (const msrm::Scaling& scaling : model.standardizer) {
+      if (scaling.participant == one.participant && scaling.modality == one.modality)
+        msrm::unstandardize(scaling, one.mean.values, one.sd.values, msrm::Dispersion::sd);
+    }
+  }
+}
+
+msrm::Scores score(msrm::Stream truth, const msrm::Matrix& mean) {
+  if (truth.features != mean.shape.columns) {
+    reject(
+        "The stream of participant '{}', run '{}', modality '{}' has {} features, but {} were "
+        "fitted.",
+        truth.participant, truth.run, truth.modality, truth.features, mean.shape.columns);
+  }
+  msrm::Flags mask;
+  for (Index i = 0; i < mean.shape.size(); ++i)
+    mask.push_back(truth.observed(i / truth.features, i % truth.features) &&
+                   !std::isnan(mean.values[i]));
+  truth.mask = mask;
+  return msrm::score_prediction(truth, mean.values);
+}
+
+// With no targets, the paths: each participant's, or one for everybody.
+std::set<msrm::Target> choose_outputs(const msrm::Donors& donors, const msrm::Data& data,
+                                      bool paths_differ) {
+  if (!donors.targets.empty()) return donors.targets;
+  std::set<msrm::Target> paths;
+  for (const msrm::Stream& stream : data)
+    paths.insert({paths_differ ? stream.participant : "", ""});
+  return paths;
+}
+
+}  // namespace
+
+MsrmPredictOutcome run(const MsrmPredictJob& job) {
+  const auto model = msrm::from_archive(io::load_archive(job.model));
+  const auto* regularized = std::get_if<msrm::Model>(&model);
+  const double step =
+      job.step_s.value_or(regularized != nullptr ? regularized->settings.latent_dt : 1);
+  require_range("step", step, 1e-12, 1e15, "s");
+  MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution);
+  const msrm::Data& data = manifest.data;
+  msrm::validate(data);
+
+  const bool paths_differ = regularized != nullptr && regularized->groups().size() > 1;
+  std::vector<MsrmPrediction> all;
+  for (const msrm::Target& target : choose_outputs(job.donors, data, paths_differ)) {
+    const msrm::Data donors =
+        job.donors.targets.empty() ? data : job.donors.choose(data, target.participant);
+    if (donors.empty()) {
+      reject("No streams are left to predict '{}' of '{}' from.", target.modality,
+             target.participant);
+    }
+    std::vector<MsrmPrediction> own = plan(target, data, donors, step);
+    std::visit([&](const auto& fitted) { fill(fitted, donors, own, job.execution); }, model);
+    std::ranges::move(own, std::back_inserter(all));
+  }
+  for (MsrmPrediction& one : all) {
+    if (const msrm::Stream* truth = find_truth(data, one)) one.scores = score(*truth, one.mean);
+  }
+  if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
+  manifest.files.push_back(job.model);
+  return save_predictions(std::move(all), job.folder, manifest.files);
+}
+
+}  // namespace assay::jobs

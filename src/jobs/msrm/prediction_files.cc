@@ -1,0 +1,106 @@
+#include "jobs/msrm/prediction_files.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <locale>
+#include <set>
+
+#include "assay/io/save.h"
+#include "core/reject.h"
+#include "jobs/msrm/pages.h"
+
+namespace assay::jobs {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t kMostPlots = 12;
+constexpr std::size_t kLongestName = 120;
+
+std::string_view column_kind(const MsrmPrediction& one) {
+  return one.modality.empty() ? "factor" : "feature";
+}
+
+// Of any name, only what is safe in a file's.
+std::string file_name(const MsrmPrediction& one, std::set<std::string>& taken) {
+  std::string stem = one.participant.empty() ? one.run : one.participant + "_" + one.run;
+  stem = stem.substr(0, kLongestName) + "_" +
+         (one.modality.empty() ? "latent" : one.modality.substr(0, kLongestName));
+  std::ranges::replace_if(
+      stem, [](char c) { return !std::isalnum(c, std::locale::classic()) && c != '-'; }, '_');
+  std::string name = stem + ".csv";
+  for (int copy = 2; !taken.insert(name).second; ++copy)
+    name = fmt::format("{}_{}.csv", stem, copy);
+  return name;
+}
+
+std::string to_csv(const MsrmPrediction& one) {
+  std::string text = "time";
+  const std::string_view kind = column_kind(one);
+  for (Index c = 0; c < one.mean.shape.columns; ++c) text += fmt::format(",{}_{}", kind, c);
+  for (Index c = 0; c < one.sd.shape.columns; ++c) text += fmt::format(",sd_{}", c);
+  for (Index row = 0; row < std::ssize(one.times); ++row) {
+    text += fmt::format("\n{}", one.times[row]);
+    for (const msrm::Matrix* matrix : {&one.mean, &one.sd}) {
+      for (Index c = 0; c < matrix->shape.columns; ++c)
+        text += std::isnan((*matrix)(row, c)) ? "," : fmt::format(",{}", (*matrix)(row, c));
+    }
+  }
+  return text + "\n";
+}
+
+report::Page predictions_page(const std::vector<MsrmPrediction>& all) {
+  report::Table table{{"File", "Participant", "Run", "Modality", "Correlation", "R²"}};
+  for (const MsrmPrediction& one : all) {
+    table.rows.push_back({one.file.filename().string(), one.participant, one.run, one.modality,
+                          one.scores ? fmt::format("{:.3f}", one.scores->correlation) : "",
+                          one.scores ? fmt::format("{:.3f}", one.scores->r2) : ""});
+  }
+  report::Page page{"Predictions", {std::move(table)}};
+  for (const MsrmPrediction& one : std::span(all).first(std::min(kMostPlots, all.size()))) {
+    page.blocks.emplace_back(
+        plot_columns(one.times, one.mean, column_kind(one), one.file.filename().string()));
+  }
+  return page;
+}
+
+Json predictions_json(const std::vector<MsrmPrediction>& all) {
+  Json results = Json::array();
+  for (const MsrmPrediction& one : all) {
+    Json entry{{"participant", one.participant},
+               {"run", one.run},
+               {"modality", one.modality},
+               {"file", one.file.string()}};
+    if (const auto& own = one.scores)
+      entry.update({{"correlation", own->correlation}, {"r2", own->r2}, {"mse", own->mse}});
+    results.push_back(entry);
+  }
+  return results;
+}
+
+}  // namespace
+
+MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
+                                    const std::filesystem::path& folder,
+                                    std::span<const std::filesystem::path> inputs) {
+  std::set<std::string> taken;
+  for (MsrmPrediction& one : predictions) one.file = folder / file_name(one, taken);
+  const std::filesystem::path page_file = folder / "report.html";
+  const report::Page page = predictions_page(predictions);
+  const Json json{{"results", predictions_json(predictions)}, {"report", page_file.string()}};
+
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) reject("Cannot make the folder {}: {}.", folder.string(), error.message());
+  for (const MsrmPrediction& one : predictions) io::check_output(one.file, inputs);
+  io::check_output(page_file, inputs);
+  for (const MsrmPrediction& one : predictions) io::save_text(one.file, to_csv(one));
+  io::save_text(page_file, report::to_html(page));
+  return {std::move(predictions), page_file, indented(json), report::to_terminal(page)};
+}
+
+}  // namespace assay::jobs
