@@ -1,7 +1,8 @@
 #include "assay/msrm/archive.h"
 
+#include "msrm/catalog.h"
 #include "msrm/codec.h"
-#include "msrm/r/design.h"
+#include "msrm/regularized/settings.h"
 
 namespace assay::msrm {
 namespace {
@@ -44,7 +45,7 @@ void check(const Model& model) {
     require_whole(model.settings.responses && !model.settings.responses->empty());
     names.push_back({participant, {}, model.settings.responses->front().first});
   }
-  r::complete(model.settings, names);
+  regularized::complete(model.settings, names);
   require_whole(model.settings.modality_weights && model.best_restart >= 0 &&
                 model.best_restart < std::ssize(model.restarts));
   const Index factors = model.settings.features;
@@ -58,7 +59,7 @@ void check(const Model& model) {
   }
   for (const RunPaths& run : model.training) {
     require_duration(run.run, run.grid.domain);
-    const Grid grid = r::make_grid(model.settings, run.grid.domain);
+    const Grid grid = regularized::make_grid(model.settings, run.grid.domain);
     require_whole(grid.count == run.grid.count && grid.start == run.grid.start &&
                   grid.step == run.grid.step && !run.paths.empty() &&
                   run.paths.size() == model.training[0].paths.size() &&

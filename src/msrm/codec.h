@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "assay/core/archive.h"
 #include "core/reject.h"
+#include "core/text.h"
 #include "msrm/fields.h"
 
 // Turns everything in fields.h into JSON and arrays, and back.
@@ -113,9 +113,9 @@ class Decoder {
   }
 
   void read(double& value) const {
-    const std::string* special = tagged("float");
-    value = special != nullptr ? std::strtod(special->c_str(), nullptr)
-                               : expect(json_.is_number(), "a number").get<double>();
+    const std::string* text = tagged("float");
+    const auto special = parse_number<double>(text != nullptr ? *text : std::string_view());
+    value = special ? *special : expect(json_.is_number(), "a number").get<double>();
   }
 
   void read(Interval& ends) const {
@@ -221,8 +221,9 @@ class Decoder {
   template <typename T>
   std::vector<Index> load(std::vector<T>& values) const {
     const std::string* name = tagged("array");
-    require(name != nullptr && arrays_.contains(*name) && arrays_.at(*name).type == type_name<T>(),
-            "an array of " + type_name<T>());
+    const ElementType type = element_type_of<T>();
+    require(name != nullptr && arrays_.contains(*name) && arrays_.at(*name).type == type,
+            fmt::format("an array of {}", assay::name_of(type)));
     const Array& array = arrays_.at(*name);
     double count = 1;
     for (const Index length : array.shape) count *= static_cast<double>(length);

@@ -4,9 +4,9 @@
 #include "assay/msrm/archive.h"
 #include "assay/msrm/donors.h"
 #include "cases/suite.h"
-#include "msrm/r/alternation.h"
-#include "msrm/r/band.h"
 #include "msrm/random.h"
+#include "msrm/regularized/alternation.h"
+#include "msrm/regularized/band.h"
 
 namespace assay::msrm {
 namespace {
@@ -62,20 +62,20 @@ bayesian::Settings gp_settings() {
 
 Terms test_terms(LoadingScaling scaling) {
   const Data data = test_data();
-  Settings settings = r::complete(r_settings(), data);
+  Settings settings = regularized::complete(r_settings(), data);
   settings.loading_penalty_scaling = scaling;
   Context context({});
   const Catalog catalog(data, context);
-  const Grid grid = r::make_grid(settings, catalog.domains[0]);
+  const Grid grid = regularized::make_grid(settings, catalog.domains[0]);
   EXPECT_EQ(grid.start, -4);
   EXPECT_EQ(grid.count, 13);
-  const r::Design design(settings, catalog, catalog.scalings(context), {grid}, context);
-  const r::Problem problem{settings, design, {{"a"}}, {settings, {{"a"}}, 1}};
-  r::Alternation state(problem, {{}, kGaussian}, context);
+  const regularized::Design design(settings, catalog, catalog.scalings(context), {grid}, context);
+  const regularized::Setup setup{settings, design, {{"a"}}, {settings, {{"a"}}, 1}};
+  regularized::Alternation state(setup, {{}, kGaussian}, context);
   state.set_loadings({test_loadings(0), test_loadings(1)});
   state.paths[0][0] =
       MatrixXd::NullaryExpr(2, 13, [](Index k, Index l) { return std::sin(0.5 * (l - 4) + k); });
-  return state.terms(r::Coordinates(settings, design));
+  return state.terms(regularized::Coordinates(settings, design));
 }
 
 TEST(Msrm, RegularizedObjectiveMatchesTheTestVector) {
@@ -118,7 +118,7 @@ TEST(Msrm, BandSolvesAtAwkwardSizes) {
   Random random(0);
   for (const Index size : {1, 5, 12, 13, 50}) {
     for (const Index width : {1, 2, 9, 31}) {
-      r::Band band(size, width);
+      regularized::Band band(size, width);
       for (Index j = 0; j < size; ++j) {
         for (Index i = 0; i < std::min(width, size - j); ++i)
           band.from_diagonal(j)[i] = i == 0 ? 40 : random.normal();
@@ -208,6 +208,9 @@ TEST(Msrm, SettingsNameTheirFaults) {
               ThrowsMessage<InputError>(HasSubstr("'featurs'")));
   EXPECT_THAT([] { parse_settings(R"({"responses": {"bold": {"bounds": {"lag": 3}}}})"); },
               ThrowsMessage<InputError>(HasSubstr("settings.responses.bold.bounds.lag")));
+  EXPECT_EQ(bayesian::parse_prior(R"({"lower": {"float": "-inf"}})").lower, -INFINITY);
+  EXPECT_THAT([] { bayesian::parse_prior(R"({"lower": {"float": "low"}})"); },
+              ThrowsMessage<InputError>(HasSubstr("prior.lower")));
 }
 
 }  // namespace

@@ -113,7 +113,7 @@ def test_pythons_jobs_warn_and_refuse(tmp_path):
         msrm.fit_manifest(manifest, path)
     with pytest.raises(ValueError, match="memory"):
         msrm.fit_manifest(manifest, path, memory_bytes=100)
-    with pytest.raises(ValueError, match="device 'gpu'"):
+    with pytest.raises(ValueError, match="not 'gpu'"):
         msrm.fit_manifest(manifest, path, device="gpu")
     with pytest.raises(ValueError, match="within, across or both"):
         msrm.predict_manifest(path, manifest, tmp_path / "out", source="all")

@@ -13,7 +13,7 @@ struct Stored {
   Shape shape;
 
   [[nodiscard]] gpu::Matrix from_row(Index row = 0, bool transposed = false) const {
-    return {values.data() + row, Scalar::float64, shape.rows, transposed};
+    return {values.data() + row, ElementType::float64, shape.rows, transposed};
   }
 };
 

@@ -5,7 +5,7 @@
 
 #include "core/memory.h"
 #include "core/numbers.h"
-#include "msrm/gp/layout.h"
+#include "msrm/bayesian/layout.h"
 #include "msrm/reference/convolved.h"
 
 namespace assay::msrm::reference {

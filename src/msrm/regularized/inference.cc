@@ -1,0 +1,127 @@
+#include "msrm/call.h"
+#include "msrm/regularized/alternation.h"
+
+namespace assay::msrm {
+namespace {
+
+// Time by factor, and NaN where the response does not fit.
+Series filter(const Model& model, const RunPaths& run, const std::string& participant,
+              const Kernel& kernel, Interval envelope, std::span<const double> times) {
+  check_times(times, "the query");
+  Series series{Matrix({std::ssize(times), model.settings.features}, NAN),
+                {},
+                regularized::require_support(model, run, participant)};
+  std::vector<double> kept;
+  for (const double time : times) {
+    series.valid.push_back(inside(time, envelope, series.domain, regularized::kEdgeTolerance));
+    if (series.valid.back()) kept.push_back(time);
+  }
+  const regularized::Placement placement(run.grid, kept, VectorXd::Ones(std::ssize(kept)));
+  const Matrix& path = run.paths.at(regularized::group_of(model.groups(), participant));
+  const MatrixXd signal = regularized::Convolution(placement, kernel).apply(view(path).transpose());
+  std::copy_n(signal.data(), signal.size(),
+              series.values.values.begin() +
+                  (kept.empty() ? 0 : position(series.valid, 1) * signal.rows()));
+  return series;
+}
+
+}  // namespace
+
+std::optional<Interval> supported_domain(const Model& model, const RunPaths& run,
+                                         const std::string& participant) {
+  const Settings& settings = model.settings;
+  const LatentPooling pooling = settings.latent_pooling;
+  regularized::Groups reach = model.groups();
+  if (settings.latent_strength > 0 && pooling == LatentPooling::population)
+    reach = {model.participants};
+  if (settings.latent_strength > 0 && pooling == LatentPooling::neighborhood)
+    reach = regularized::connected_groups(model.participants, settings.affinity);
+  const Index own = regularized::group_of(reach, participant);
+  Interval domain{INFINITY, -INFINITY};
+  bool supported = false;
+  for (const Source& source : run.sources) {
+    if (regularized::group_of(reach, source.participant) != own) continue;
+    supported |= !source.scored_times.empty();
+    domain = {std::min(domain[0], source.observed[0]), std::max(domain[1], source.observed[1])};
+  }
+  if (!supported) return std::nullopt;
+  return pooling == LatentPooling::components ? domain : run.grid.domain;
+}
+
+Interval regularized::require_support(const Model& model, const RunPaths& run,
+                                      const std::string& participant) {
+  if (const auto domain = supported_domain(model, run, participant)) return *domain;
+  reject(
+      "No data in run '{}' is coupled to participant '{}': see latent_strength and the "
+      "affinity.",
+      run.run, participant);
+}
+
+std::vector<double> Grid::times() const {
+  std::vector<double> all;
+  for (Index i = 0; i <= static_cast<Index>(std::ceil((domain[1] - domain[0]) / step)); ++i)
+    all.push_back(domain[0] + step * static_cast<double>(i));
+  return all;
+}
+
+std::vector<std::vector<std::string>> Model::groups() const {
+  if (settings.latent_pooling == LatentPooling::shared) return {participants};
+  const bool linked = settings.latent_pooling == LatentPooling::components;
+  return regularized::connected_groups(participants, linked ? settings.affinity : Affinity());
+}
+
+const Mapping& Model::mapping(const std::string& participant, const std::string& modality) const {
+  for (const Mapping& known : mappings) {
+    if (known.scaling.participant == participant && known.scaling.modality == modality)
+      return known;
+  }
+  reject("Nothing was fitted for {}; calibrate it first.", describe(participant, modality));
+}
+
+std::vector<RunPaths> condition(const Model& model, const Data& data, const Execution& execution) {
+  Call call(execution, "condition");
+  const Data weighted = regularized::weighted_streams(model.settings, data);
+  if (weighted.empty()) reject("No streams are left to condition on.");
+  const Catalog catalog(weighted, call.context);
+  std::vector<Scaling> scalings;
+  std::vector<Kernel> kernels;
+  Matrices loadings;
+  for (const Catalog::Pair& pair : catalog.pairs) {
+    const Mapping& mapping = model.mapping(pair.participant, pair.modality);
+    require_features(catalog.entries[pair.streams[0]].stream, mapping.loadings.shape.rows);
+    scalings.push_back(mapping.scaling);
+    kernels.push_back(mapping.kernel);
+    loadings.emplace_back(view(mapping.loadings).transpose());
+  }
+  std::vector<Grid> grids;
+  for (std::size_t run = 0; run < catalog.runs.size(); ++run) {
+    require_duration(catalog.runs[run], catalog.domains[run]);
+    grids.push_back(regularized::make_grid(model.settings, catalog.domains[run]));
+  }
+  const regularized::Design design(model.settings, catalog, scalings, grids, call.context);
+  const regularized::Setup setup{
+      model.settings, design, model.groups(), {model.settings, model.groups(), std::ssize(grids)}};
+  regularized::Alternation state(setup, std::move(kernels), call.context);
+  state.set_loadings(std::move(loadings));
+  state.update_paths();
+  return state.report();
+}
+
+Series latent(const Model& model, const RunPaths& run, const std::string& participant,
+              std::span<const double> times) {
+  return filter(model, run, participant, {}, {0, 0}, times);
+}
+
+Series predict(const Model& model, const RunPaths& run, const std::string& participant,
+               const std::string& modality, std::span<const double> times) {
+  const Mapping& mapping = model.mapping(participant, modality);
+  Series series = filter(model, run, participant, mapping.kernel,
+                         regularized::edge_envelope(model.settings, modality), times);
+  MatrixXd values = view(series.values).lazyProduct(view(mapping.loadings).transpose()) *
+                    view(mapping.scaling.scale).asDiagonal();
+  values.rowwise() += view(mapping.scaling.mean).transpose();
+  series.values = to_matrix(values);
+  return series;
+}
+
+}  // namespace assay::msrm
