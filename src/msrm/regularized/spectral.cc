@@ -7,8 +7,8 @@ namespace assay::msrm::regularized {
 namespace {
 
 constexpr Index kSpareVectors = 8;
-constexpr Index kMostIterations = 40;
-constexpr double kTolerance = 1e-9;
+constexpr Index kMostSubspaceSteps = 40;
+constexpr double kSubspaceTolerance = 1e-9;
 constexpr double kLeastPower = 1e-14;
 
 // The matrix with a row for each node of each run and a column for each feature, never formed.
@@ -103,14 +103,15 @@ std::optional<Matrices> spectral_paths(const Design& design,
   MatrixXd image = Random(0).normals(size, std::min(size, factors + kSpareVectors));
   MatrixXd leading;
   VectorXd powers;
-  for (Index i = 0; i < kMostIterations; ++i) {
+  for (Index i = 0; i < kMostSubspaceSteps; ++i) {
     const MatrixXd basis = orthonormal_basis(image);
     image = matrix.gram_times(basis, context);
     const auto [values, vectors] = symmetric_spectrum(cpu::inner_products(basis, image));
     const MatrixXd top = vectors.rightCols(factors).rowwise().reverse();
     powers = values.tail(factors).reverse();
     leading = cpu::product(basis, top);
-    if ((cpu::product(image, top) - leading * powers.asDiagonal()).norm() <= kTolerance * powers[0])
+    if ((cpu::product(image, top) - leading * powers.asDiagonal()).norm() <=
+        kSubspaceTolerance * powers[0])
       break;
   }
   if (!(powers[factors - 1] > kLeastPower * powers[0])) return std::nullopt;
