@@ -1,36 +1,49 @@
 #include <fmt/core.h>
 
-#include "arguments.h"
 #include "assay/jobs/msrm.h"
 #include "commands.h"
+#include "core/execution_fields.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-void run_msrm_fit(const Arguments& arguments) {
-  jobs::MsrmFitJob job{arguments.text("manifest"), arguments.text("--output"),
-                       arguments.execution()};
-  job.execution.device = parse_device(arguments.text("--device", "auto"));
-  const jobs::MsrmFitOutcome outcome = jobs::run(job);
+struct MsrmFitRequest {
+  std::string manifest;
+  std::string output;
+  Execution execution{.progress = show_progress};
+  bool json = false;
+};
+
+Fields msrm_fit_options(MsrmFitRequest& request) {
+  Field device = device_field(request.execution);
+  device.about.meaning = "The backend: cpu, cuda, or auto, which is the CPU";
+  return join(
+      {{declare(request.manifest, {.meaning = "JSON that lists the streams and the settings",
+                                   .usage = "manifest FILE",
+                                   .required = true}),
+        declare(request.output, {.meaning = "The model; an HTML report goes beside it",
+                                 .usage = "-o,--output MODEL.h5",
+                                 .required = true}),
+        device},
+       resource_fields(request.execution),
+       {json_switch(request.json)}});
+}
+
+void run_msrm_fit(MsrmFitRequest& request) {
+  const jobs::MsrmFitOutcome outcome =
+      jobs::run(jobs::MsrmFitJob{request.manifest, request.output, request.execution});
   for (const std::string& warning : outcome.warnings) print_warning(warning);
-  if (arguments.has("--json")) return print_result(outcome.json + "\n");
+  if (request.json) return print_result(outcome.json + "\n");
   print_result(outcome.text + "\n");
-  print_row("Saved", fmt::format("{}, {}", job.output.string(), outcome.report.string()));
+  print_row("Saved", fmt::format("{}, {}", request.output, outcome.report.string()));
 }
 
 }  // namespace
 
 Command msrm_fit_command() {
-  return {"fit",
-          "Fit the model that a manifest describes.",
-          {{"manifest", "FILE", "JSON that lists the streams and the settings", true},
-           {"-o,--output", "MODEL.h5", "The model; an HTML report goes beside it", true},
-           {"--device", "auto|cpu|cuda", "auto is the CPU"},
-           {"--threads", "N", "Default: one for each core"},
-           {"--memory", "SIZE", "Refuse a job that needs more, such as 8G; default: what is free"},
-           {"--json", "", "Print one JSON object instead of the table"}},
-          run_msrm_fit};
+  return make_command("fit", "Fit the model that a manifest describes.", msrm_fit_options,
+                      run_msrm_fit);
 }
 
 }  // namespace assay::cli

@@ -1,49 +1,66 @@
-#include "arguments.h"
 #include "assay/jobs/msrm.h"
 #include "commands.h"
+#include "core/execution_fields.h"
 #include "core/reject.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-msrm::Target parse_target(const std::string& text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string::npos) reject("--target takes PARTICIPANT:MODALITY, not '{}'.", text);
-  return {text.substr(0, colon), text.substr(colon + 1)};
+struct MsrmPredictRequest {
+  std::string model;
+  std::string manifest;
+  std::string folder;
+  std::vector<std::string> targets;
+  std::string source = "both";
+  std::optional<double> step_s;
+  Execution execution{.progress = show_progress};
+  bool json = false;
+};
+
+Fields msrm_predict_options(MsrmPredictRequest& request) {
+  return join(
+      {{declare(request.model, {.meaning = "A model from `assay msrm fit`, or saved from Python",
+                                .usage = "model FILE",
+                                .required = true}),
+        declare(request.manifest, {.meaning = "Its streams are used, and its settings are not",
+                                   .usage = "manifest FILE",
+                                   .required = true}),
+        declare(request.folder, {.meaning = "Write a CSV file of each result there, and a report",
+                                 .usage = "-o,--output FOLDER",
+                                 .required = true}),
+        option(request.targets, "--target PARTICIPANT:MODALITY", "Leave this out and predict it"),
+        option(request.source, "--source within|across|both",
+               "Predict from the participant's other modalities, the other participants, or both"),
+        option(request.step_s, "--step SECONDS",
+               "The spacing of a result that has no times of its own; by default, latent_dt or 1")},
+       resource_fields(request.execution),
+       {json_switch(request.json)}});
 }
 
-void run_msrm_predict(const Arguments& arguments) {
-  jobs::MsrmPredictJob job{
-      .model = arguments.text("model"),
-      .manifest = arguments.text("manifest"),
-      .folder = arguments.text("--output"),
-      .donors = {.source = msrm::parse_donor_source(arguments.text("--source", "both"))},
-      .step_s = arguments.number("--step"),
-      .execution = arguments.execution()};
-  for (const std::string& text : arguments.all("--target"))
-    job.donors.targets.insert(parse_target(text));
-  const jobs::MsrmPredictOutcome outcome = jobs::run(job);
-  print_result(arguments.has("--json") ? outcome.json + "\n" : outcome.text);
+msrm::Donors parse_donors(const MsrmPredictRequest& request) {
+  msrm::Donors donors{.source = msrm::parse_donor_source(request.source)};
+  for (const std::string& text : request.targets) {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string::npos) reject("--target takes PARTICIPANT:MODALITY, not '{}'.", text);
+    donors.targets.insert({text.substr(0, colon), text.substr(colon + 1)});
+  }
+  return donors;
+}
+
+void run_msrm_predict(MsrmPredictRequest& request) {
+  const jobs::MsrmPredictOutcome outcome =
+      jobs::run(jobs::MsrmPredictJob{request.model, request.manifest, request.folder,
+                                     parse_donors(request), request.step_s, request.execution});
+  print_result(request.json ? outcome.json + "\n" : outcome.text);
 }
 
 }  // namespace
 
 Command msrm_predict_command() {
-  return {"predict",
-          "Predict streams, or infer the shared path, in the runs that a manifest lists.",
-          {{"model", "FILE", "From `assay msrm fit`, or saved from Python", true},
-           {"manifest", "FILE", "Its streams are used, and its settings are not", true},
-           {"-o,--output", "FOLDER", "For a CSV file of each result, and a report", true},
-           {"--target", "PARTICIPANT:MODALITY", "Leave this out and predict it; may be repeated",
-            false, true},
-           {"--source", "within|across|both",
-            "The target's own other modalities, the others', or both (default)"},
-           {"--step", "SECONDS", "For what has no times of its own; default: latent_dt, or 1"},
-           {"--threads", "N", "Default: one for each core"},
-           {"--memory", "SIZE", "Refuse a job that needs more, such as 8G; default: what is free"},
-           {"--json", "", "Print one JSON object instead of the table"}},
-          run_msrm_predict};
+  return make_command(
+      "predict", "Predict streams, or infer the shared path, in the runs that a manifest lists.",
+      msrm_predict_options, run_msrm_predict);
 }
 
 }  // namespace assay::cli

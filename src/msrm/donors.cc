@@ -1,16 +1,11 @@
 #include "assay/msrm/donors.h"
 
-#include <algorithm>
-
-#include "core/reject.h"
+#include "core/fields.h"
 
 namespace assay::msrm {
 
 DonorSource parse_donor_source(std::string_view name) {
-  const auto index = std::ranges::find(kDonorSources, name) - kDonorSources.begin();
-  if (index == std::ssize(kDonorSources))
-    reject("The source must be within, across or both, not '{}'.", name);
-  return static_cast<DonorSource>(index);
+  return static_cast<DonorSource>(find_choice("source", kDonorSources, name));
 }
 
 bool Donors::draws_on(const std::string& participant, const std::string& predicted) const {

@@ -8,6 +8,7 @@
 #include "assay/io/load.h"
 #include "assay/io/table.h"
 #include "assay/jobs/msrm.h"
+#include "core/fields.h"
 #include "core/reject.h"
 
 namespace assay::jobs {
@@ -143,10 +144,8 @@ Json parse_manifest(const std::filesystem::path& path) {
 }
 
 MsrmManifest::Kind parse_kind(const std::string& name) {
-  if (name == "r") return MsrmManifest::Kind::r;
-  if (name == "map") return MsrmManifest::Kind::map;
-  if (name == "posterior") return MsrmManifest::Kind::posterior;
-  reject("The model must be r, map or posterior, not '{}'.", name);
+  constexpr std::array<std::string_view, 3> kNames{"r", "map", "posterior"};
+  return static_cast<MsrmManifest::Kind>(find_choice("model", kNames, name));
 }
 
 }  // namespace
