@@ -8,10 +8,8 @@
 #include <vector>
 
 #include "core/context.h"
-#include "ssb/stem.h"
-#include "stem/clean/clean.h"
-#include "stem/optics/aperture.h"
-#include "stem/optics/model.h"
+#include "ssb/geometry.h"
+#include "ssb/samples.h"
 
 // The kernels that each backend provides. G(k, q) is the DFT over the scan of disk pixel k's image,
 // scaled so that its mean over k at q = 0 is one. No kernel's value at q = 0 is used.
@@ -22,55 +20,6 @@ inline constexpr double kSmallestOverlap = 1e-3;
 
 // A sample whose D is below this has no agreement.
 inline constexpr double kSmallestNorm = 1e-6;
-
-// Detector pixels in aperture radii, in the detector's own axes.
-struct Pixels {
-  std::vector<Vector2> positions;
-  Aperture aperture;
-
-  [[nodiscard]] double sum_aperture(int power) const;
-};
-
-struct Geometry {
-  Shape scan;
-  Eigen::Matrix2d frequency_steps;  // of the scan's DFT, in aperture radii; a column for each axis
-  Pixels pixels;
-
-  // `steps` is the scan matrix times the aperture's radius.
-  Geometry(const CleanScan& clean, const Eigen::Matrix2d& steps,
-           std::shared_ptr<const MeasuredAperture> measured = {});
-
-  [[nodiscard]] Vector2 frequency(const Vector2& bins) const { return frequency_steps * bins; }
-
-  // The most bins along an axis that a frequency of unit length can have.
-  [[nodiscard]] double bins_per_radius(int axis) const;
-
-  // Every n-th pixel, for the work that needs only a fair share of them.
-  [[nodiscard]] std::vector<Index> spread_pixels(Index at_least) const;
-  [[nodiscard]] std::vector<Index> all_pixels() const {
-    return spread_pixels(std::ssize(pixels.positions));
-  }
-};
-
-// An index of the half spectrum: any row, and a column up to half the scan's.
-struct Bin {
-  Index row;
-  Index column;
-
-  auto operator<=>(const Bin&) const = default;
-};
-
-// G over the pixels at one frequency.
-struct Sample {
-  Vector2 frequency;
-  std::shared_ptr<const Eigen::VectorXcd> values;
-  double power = 0;  // less what flicker and descan would explain
-};
-
-struct Samples {
-  Pixels pixels;
-  std::vector<Sample> list;
-};
 
 // S = sum over q of |N|^2 / D, with N = sum over k of G conj(Gamma) and D = that of |Gamma|^2.
 struct Agreement {
@@ -118,14 +67,6 @@ enum class Weight {
 struct PhaseMoments {
   Image<double> mean;
   Image<double> mean_square;
-};
-
-// The detector's pixels as cells of a square that is quick to transform.
-struct PixelGrid {
-  explicit PixelGrid(const Pixels& pixels);
-
-  Shape shape;
-  std::vector<Index> cells;
 };
 
 // The kernels that take one frequency at a time, for one model. Any thread may call them.

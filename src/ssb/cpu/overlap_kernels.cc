@@ -2,6 +2,7 @@
 
 #include "core/fft.h"
 #include "ssb/cpu/sample_kernels.h"
+#include "ssb/pixel_grid.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/cpu/overlap_kernels.cc"
@@ -71,9 +72,9 @@ HWY_EXPORT(add_sideband);
 HWY_EXPORT(inner_product);
 HWY_EXPORT(divide_and_sum);
 
-class Kernels final : public OverlapKernels {
+class AtOneFrequency final : public OverlapKernels {
  public:
-  Kernels(const Pixels& pixels, const Model& model)
+  AtOneFrequency(const Pixels& pixels, const Model& model)
       : pixels_(pixels, model),
         model_(model),
         chi_(to_polynomial(model.coefficients)),
@@ -157,7 +158,7 @@ class Kernels final : public OverlapKernels {
 }  // namespace
 
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model) {
-  return std::make_unique<Kernels>(pixels, model);
+  return std::make_unique<AtOneFrequency>(pixels, model);
 }
 
 }  // namespace assay::ssb::cpu

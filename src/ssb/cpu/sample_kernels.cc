@@ -12,9 +12,9 @@ Eigen::ArrayXf padded_zeros(Index count) {
   return Eigen::ArrayXf::Zero(round_up(count, kMaxLanes));
 }
 
-class Kernels final : public SampleKernels {
+class OnSamples final : public SampleKernels {
  public:
-  Kernels(Context& context, const Samples& samples) : context_(context), pixels_(samples.pixels) {
+  OnSamples(Context& context, const Samples& samples) : context_(context), pixels_(samples.pixels) {
     const Index count = std::ssize(pixels_.positions);
     for (const Sample& sample : samples.list) {
       PackedSample packed{sample.frequency, padded_zeros(count), padded_zeros(count)};
@@ -60,7 +60,7 @@ TurnedPixels::TurnedPixels(const Pixels& pixels, const Model& model)
 }
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples) {
-  return std::make_unique<Kernels>(context, samples);
+  return std::make_unique<OnSamples>(context, samples);
 }
 
 }  // namespace assay::ssb::cpu

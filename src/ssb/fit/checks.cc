@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/numbers.h"
-#include "ssb/fit/samples.h"
 
 namespace assay::ssb {
 namespace {

@@ -176,12 +176,6 @@ std::vector<Model> orientations(const Constraints& constraints) {
 
 }  // namespace
 
-double reach_of(const Samples& samples) {
-  double reach = 0;
-  for (const Sample& sample : samples.list) reach = std::max(reach, sample.frequency.norm());
-  return reach;
-}
-
 std::vector<Model> search_grid(Context& context, const Backend& backend, const Samples& samples,
                                const Constraints& constraints) {
   const Grid grid(samples, constraints);

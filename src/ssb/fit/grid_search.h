@@ -12,7 +12,4 @@ namespace assay::ssb {
 std::vector<Model> search_grid(Context& context, const Backend& backend, const Samples& samples,
                                const Constraints& constraints);
 
-// The largest |q| among the samples.
-double reach_of(const Samples& samples);
-
 }  // namespace assay::ssb

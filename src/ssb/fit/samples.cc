@@ -9,11 +9,6 @@ namespace assay::ssb {
 namespace {
 
 constexpr Index kRankingPixels = 700;
-constexpr double kRimWidth_px = 3;
-
-bool near_rim(const Pixels& pixels, Index i) {
-  return pixels.positions[i].norm() >= std::max(0.5, 1 - kRimWidth_px * pixels.aperture.width);
-}
 
 // An orthonormal basis over `pixels`: first the mean pattern, which is what flicker looks like,
 // then its two gradients, which are what descan looks like.
@@ -45,7 +40,7 @@ PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geom
   scan.store.leave_room("ranking the frequencies", ranking_bytes(geometry.scan, threads));
   std::vector<Index> pixels = geometry.spread_pixels(kRankingPixels);
   // Interpolating descan away blurs the rim by an amount that varies across the scan.
-  const auto on_rim = [&](Index i) { return near_rim(geometry.pixels, i); };
+  const auto on_rim = [&](Index i) { return geometry.pixels.near_rim(i); };
   if (scan.descan.active() && !std::ranges::all_of(pixels, on_rim)) std::erase_if(pixels, on_rim);
   return {backend.residual_power(pixels, nuisance_basis(scan, pixels)), geometry.scan,
           std::max<Index>(1, std::ssize(pixels) - 3)};
@@ -104,29 +99,6 @@ Samples Sampler::draw(std::span<const Choice> choices) const {
                             std::make_shared<Eigen::VectorXcd>(std::move(values)), power});
   }
   return samples;
-}
-
-Samples alternate(const Samples& samples, std::size_t first) {
-  Samples half{samples.pixels, {}};
-  for (std::size_t i = first; i < samples.list.size(); i += 2) half.list.push_back(samples.list[i]);
-  return half;
-}
-
-Samples interior(const Samples& samples) {
-  Samples inner{{{}, samples.pixels.aperture}, {}};
-  std::vector<Index> kept;
-  for (Index i = 0; i < std::ssize(samples.pixels.positions); ++i) {
-    if (near_rim(samples.pixels, i)) continue;
-    kept.push_back(i);
-    inner.pixels.positions.push_back(samples.pixels.positions[i]);
-  }
-  if (kept.empty()) return inner;
-  for (const Sample& sample : samples.list) {
-    auto values = std::make_shared<Eigen::VectorXcd>((*sample.values)(kept));
-    values->array() -= values->mean();
-    inner.list.push_back({sample.frequency, values, values->squaredNorm()});
-  }
-  return inner;
 }
 
 }  // namespace assay::ssb

@@ -29,10 +29,4 @@ class Sampler {
   PowerMap map_;
 };
 
-// Every other sample, from `first`.
-Samples alternate(const Samples& samples, std::size_t first);
-
-// The samples on the pixels clear of the rim, where descan leaves no trace, less their mean.
-Samples interior(const Samples& samples);
-
 }  // namespace assay::ssb

@@ -1,12 +1,13 @@
 #include "core/fft.h"
+#include "ssb/pixel_grid.h"
 #include "ssb/reference/overlap.h"
 
 namespace assay::ssb::reference {
 namespace {
 
-class Kernels final : public OverlapKernels {
+class AtOneFrequency final : public OverlapKernels {
  public:
-  Kernels(const Pixels& pixels, Model model)
+  AtOneFrequency(const Pixels& pixels, Model model)
       : pixels_(pixels),
         model_(std::move(model)),
         grid_(pixels),
@@ -62,7 +63,7 @@ class Kernels final : public OverlapKernels {
 }  // namespace
 
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model) {
-  return std::make_unique<Kernels>(pixels, model);
+  return std::make_unique<AtOneFrequency>(pixels, model);
 }
 
 }  // namespace assay::ssb::reference

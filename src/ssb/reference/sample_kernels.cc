@@ -3,9 +3,9 @@
 namespace assay::ssb::reference {
 namespace {
 
-class Kernels final : public SampleKernels {
+class OnSamples final : public SampleKernels {
  public:
-  Kernels(Context& context, Samples samples) : context_(context), samples_(std::move(samples)) {}
+  OnSamples(Context& context, Samples samples) : context_(context), samples_(std::move(samples)) {}
 
   [[nodiscard]] Agreement agreement(const Model& model) const override {
     Agreement result;
@@ -117,7 +117,7 @@ class Kernels final : public SampleKernels {
 }  // namespace
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples) {
-  return std::make_unique<Kernels>(context, samples);
+  return std::make_unique<OnSamples>(context, samples);
 }
 
 }  // namespace assay::ssb::reference
