@@ -6,71 +6,60 @@
 namespace assay::ssb {
 namespace {
 
-// The box's reach each way from its centre.
-constexpr double kDefocus_nm = 30;
-constexpr double kAstigmatism_nm = 20;
-constexpr double kHigherOrders = 20;  // radians at the aperture's edge
-constexpr double kTilt_mrad = 25;
-constexpr double kDepth_nm = 29;
-constexpr double kThinnest_nm = 2;
-
 constexpr std::size_t kStarts = 8;
+constexpr double kAlikeWavefronts = 0.25;  // radians rms
 
-// The coefficients, and then the depth and tilt if they are fitted.
+// The bounds of the parameters that the search moves, as a unit cube.
 class Box {
  public:
   Box(const Constraints& constraints, const Model& centre)
       : constraints_(constraints), centre_(centre) {
-    const Units& units = constraints.units();
-    const double nm = units.radians_per_nm(1);
-    Eigen::VectorXd reach = Eigen::VectorXd::Constant(kCoefficients + 3, kHigherOrders);
-    reach.head<3>() << kDefocus_nm * nm, kAstigmatism_nm * nm, kAstigmatism_nm * nm;
-    reach.tail<3>() << kDepth_nm * nm, Vector2::Constant(kTilt_mrad / units.semiangle_mrad());
-    low_ = coordinates(centre) - reach;
-    low_[kCoefficients] = std::max(low_[kCoefficients], kThinnest_nm * nm);
-    width_ = 2 * reach;
+    const Values values = values_of(centre);
+    const Scope scope{kHighestOrder, constraints.options().tilt};
+    for (const Parameter& row : parameters()) {
+      const double reach = row.bound(&Bounds::reach, constraints.units());
+      if (reach == 0 || !scope.includes(row)) continue;
+      for (int index = row.index; index < row.index + row.size(); ++index) {
+        const double start = row.signless ? std::abs(values[index]) : values[index];
+        const double low = std::max(start - reach, row.bound(&Bounds::lowest, constraints.units()));
+        sides_.push_back({index, low, 2 * reach});
+        middle_.push_back(std::clamp((start - low) / (2 * reach), 0.0, 1.0));
+      }
+    }
   }
 
-  [[nodiscard]] Index dimensions() const {
-    return kCoefficients + (constraints_.options().tilt ? 3 : 0);
-  }
-
-  [[nodiscard]] std::vector<double> middle() const {
-    const Eigen::VectorXd point =
-        (coordinates(centre_) - low_).cwiseQuotient(width_).cwiseMax(0).cwiseMin(1);
-    return {point.data(), point.data() + dimensions()};
-  }
+  [[nodiscard]] Index dimensions() const { return std::ssize(sides_); }
+  [[nodiscard]] const std::vector<double>& middle() const { return middle_; }
 
   // With the given values in place of the point's.
   [[nodiscard]] Model at(const std::vector<double>& point) const {
-    const auto value = [&](Index i) { return low_[i] + width_[i] * point[i]; };
-    Model model = centre_;
-    for (Index i = 0; i < kCoefficients; ++i) model.coefficients[i] = value(i);
-    if (dimensions() > kCoefficients) {
-      model.depth = value(kCoefficients);
-      model.tilt = {value(kCoefficients + 1), value(kCoefficients + 2)};
-    }
-    const Eigen::VectorXd free = constraints_.parameters(model, kHighestOrder);
-    return constraints_.apply(free, model.transposed, kHighestOrder).model;
+    Values values = values_of(centre_);
+    for (Index i = 0; i < dimensions(); ++i)
+      values[sides_[i].index] = sides_[i].low + sides_[i].width * point[i];
+    const FreeNumbers free(constraints_, with_values(centre_, values), kHighestOrder);
+    return free.at(free.origin()).model;
   }
 
  private:
-  static Eigen::VectorXd coordinates(const Model& model) {
-    Eigen::VectorXd all(kCoefficients + 3);
-    all << model.coefficients, std::abs(model.depth), model.tilt;
-    return all;
-  }
+  struct Side {
+    int index;
+    double low;
+    double width;
+  };
 
   const Constraints& constraints_;
   Model centre_;
-  Eigen::VectorXd low_;
-  Eigen::VectorXd width_;
+  std::vector<Side> sides_;
+  std::vector<double> middle_;
 };
 
 bool alike(const Model& a, const Model& b, const Units& units) {
-  return wavefront_rms(a.coefficients - b.coefficients) < 0.25 &&
-         (a.tilt - b.tilt).cwiseAbs().maxCoeff() * units.semiangle_mrad() < 0.5 &&
-         std::abs(a.depth - b.depth) < units.radians_per_nm(1);
+  const Values apart = values_of(a) - values_of(b);
+  for (const Parameter& row : parameters()) {
+    const double resolution = row.bound(&Bounds::resolution, units);
+    if (resolution > 0 && pair_of(row, apart).norm() >= resolution) return false;
+  }
+  return wavefront_rms(a.coefficients - b.coefficients) < kAlikeWavefronts;
 }
 
 }  // namespace
@@ -80,14 +69,14 @@ std::vector<Solution> run_trials(const Context& context, const SampleKernels& ke
                                  LogDensities* densities) {
   const SearchOptions& options = constraints.options();
   const Box box(constraints, centre);
-  Tpe sampler(box.dimensions(), options.seed, densities);
+  Tpe proposer(box.dimensions(), options.seed, densities);
   std::vector<Solution> trials;
   for (int i = 0; i < options.trials; ++i) {
     context.poll(static_cast<double>(i) / options.trials);
-    const std::vector<double> point = i == 0 ? box.middle() : sampler.propose();
+    const std::vector<double> point = i == 0 ? box.middle() : proposer.propose();
     const Model model = i == 0 ? centre : box.at(point);
     trials.push_back({model, kernels.agreement(model).total});
-    sampler.record(point, trials.back().agreement);
+    proposer.record(point, trials.back().agreement);
   }
   return trials;
 }

@@ -18,10 +18,9 @@ double signal_score(const Backend& backend, const Samples& held_out, const Model
   const Samples inner = interior(held_out);
   const auto kernels = backend.prepare(inner);
   const double aligned = kernels->agreement(model).total;
-  const double turned = kernels
-                            ->agreement({model.coefficients, model.rotation + kPi / 2,
-                                         model.transposed, model.depth, model.tilt})
-                            .total;
+  Model across = model;
+  across.rotation += kPi / 2;
+  const double turned = kernels->agreement(across).total;
   if (!(aligned > 0)) return 0;
   const double scale = std::sqrt(static_cast<double>(inner.list.size()) / 2);
   const double score = std::min(kLargestScore, (aligned / turned - 1) * scale);

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <array>
 #include <optional>
-#include <vector>
 
 #include "ssb/stem.h"
-#include "stem/optics/model.h"
+#include "stem/optics/parameters.h"
 
 namespace assay::ssb {
+
+// How far one row of the table of parameters may move.
+struct Hold {
+  // A row of one number has only a magnitude.
+  enum class Freedom { none, magnitude, azimuth, all };
+
+  Freedom freedom;
+  Vector2 direction;  // if that was given
+  double magnitude;   // likewise
+};
 
 // What the user has fixed, and so which numbers a fit may move.
 class Constraints {
@@ -21,8 +31,13 @@ class Constraints {
 
   [[nodiscard]] const SearchOptions& options() const { return options_; }
   [[nodiscard]] const Units& units() const { return units_; }
-  [[nodiscard]] bool holds(const Term& term, int order = kHighestOrder) const {
-    return freedom(term, order) == Freedom::none;
+  [[nodiscard]] bool searching() const { return options_.search != Search::none; }
+  [[nodiscard]] int top_order() const;
+
+  [[nodiscard]] bool is_given(Index index) const { return values_.at(index).has_value(); }
+  [[nodiscard]] Hold hold(const Parameter& row, const Scope& scope = {}) const;
+  [[nodiscard]] bool holds(const Parameter& row, const Scope& scope = {}) const {
+    return hold(row, scope).freedom == Hold::Freedom::none;
   }
 
   // Whether the model 180 degrees away is allowed whenever a model is, and whether this one's is.
@@ -32,29 +47,16 @@ class Constraints {
   // Whether a defocus coefficient is within `margin` of the range that was given.
   [[nodiscard]] bool admits(double defocus, double margin = 0) const;
 
-  // The numbers that a fit through `order` moves, as they stand in `model`. The depth and tilt
-  // are among them unless it is thin.
-  [[nodiscard]] Eigen::VectorXd parameters(const Model& model, int order) const;
-
-  struct Point {
-    Model model;
-    Eigen::Matrix<double, kParameters, Eigen::Dynamic> jacobian;
-  };
-  [[nodiscard]] Point apply(const Eigen::VectorXd& parameters, bool transposed, int order) const;
-
   // In public units, with every given value exactly as it was given.
   [[nodiscard]] Optics report(const Model& model) const;
 
  private:
-  enum class Freedom { none, magnitude, azimuth, all };
-
-  [[nodiscard]] Freedom freedom(const Term& term, int order = kHighestOrder) const;
-  [[nodiscard]] Vector2 given_direction(const Term& term) const;
-  [[nodiscard]] double given_magnitude(const Term& term) const;
+  // `optics`, with the given values in place of its own.
+  [[nodiscard]] Optics overruled(const Optics& optics) const;
 
   SearchOptions options_;
   Units units_;
-  std::array<std::optional<double>, kCoefficients> values_;
+  std::array<std::optional<double>, kParameters> values_;  // in public units
   Model given_;
   Model known_;
 };

@@ -293,12 +293,12 @@ class Fitter {
   }
 
   void note_trial(const Optics& optics, double agreement) {
-    for (const std::string_view name : Aberrations::kNames) {
-      fit_.trials[std::string(name)].push_back(optics.aberrations[name]);
+    const Values values = values_of(optics);
+    for (const Parameter& row : parameters()) {
+      if (row.bounds.reach == 0) continue;
+      for (int i = 0; i < row.size(); ++i)
+        fit_.trials[std::string(row.names.at(i))].push_back(values[row.index + i]);
     }
-    fit_.trials["tilt_row_mrad"].push_back(optics.tilt_mrad[0]);
-    fit_.trials["tilt_column_mrad"].push_back(optics.tilt_mrad[1]);
-    fit_.trials["depth_spread_nm"].push_back(optics.depth_spread_nm);
     fit_.trials["agreement"].push_back(agreement);
   }
 
@@ -351,8 +351,8 @@ class Fitter {
           order));
     }
     // Terms that cannot be told from zero would only add their noise.
-    const Index added = constraints_.parameters(full.model, order).size() -
-                        constraints_.parameters(full.model, 1).size();
+    const Index added = FreeNumbers(constraints_, full.model, order).count() -
+                        FreeNumbers(constraints_, full.model, 1).count();
     const bool needed = order > 1 && gain_is_significant(full.agreement - first_order.agreement,
                                                          added, noise_floor_);
     if (needed) fitted_order_ = order;

@@ -33,14 +33,14 @@ class Grid {
       : samples_(samples),
         constraints_(constraints),
         pitch_(kPitchTimesReach / reach_of(samples)),
-        defocus_free_(!constraints.holds(kTerms[0])),
+        defocus_free_(!constraints.holds(parameter_named("C10_nm"))),
         known_defocus_(constraints.known().coefficients[0] / pitch_),
         twist_per_defocus_(constraints.options().rotation_deg ? 0 : kRotationStep / 2) {
     // Defocus puts fringes across the disk; the detector samples them up to half a turn a pixel.
     const double sampled = kPi / (2 * kPitchTimesReach * samples.pixels.aperture.width);
     defocus_ = round_up(defocus_free_ ? std::lround(sampled) : 1, kRun / 2);
     twist_ = twist_at(static_cast<double>(defocus_) + std::abs(known_defocus_));
-    const Index reach = constraints.holds(kTerms[1]) ? 0 : kAstigmatismShift;
+    const Index reach = constraints.holds(parameter_named("C12_nm")) ? 0 : kAstigmatismShift;
     for (Index a = -reach; a <= reach; ++a) {
       for (Index b = -reach; b <= reach; ++b) {
         if (point(a, b).norm() <= kAstigmatismPitches) astigmatisms_.push_back(point(a, b));
@@ -166,9 +166,9 @@ std::vector<Model> orientations(const Constraints& constraints) {
   for (const bool transposed : {false, true}) {
     if (options.transposed.value_or(transposed) != transposed) continue;
     for (Index step = 0; step < steps; ++step) {
-      const Model& known = constraints.known();
-      models.push_back({known.coefficients,
-                        known.rotation + kRotationStep * static_cast<double>(step), transposed});
+      Model& model = models.emplace_back(constraints.known());
+      model.rotation += kRotationStep * static_cast<double>(step);
+      model.transposed = transposed;
     }
   }
   return models;

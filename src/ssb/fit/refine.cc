@@ -89,7 +89,7 @@ Refiner::Refiner(const Backend& backend, Samples samples, const Constraints& con
       constraints_(constraints),
       kernels_(backend.prepare(samples_)) {}
 
-Eigen::MatrixXd Refiner::whitening_at(const Constraints::Point& point,
+Eigen::MatrixXd Refiner::whitening_at(const FreeNumbers::Point& point,
                                       const Agreement& agreement) const {
   Eigen::MatrixXd curvature = point.jacobian.transpose() *
                               estimate_curvature(samples_, point.model, agreement) * point.jacobian;
@@ -100,8 +100,9 @@ Eigen::MatrixXd Refiner::whitening_at(const Constraints::Point& point,
 
 std::optional<Refiner::Covariance> Refiner::covariance(const Model& model, int order,
                                                        double noise_floor) const {
-  const Eigen::VectorXd origin = constraints_.parameters(model, order);
-  const Constraints::Point peak = constraints_.apply(origin, model.transposed, order);
+  const FreeNumbers free(constraints_, model, order);
+  const Eigen::VectorXd& origin = free.origin();
+  const FreeNumbers::Point peak = free.at(origin);
   const Agreement at_peak = kernels_->agreement(peak.model);
   const double signal = at_peak.total - noise_floor * static_cast<double>(samples_.list.size());
   if (origin.size() == 0 || !(signal > 0)) return std::nullopt;
@@ -110,10 +111,10 @@ std::optional<Refiner::Covariance> Refiner::covariance(const Model& model, int o
   const Eigen::MatrixXd whitening = whitening_at(peak, at_peak);
   const Eigen::VectorXd slope = peak.jacobian.transpose() * at_peak.gradient;
   Eigen::MatrixXd hessian(origin.size(), origin.size());
-  std::vector<Constraints::Point> moved;
+  std::vector<FreeNumbers::Point> moved;
   std::vector<Model> models;
   for (Index i = 0; i < origin.size(); ++i) {
-    moved.push_back(constraints_.apply(origin + kStep * whitening.col(i), model.transposed, order));
+    moved.push_back(free.at(origin + kStep * whitening.col(i)));
     models.push_back(moved.back().model);
   }
   const std::vector<Agreement> nearby = kernels_->agreements(models);
@@ -138,15 +139,16 @@ std::optional<Refiner::Covariance> Refiner::covariance(const Model& model, int o
 }
 
 Solution Refiner::refine(const Model& start, int order, double tolerance) const {
-  const Eigen::VectorXd origin = constraints_.parameters(start, order);
-  const Constraints::Point first = constraints_.apply(origin, start.transposed, order);
+  const FreeNumbers free(constraints_, start, order);
+  const Eigen::VectorXd& origin = free.origin();
+  const FreeNumbers::Point first = free.at(origin);
   const Agreement initial = kernels_->agreement(first.model);
   Solution best{first.model, initial.total};
   if (origin.size() == 0 || !(initial.total > 0)) return best;
 
   const Eigen::MatrixXd whitening = whitening_at(first, initial);
 
-  const auto score = [&](const Constraints::Point& point, const Agreement& agreement) {
+  const auto score = [&](const FreeNumbers::Point& point, const Agreement& agreement) {
     if (agreement.total > best.agreement) best = {point.model, agreement.total};
     const Eigen::VectorXd by_parameter = point.jacobian.transpose() * agreement.gradient;
     return Evaluation{-agreement.total / initial.total,
@@ -154,7 +156,7 @@ Solution Refiner::refine(const Model& start, int order, double tolerance) const 
   };
   minimize(
       [&](const Eigen::VectorXd& step) {
-        const auto point = constraints_.apply(origin + whitening * step, start.transposed, order);
+        const auto point = free.at(origin + whitening * step);
         return score(point, kernels_->agreement(point.model));
       },
       score(first, initial), tolerance);

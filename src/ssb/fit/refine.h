@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "ssb/backend.h"
-#include "ssb/fit/constraints.h"
+#include "ssb/fit/free_numbers.h"
 
 namespace assay::ssb {
 
@@ -33,7 +33,7 @@ class Refiner {
 
  private:
   // Steps of the free parameters, each of which loses about half of the agreement.
-  [[nodiscard]] Eigen::MatrixXd whitening_at(const Constraints::Point& point,
+  [[nodiscard]] Eigen::MatrixXd whitening_at(const FreeNumbers::Point& point,
                                              const Agreement& agreement) const;
 
   Samples samples_;

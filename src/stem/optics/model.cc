@@ -8,6 +8,7 @@
 
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "stem/optics/parameters.h"
 
 namespace assay::stem {
 namespace {
@@ -59,6 +60,13 @@ double wavefront_error(const Aberrations& a, const Aberrations& b, double voltag
   return wavefront_rms(units.to_model({a}).coefficients - units.to_model({b}).coefficients);
 }
 
+Model Model::thin() const {
+  Model other = *this;
+  other.depth = 0;
+  other.tilt.setZero();
+  return other;
+}
+
 Eigen::Matrix2d Model::detector_to_scan() const {
   const double cosine = std::cos(rotation);
   const double sine = std::sin(rotation);
@@ -71,7 +79,9 @@ Model Model::turned(double angle) const {
     const auto w = std::complex(pair[0], pair[1]) * std::polar(1.0, by);
     return Vector2(w.real(), w.imag());
   };
-  Model other{coefficients, rotation + angle, transposed, depth, turn(tilt, angle)};
+  Model other = *this;
+  other.rotation += angle;
+  other.tilt = turn(tilt, angle);
   for (const auto& [n, m, index] : kTerms) {
     if (m > 0)
       other.coefficients.segment<2>(index) = turn(coefficients.segment<2>(index), m * angle);
@@ -80,7 +90,9 @@ Model Model::turned(double angle) const {
 }
 
 Model Model::other_branch() const {
-  Model other{coefficients, rotation + kPi, transposed, depth, -tilt};
+  Model other = *this;
+  other.rotation += kPi;
+  other.tilt = -tilt;
   for (const Term& term : kTerms) {
     if (term.order % 2 == 1)
       other.coefficients.segment(term.index, term.symmetry > 0 ? 2 : 1) *= -1;
@@ -121,32 +133,28 @@ double Units::radians_per_nm(int order) const {
 }
 
 Model Units::to_model(const Optics& optics) const {
-  Model model{Coefficients::Zero(), kDegree * optics.rotation_deg, optics.transposed,
-              optics.depth_spread_nm * radians_per_nm(1),
-              Vector2(optics.tilt_mrad.data()) / semiangle_mrad()};
-  const auto& values = optics.aberrations.values;
-  for (const auto& [n, m, index] : kTerms) {
-    const double magnitude = values[index] * radians_per_nm(n);
-    const double angle = m > 0 ? m * kDegree * values[index + 1] : 0;
-    model.coefficients[index] = magnitude * std::cos(angle);
-    if (m > 0) model.coefficients[index + 1] = magnitude * std::sin(angle);
+  Values values = values_of(optics);
+  for (const Parameter& row : parameters()) {
+    const auto pair = pair_of(row, values);
+    const double magnitude = row.to_model(pair[0], *this);
+    const double angle = row.symmetry * kDegree * pair[1];
+    values[row.index] = magnitude * std::cos(angle);
+    if (row.symmetry > 0) values[row.index + 1] = magnitude * std::sin(angle);
   }
-  return model;
+  return with_values(Model{.transposed = optics.transposed}, values);
 }
 
 Optics Units::to_optics(const Model& model) const {
-  Optics optics{
-      {}, std::fmod(std::fmod(model.rotation / kDegree, 360) + 360, 360), model.transposed};
-  optics.tilt_mrad = {model.tilt[0] * semiangle_mrad() + 0.0,
-                      model.tilt[1] * semiangle_mrad() + 0.0};
-  optics.depth_spread_nm = std::abs(model.depth) / radians_per_nm(1);
-  auto& values = optics.aberrations.values;
-  for (const auto& [n, m, index] : kTerms) {
-    const double a = model.coefficients[index] + 0.0;  // adding zero turns -0 into 0
-    const double b = m > 0 ? model.coefficients[index + 1] + 0.0 : 0;
-    values[index] = (m > 0 ? std::hypot(a, b) : a) / radians_per_nm(n);
-    if (m > 0) values[index + 1] = std::atan2(b, a) / m / kDegree;
+  Values values = values_of(model).array() + 0.0;  // adding zero turns -0 into 0
+  for (const Parameter& row : parameters()) {
+    const auto pair = pair_of(row, values);
+    const bool positive = row.symmetry > 0 || row.signless;
+    values[row.index] = row.to_optics(positive ? std::hypot(pair[0], pair[1]) : pair[0], *this);
+    if (row.symmetry > 0)
+      values[row.index + 1] = std::atan2(pair[1], pair[0]) / row.symmetry / kDegree;
   }
+  Optics optics = with_values(Optics{{}, 0, model.transposed}, values);
+  optics.rotation_deg = std::fmod(std::fmod(optics.rotation_deg, 360) + 360, 360);
   return optics;
 }
 

@@ -60,7 +60,7 @@ struct Model {
     return depth * (q.dot(k - tilt) - sign * q.squaredNorm() / 2);
   }
 
-  [[nodiscard]] Model thin() const { return {coefficients, rotation, transposed}; }
+  [[nodiscard]] Model thin() const;
 
   [[nodiscard]] Eigen::Matrix2d detector_to_scan() const;
 
