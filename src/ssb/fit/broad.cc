@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ssb/fit/tpe.h"
+
 namespace assay::ssb {
 namespace {
 
@@ -62,8 +64,7 @@ bool alike(const Model& a, const Model& b, const Units& units) {
   return wavefront_rms(a.coefficients - b.coefficients) < kAlikeWavefronts;
 }
 
-}  // namespace
-
+// The first trial is `centre`.
 std::vector<Solution> run_trials(const Context& context, const SampleKernels& kernels,
                                  const Constraints& constraints, const Model& centre,
                                  LogDensities* densities) {
@@ -81,6 +82,7 @@ std::vector<Solution> run_trials(const Context& context, const SampleKernels& ke
   return trials;
 }
 
+// The best trials after the first, no two of which are alike.
 std::vector<Model> distinct_trials(std::vector<Solution> trials, const Units& units) {
   std::vector<Model> chosen{trials.front().model};
   std::ranges::stable_sort(trials, std::greater(), &Solution::agreement);
@@ -90,6 +92,53 @@ std::vector<Model> distinct_trials(std::vector<Solution> trials, const Units& un
       chosen.push_back(trial.model);
   }
   return {chosen.begin() + 1, chosen.end()};
+}
+
+}  // namespace
+
+BroadSearch search_broadly(const PreparedScan& prepared, const Constraints& constraints,
+                           const Attempt& attempt, const Settled& standard) {
+  const int order = constraints.top_order();
+  const Refiner on_all(prepared.backend, attempt.samples, constraints);
+  BroadSearch search{
+      standard,
+      run_trials(prepared.context, on_all.kernels(), constraints, standard.model,
+                 prepared.uses_reference ? reference::log_densities : cpu::log_densities)};
+  Solution best = on_all.refine(standard.unchecked, order, Refiner::kFine);
+  bool improved = false;
+  for (const Model& start : distinct_trials(search.trials, constraints.units())) {
+    const Solution found = on_all.refine(start, order);
+    if (found.agreement <= (1 + Refiner::kRough) * best.agreement) continue;
+    best = found;
+    improved = true;
+  }
+  for (Solution& trial : search.trials)
+    trial.agreement = share_of_power(attempt.samples, trial.agreement);
+  if (!improved) return search;
+
+  Attempt rival = attempt;
+  rival.full = best.model;
+  rival.first_order = on_all.refine(best.model, 1).model;
+  const Settled settled = settle(prepared.backend, constraints, rival);
+  if (settled.agreement > standard.agreement) search.settled = settled;
+  return search;
+}
+
+std::map<std::string, std::vector<double>> tabulate_trials(const std::vector<Solution>& trials,
+                                                           const Constraints& constraints,
+                                                           const Model& reported) {
+  std::map<std::string, std::vector<double>> columns;
+  for (const auto& [model, agreement] : trials) {
+    const bool flipped = std::cos(model.rotation - reported.rotation) < 0;
+    const Values values = values_of(constraints.report(flipped ? model.other_branch() : model));
+    for (const Parameter& row : parameters()) {
+      if (row.bounds.reach == 0) continue;
+      for (int i = 0; i < row.size(); ++i)
+        columns[std::string(row.names.at(i))].push_back(values[row.index + i]);
+    }
+    columns["agreement"].push_back(agreement);
+  }
+  return columns;
 }
 
 }  // namespace assay::ssb

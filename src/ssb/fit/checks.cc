@@ -34,6 +34,12 @@ bool stands_clear(const Sample& sample, double noise_floor) {
   return sample.power > noise_floor * (pixels + std::max(0.1 * pixels, 8 * std::sqrt(pixels)));
 }
 
+double share_of_power(const Samples& samples, double agreement) {
+  double power = 0;
+  for (const Sample& sample : samples.list) power += sample.values->squaredNorm();
+  return power > 0 ? agreement / power : 0;
+}
+
 std::optional<double> explained_share(const Samples& samples, const Agreement& agreement,
                                       double noise_floor) {
   double modelled = 0;

@@ -17,6 +17,9 @@ double signal_score(const Backend& backend, const Samples& held_out, const Model
 // Whether a sample's power is well above that of noise alone.
 bool stands_clear(const Sample& sample, double noise_floor);
 
+// An agreement as a share of the samples' whole power.
+double share_of_power(const Samples& samples, double agreement);
+
 // The share of the strongest samples' power above the noise that `agreement` accounts for, if any
 // of them stands clear of it.
 std::optional<double> explained_share(const Samples& samples, const Agreement& agreement,

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "core/numbers.h"
+#include "ssb/fit/refine.h"
 
 namespace assay::ssb {
+namespace {
 
 std::map<std::string, double> name_errors(const Refiner::Covariance& covariance, const Model& model,
                                           int order, const Constraints& constraints) {
@@ -30,6 +32,16 @@ std::map<std::string, double> name_errors(const Refiner::Covariance& covariance,
     add(1, std::min(kPi, along(-pair[1], pair[0]) / pair.norm()) / row.symmetry / kDegree);
   }
   return errors;
+}
+
+}  // namespace
+
+std::map<std::string, double> measure_errors(const Backend& backend, const Constraints& constraints,
+                                             const Attempt& attempt, const Settled& settled) {
+  const auto covariance = Refiner(backend, attempt.samples, constraints)
+                              .covariance(settled.model, settled.fitted_order, attempt.noise_floor);
+  if (!covariance) return {};
+  return name_errors(*covariance, settled.model, settled.fitted_order, constraints);
 }
 
 }  // namespace assay::ssb

@@ -3,12 +3,12 @@
 #include <map>
 #include <string>
 
-#include "ssb/fit/refine.h"
+#include "ssb/fit/settle.h"
 
 namespace assay::ssb {
 
-// Fit::errors, for a model that was fitted through `order`.
-std::map<std::string, double> name_errors(const Refiner::Covariance& covariance, const Model& model,
-                                          int order, const Constraints& constraints);
+// Fit::errors. There are none if the model is at no clear peak.
+std::map<std::string, double> measure_errors(const Backend& backend, const Constraints& constraints,
+                                             const Attempt& attempt, const Settled& settled);
 
 }  // namespace assay::ssb

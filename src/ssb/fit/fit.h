@@ -1,30 +1,36 @@
 #pragma once
 
 #include "assay/ssb/ssb.h"
-#include "ssb/backend.h"
+#include "ssb/fit/prepared_scan.h"
+#include "ssb/fit/ranking.h"
 
 namespace assay::ssb {
 
-// The first few samples of the search, which the result shows.
-struct Strongest {
-  static constexpr Index kCount = 4;
-
-  Samples samples;
-  double noise_floor;
+struct FoundOptics {
+  Fit fit;
+  Strongest strongest;
 };
 
-// A scan made ready for its backend.
+// Steps 2 to 7 of the search in docs/method.md.
+FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options);
+
 struct Problem {
   Context& context;
   const Backend& backend;
   const CleanScan& scan;
   const Geometry& geometry;
   const Calibration& calibration;
-  std::optional<Strongest>& strongest;  // the search sets it
+  std::optional<Strongest>& strongest;
   bool uses_reference = false;
 };
 
-// Steps 2 to 7 of the search in docs/method.md.
-Fit find_optics(const Problem& problem, const SearchOptions& options);
+inline Fit find_optics(const Problem& problem, const SearchOptions& options) {
+  const FoundOptics found =
+      find_optics(PreparedScan{problem.context, problem.backend, problem.scan, problem.geometry,
+                               problem.calibration, problem.uses_reference},
+                  options);
+  problem.strongest = found.strongest;
+  return found.fit;
+}
 
 }  // namespace assay::ssb

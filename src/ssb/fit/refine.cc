@@ -163,4 +163,10 @@ Solution Refiner::refine(const Model& start, int order, double tolerance) const 
   return best;
 }
 
+Solution Refiner::climb(const Solution& first_order, int order) const {
+  if (order == 1) return first_order;
+  const Solution third = refine(first_order.model, std::min(order, 3));
+  return order > 3 ? refine(third.model, order) : third;
+}
+
 }  // namespace assay::ssb

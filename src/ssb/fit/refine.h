@@ -24,6 +24,10 @@ class Refiner {
   // Terms above `order` are zero unless they were given.
   [[nodiscard]] Solution refine(const Model& start, int order, double tolerance = kRough) const;
 
+  // From a first-order fit. It adds the orders in two steps, since from afar the highest can pull
+  // the rest astray.
+  [[nodiscard]] Solution climb(const Solution& first_order, int order) const;
+
   // The covariance of a fitted model that the noise gives, unless the model is at no clear peak.
   using Covariance = Eigen::Matrix<double, kParameters, kParameters>;
   [[nodiscard]] std::optional<Covariance> covariance(const Model& model, int order,

@@ -1,4 +1,4 @@
-#include "ssb/fit/samples.h"
+#include "ssb/fit/ranking.h"
 
 #include <algorithm>
 
@@ -48,21 +48,23 @@ PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geom
 
 }  // namespace
 
-Sampler::Sampler(const Context& context, const Backend& backend, const CleanScan& scan,
-                 const Geometry& geometry)
+FrequencyRanking::FrequencyRanking(const Context& context, const Backend& backend,
+                                   const CleanScan& scan, const Geometry& geometry)
     : threads_(context.threads()),
       backend_(backend),
       scan_(scan),
       geometry_(geometry),
       map_(measure_power(backend, scan, geometry, threads_)) {}
 
-Samples Sampler::strongest(Index count) const {
+Samples FrequencyRanking::strongest(Index count) const {
   return draw(strongest_frequencies(map_, geometry_, count));
 }
 
-Samples Sampler::low_band(Index count) const { return draw(low_frequencies(geometry_, count)); }
+Samples FrequencyRanking::low_band(Index count) const {
+  return draw(low_frequencies(geometry_, count));
+}
 
-Samples Sampler::draw(std::span<const Choice> choices) const {
+Samples FrequencyRanking::draw(std::span<const Choice> choices) const {
   std::vector<Bin> bins;
   std::vector<bool> conjugate;
   for (const Choice& choice : choices) {
@@ -99,6 +101,16 @@ Samples Sampler::draw(std::span<const Choice> choices) const {
                             std::make_shared<Eigen::VectorXcd>(std::move(values)), power});
   }
   return samples;
+}
+
+Strongest Strongest::among(Samples samples, double noise_floor) {
+  samples.list.resize(std::min(kCount, std::ssize(samples.list)));
+  return {std::move(samples), noise_floor};
+}
+
+Strongest Strongest::of(const PreparedScan& prepared) {
+  const FrequencyRanking ranking(prepared);
+  return {ranking.strongest(kCount), ranking.noise_floor()};
 }
 
 }  // namespace assay::ssb
