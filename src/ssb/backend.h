@@ -47,8 +47,9 @@ class SampleKernels {
   [[nodiscard]] virtual Agreement agreement(const Model& model) const = 0;
   [[nodiscard]] virtual std::vector<Agreement> agreements(std::span<const Model> models) const;
 
-  // The tables of `count` samples from `first` on. They only propose starting points, so a backend
-  // may lose up to a fifth of a peak's height along each axis at the grid's ends.
+  // The tables of `count` samples from `first` on. They only propose starting points, so they leave
+  // out the envelope, and a backend may lose up to a fifth of a peak's height along each axis at
+  // the grid's ends.
   [[nodiscard]] virtual std::vector<Image<float>> tables(Index first, Index count,
                                                          const Model& base,
                                                          const TableGrid& grid) const = 0;

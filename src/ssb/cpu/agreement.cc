@@ -16,10 +16,10 @@ namespace assay::ssb::cpu::HWY_NAMESPACE {
 namespace {
 
 // One term of conj Gamma, amplitude times phasor, kept for the gradient's pass.
-template <bool kThick>
-class Sideband {
+template <bool kWeakened>
+class KeptSideband {
  public:
-  Sideband(const TurnedPixels& pixels, const Model& model, double sign)
+  KeptSideband(const TurnedPixels& pixels, const Model& model, double sign)
       : pixels_(pixels),
         model_(model),
         sign_(sign),
@@ -30,33 +30,20 @@ class Sideband {
     theta_ = sideband_phase(chi, q, sign_);
     count_ = list_open_vectors(pixels_, sign_ * q, open_.data());
     const PhaseInTurns phase(theta_);
-    const Opening aperture(pixels_.aperture, pixels_.to_scan);
-    const DepthPhase depth(model_, q, sign_);
-    const Floats qx = splat(sign_ * q[0]);
-    const Floats qy = splat(sign_ * q[1]);
-    const Floats sign = splat(sign_);
+    const Sideband sideband(pixels_, model_, phase, q, sign_);
     for (Index n = 0; n < count_; ++n) {
       const Index i = open_[n];
-      const Floats x = load(&pixels_.x[i]);
-      const Floats y = load(&pixels_.y[i]);
-      Floats own = load(&pixels_.amplitude[i]);
-      // The aperture turns with the detector, so it sees only the shift turn.
-      const auto [shifted, by_rotation] = aperture.along(x - qx, y - qy, hn::Neg(qy), qx);
-      float* kept = &kept_[kKept * kLanes * n];
-      if constexpr (kThick) {
-        const Sinc envelope = sinc(depth(x, y));
-        store(sign * own * shifted * envelope.slope, kept + 4 * kLanes);
-        own = own * envelope.value;
-      }
-      const Floats amplitude = sign * own * shifted;
-      const Complexes unit = phasor(fraction_at(phase, x, y));
-      store(hn::MulAdd(amplitude, unit.real, load(real + i)), real + i);
-      store(hn::MulAdd(amplitude, unit.imag, load(imag + i)), imag + i);
+      const Sideband::Amplitude amplitude = sideband.amplitude<kWeakened>(i);
+      const Complexes unit = sideband.unit(i);
+      store(hn::MulAdd(amplitude.value, unit.real, load(real + i)), real + i);
+      store(hn::MulAdd(amplitude.value, unit.imag, load(imag + i)), imag + i);
 
+      float* kept = &kept_[kKept * kLanes * n];
       store(unit.real, kept);
       store(unit.imag, kept + kLanes);
-      store(amplitude, kept + 2 * kLanes);
-      store(sign * own * by_rotation, kept + 3 * kLanes);
+      store(amplitude.value, kept + 2 * kLanes);
+      store(amplitude.by_rotation, kept + 3 * kLanes);
+      if constexpr (kWeakened) store(amplitude.by_depth_phase, kept + 4 * kLanes);
     }
   }
 
@@ -65,7 +52,7 @@ class Sideband {
   void add_gradient(const Vector2& q, const float* residual_real, const float* residual_imag,
                     Polynomial& by_monomial, Gradient& gradient) {
     Floats edge = hn::Zero(kTag);
-    Floats by_depth_phase[3]{edge, edge, edge};  // times 1, x and y
+    Envelope::GradientSums by_envelope;
     for (Index n = 0; n < count_; ++n) {
       float* kept = &kept_[kKept * kLanes * n];
       const Complexes product =
@@ -73,20 +60,12 @@ class Sideband {
                    {load(kept), load(kept + kLanes)});
       edge = hn::MulAdd(product.real, load(kept + 3 * kLanes), edge);
       store(hn::Neg(product.imag * load(kept + 2 * kLanes)), kept);
-      if constexpr (kThick) {
-        const Floats weight = product.real * load(kept + 4 * kLanes);
-        by_depth_phase[0] = by_depth_phase[0] + weight;
-        by_depth_phase[1] = hn::MulAdd(weight, load(&pixels_.x[open_[n]]), by_depth_phase[1]);
-        by_depth_phase[2] = hn::MulAdd(weight, load(&pixels_.y[open_[n]]), by_depth_phase[2]);
+      if constexpr (kWeakened) {
+        by_envelope.add(product.real * load(kept + 4 * kLanes), load(&pixels_.x[open_[n]]),
+                        load(&pixels_.y[open_[n]]));
       }
     }
-    if constexpr (kThick) {
-      const double sum = sum_lanes(by_depth_phase[0]);
-      const Vector2 moment(sum_lanes(by_depth_phase[1]), sum_lanes(by_depth_phase[2]));
-      gradient[kRotation] += model_.depth * (q[1] * moment[0] - q[0] * moment[1]);
-      gradient[kDepth] += q.dot(moment) - sum * (q.dot(model_.tilt) + sign_ * q.squaredNorm() / 2);
-      gradient.segment<2>(kTilt) -= model_.depth * sum * q;
-    }
+    if constexpr (kWeakened) by_envelope.add_to(gradient, model_, q, sign_);
     // Two passes, because 21 sums do not fit in registers.
     Polynomial moments = Polynomial::Zero();
     sum_moments<0, 2>(moments);
@@ -96,7 +75,7 @@ class Sideband {
   }
 
  private:
-  static constexpr Index kKept = kThick ? 5 : 4;
+  static constexpr Index kKept = kWeakened ? 5 : 4;
 
   // The sums of weight * x^i y^j for i from kFirst to kEnd - 1.
   template <int kFirst, int kEnd>
@@ -134,12 +113,12 @@ class Sideband {
   Polynomial theta_;
 };
 
-template <bool kThick>
+template <bool kWeakened>
 Gradient add_samples_of(const TurnedPixels& pixels, std::span<const PackedSample> samples,
                         const Model& model, const Polynomial& chi, double* by_sample) {
   const Index size = pixels.x.size();
-  Sideband<kThick> behind(pixels, model, 1);
-  Sideband<kThick> ahead(pixels, model, -1);
+  KeptSideband<kWeakened> behind(pixels, model, 1);
+  KeptSideband<kWeakened> ahead(pixels, model, -1);
   Buffer<float> planes(2 * size);  // conj Gamma, and then the residual
   float* real = planes.data();
   float* imag = real + size;
@@ -182,7 +161,7 @@ Gradient add_samples_of(const TurnedPixels& pixels, std::span<const PackedSample
 
 Gradient add_samples(const TurnedPixels& pixels, std::span<const PackedSample> samples,
                      const Model& model, const Polynomial& chi, double* by_sample) {
-  if (model.depth != 0) return add_samples_of<true>(pixels, samples, model, chi, by_sample);
+  if (Envelope::weakens(model)) return add_samples_of<true>(pixels, samples, model, chi, by_sample);
   return add_samples_of<false>(pixels, samples, model, chi, by_sample);
 }
 

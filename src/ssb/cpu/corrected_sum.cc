@@ -14,7 +14,7 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
-#include "ssb/cpu/math-inl.h"
+#include "ssb/cpu/envelope-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::cpu::HWY_NAMESPACE {
@@ -38,7 +38,7 @@ struct Chord {
   float y;
   float y_squared;
   std::array<float, kChiDegree + 1> turns;  // the phase of its term of conj Gamma, in powers of x
-  std::array<float, 3> depth;               // its depth phase, in powers of the row frequency
+  Envelope::AlongLine envelope;             // by the row frequency
 
   [[nodiscard]] HWY_INLINE Floats turns_at(Floats x) const {
     Floats phase = splat(turns[kChiDegree]);
@@ -61,7 +61,7 @@ class PixelSummer {
         geometry_(geometry),
         model_(model),
         weight_(weight),
-        plain_(weight == Weight::unit_overlap && model.depth == 0 &&
+        plain_(weight == Weight::unit_overlap && !Envelope::weakens(model) &&
                !geometry.pixels.aperture.measured),
         lines_(lines),
         turns_(chi * (0.5 / kPi)),
@@ -133,11 +133,7 @@ class PixelSummer {
     chord.turns[0] = static_cast<float>(constant - std::nearbyint(constant));
 #pragma GCC unroll 6
     for (int i = 1; i <= kChiDegree; ++i) chord.turns[i] = static_cast<float>(sign * in_y(i, y));
-    if (plain_) return true;
-    const double step = lines_.step;
-    chord.depth = {static_cast<float>(model_.depth_phase(k_, q, sign)),
-                   static_cast<float>(model_.depth * step * (x - model_.tilt[0])),
-                   static_cast<float>(-sign * model_.depth * square(step) / 2)};
+    if (!plain_) chord.envelope = {model_, k_, q, sign, lines_.step};
     return true;
   }
 
@@ -223,12 +219,12 @@ class PixelSummer {
             HWY_ATTR { return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor))); });
   }
 
-  // Any weight made of the sidebands, with or without depth.
+  // Any weight made of the sidebands, weakened or not.
   template <std::size_t kCount>
   HWY_NOINLINE void add_weighted(const std::array<Chord, kCount> chords, Span span, Line line,
                                  float* out) const {
     using Terms = std::array<Polar, kCount>;
-    const bool thick = model_.depth != 0;
+    const bool weakened = Envelope::weakens(model_);
     const bool unit = weight_ == Weight::unit_overlap;
     std::array<float, kCount> gains{};
     for (std::size_t i = 0; i < kCount; ++i) {
@@ -244,12 +240,7 @@ class PixelSummer {
             const Chord& chord = chords[i];
             const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
             Floats amplitude = splat(gains[i]) * aperture_(x, splat(chord.y));
-            if (thick) {
-              const Floats rate =
-                  hn::MulAdd(splat(chord.depth[2]), frequency, splat(chord.depth[1]));
-              amplitude =
-                  amplitude * sinc(hn::MulAdd(rate, frequency, splat(chord.depth[0]))).value;
-            }
+            if (weakened) amplitude = amplitude * chord.envelope(frequency).value;
             terms[i] = {chord.turns_at(x), amplitude};
           }
           if (kCount == 1 && unit) {

@@ -21,20 +21,17 @@ void add_sideband(const TurnedPixels& pixels, const Model& model, const Polynomi
   const Index count = list_open_vectors(pixels, sign * q, open);
   if (count == 0) return;
   const PhaseInTurns phase(sideband_phase(chi, q, sign));
-  const Opening aperture(pixels.aperture, pixels.to_scan);
-  const DepthPhase depth(model, q, sign);
-  const Floats shift_x = splat(sign * q[0]);
-  const Floats shift_y = splat(sign * q[1]);
+  const Sideband sideband(pixels, model, phase, q, sign, sign * gain);
   float* imag = out + pixels.x.size();
-  for (const Index i : std::span(open, count)) {
-    const Floats x = load(&pixels.x[i]);
-    const Floats y = load(&pixels.y[i]);
-    Floats amplitude =
-        splat(gain) * load(&pixels.amplitude[i]) * aperture(x - shift_x, y - shift_y);
-    if (model.depth != 0) amplitude = amplitude * sinc(depth(x, y)).value;
-    const Complexes unit = phasor(fraction_at(phase, x, y));
+  const auto add = [&](Index i, Floats amplitude) HWY_ATTR {
+    const Complexes unit = sideband.unit(i);
     store(hn::MulAdd(amplitude, unit.real, load(out + i)), out + i);
     store(hn::NegMulAdd(amplitude, unit.imag, load(imag + i)), imag + i);
+  };
+  if (Envelope::weakens(model)) {
+    for (const Index i : std::span(open, count)) add(i, sideband.amplitude<true>(i).value);
+  } else {
+    for (const Index i : std::span(open, count)) add(i, sideband.amplitude<false>(i).value);
   }
 }
 

@@ -30,8 +30,8 @@ class OnSamples final : public SampleKernels {
 
   [[nodiscard]] std::vector<Image<float>> tables(Index first, Index count, const Model& base,
                                                  const TableGrid& grid) const override {
-    return make_tables(TurnedPixels(pixels_, base), std::span(samples_).subspan(first, count),
-                       base.coefficients, grid);
+    return make_tables(TurnedPixels(pixels_, base), std::span(samples_).subspan(first, count), base,
+                       grid);
   }
 
  private:

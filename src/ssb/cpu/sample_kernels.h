@@ -29,8 +29,8 @@ Agreement measure_agreement(Context& context, const TurnedPixels& pixels,
                             std::span<const PackedSample> samples, const Model& model);
 
 std::vector<Image<float>> make_tables(const TurnedPixels& pixels,
-                                      std::span<const PackedSample> samples,
-                                      const Coefficients& base, const TableGrid& grid);
+                                      std::span<const PackedSample> samples, const Model& base,
+                                      const TableGrid& grid);
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model);

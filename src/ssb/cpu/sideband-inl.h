@@ -9,7 +9,7 @@
 #include <hwy/highway.h>
 
 #include "core/numbers.h"
-#include "ssb/cpu/math-inl.h"
+#include "ssb/cpu/envelope-inl.h"
 #include "ssb/cpu/sample_kernels.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,22 +29,57 @@ HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& sh
   return count;
 }
 
-// Model::depth_phase, which is linear in k.
-class DepthPhase {
+// The sideband of P(k - sign q), over the pixels. Its term of conj Gamma is an amplitude times a
+// unit phasor.
+class Sideband {
  public:
-  DepthPhase(const Model& model, const Vector2& q, double sign)
-      : constant_(splat(model.depth_phase(Vector2::Zero(), q, sign))),
-        by_x_(splat(model.depth * q[0])),
-        by_y_(splat(model.depth * q[1])) {}
+  // `phase` is that of sideband_phase(), and `gain` multiplies the amplitude.
+  HWY_INLINE Sideband(const TurnedPixels& pixels, const Model& model, const PhaseInTurns& phase,
+                      const Vector2& q, double sign, double gain = 1)
+      : pixels_(pixels),
+        phase_(phase),
+        aperture_(pixels.aperture, pixels.to_scan),
+        envelope_(model, q, sign),
+        shift_x_(splat(sign * q[0])),
+        shift_y_(splat(sign * q[1])),
+        factor_(splat(sign * gain)) {}
 
-  [[nodiscard]] HWY_INLINE Floats operator()(Floats x, Floats y) const {
-    return hn::MulAdd(x, by_x_, hn::MulAdd(y, by_y_, constant_));
+  struct Amplitude {
+    Floats value;
+    Floats by_rotation;     // through the aperture's edge
+    Floats by_depth_phase;  // zero unless weakened
+  };
+
+  // Both are for the vector of pixels from `i` on.
+  template <bool kWeakened>
+  [[nodiscard]] HWY_INLINE Amplitude amplitude(Index i) const {
+    const Floats x = load(&pixels_.x[i]);
+    const Floats y = load(&pixels_.y[i]);
+    Floats own = factor_ * load(&pixels_.amplitude[i]);
+    // The aperture turns with the detector, so it sees only the shift turn.
+    const auto [shifted, by_rotation] =
+        aperture_.along(x - shift_x_, y - shift_y_, hn::Neg(shift_y_), shift_x_);
+    Floats by_depth_phase = hn::Zero(kTag);
+    if constexpr (kWeakened) {
+      const Envelope envelope = envelope_(x, y);
+      by_depth_phase = own * shifted * envelope.slope;
+      own = own * envelope.value;
+    }
+    return {own * shifted, own * by_rotation, by_depth_phase};
+  }
+
+  [[nodiscard]] HWY_INLINE Complexes unit(Index i) const {
+    return phasor(fraction_at(phase_, load(&pixels_.x[i]), load(&pixels_.y[i])));
   }
 
  private:
-  Floats constant_;
-  Floats by_x_;
-  Floats by_y_;
+  const TurnedPixels& pixels_;
+  const PhaseInTurns& phase_;
+  Opening aperture_;
+  Envelope::OverPixels envelope_;
+  Floats shift_x_;
+  Floats shift_y_;
+  Floats factor_;
 };
 
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE

@@ -26,10 +26,11 @@ constexpr Index kOversampling = 4;
 
 class TableMaker {
  public:
-  TableMaker(const TurnedPixels& pixels, const Coefficients& base, const TableGrid& grid)
+  TableMaker(const TurnedPixels& pixels, const Model& base, const TableGrid& grid)
       : pixels_(pixels),
-        chi_(to_polynomial(base)),
-        has_base_(!base.isZero(0)),
+        base_(base),
+        chi_(to_polynomial(base.coefficients)),
+        has_base_(!base.coefficients.isZero(0)),
         grid_(grid),
         fft_{fast_fft_length(kOversampling * grid.across),
              fast_fft_length(kOversampling * grid.along)},
@@ -96,16 +97,15 @@ class TableMaker {
     const Vector2 across = Vector2(-q[1], q[0]) * bins_per_radius(fft_.rows);
     const Floats offset = splat(static_cast<double>(reach) - sign * along.dot(q) / 2);
     const PhaseInTurns phase(has_base_ ? sideband_phase(chi_, q, sign) : chi_);
-    const Opening aperture(pixels_.aperture, pixels_.to_scan);
+    const Sideband sideband(pixels_, base_, phase, q, sign);
     const Index count = list_open_vectors(pixels_, sign * q, open_.data());
     for (Index n = 0; n < count; ++n) {
       const Index i = open_[n];
       const Floats x = load(&pixels_.x[i]);
       const Floats y = load(&pixels_.y[i]);
-      const Floats amplitude = splat(sign) * load(&pixels_.amplitude[i]) *
-                               aperture(x - splat(sign * q[0]), y - splat(sign * q[1]));
-      const Complexes term = has_base_ ? scale(phasor(fraction_at(phase, x, y)), amplitude)
-                                       : Complexes{amplitude, hn::Zero(kTag)};
+      const Floats amplitude = sideband.amplitude<false>(i).value;
+      const Complexes term =
+          has_base_ ? scale(sideband.unit(i), amplitude) : Complexes{amplitude, hn::Zero(kTag)};
       store(term.real, terms + i);
       store(term.imag, terms + pixels_.x.size() + i);
       const Complexes value = multiply({load(&sample.real[i]), load(&sample.imag[i])}, term);
@@ -148,6 +148,7 @@ class TableMaker {
   }
 
   const TurnedPixels& pixels_;
+  const Model& base_;
   Polynomial chi_;
   bool has_base_;
   TableGrid grid_;
@@ -167,8 +168,8 @@ class TableMaker {
 }  // namespace
 
 std::vector<Image<float>> make_each_table(const TurnedPixels& pixels,
-                                          std::span<const PackedSample> samples,
-                                          const Coefficients& base, const TableGrid& grid) {
+                                          std::span<const PackedSample> samples, const Model& base,
+                                          const TableGrid& grid) {
   TableMaker maker(pixels, base, grid);
   std::vector<Image<float>> tables;
   for (const PackedSample& sample : samples) tables.push_back(maker.make(sample));
@@ -184,8 +185,8 @@ namespace assay::ssb::cpu {
 HWY_EXPORT(make_each_table);
 
 std::vector<Image<float>> make_tables(const TurnedPixels& pixels,
-                                      std::span<const PackedSample> samples,
-                                      const Coefficients& base, const TableGrid& grid) {
+                                      std::span<const PackedSample> samples, const Model& base,
+                                      const TableGrid& grid) {
   return HWY_DYNAMIC_DISPATCH(make_each_table)(pixels, samples, base, grid);
 }
 

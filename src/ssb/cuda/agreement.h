@@ -12,12 +12,13 @@ struct SampleViews {
 };
 
 // What one sample gives under one model. The gradient is by the monomials of chi in radians, with
-// x^i y^j in the order of i and then j, and then by the rotation, the depth and the tilt.
+// x^i y^j in the order of i and then j, and then by the rotation and the envelope's parameters.
 struct Share {
   static constexpr int kMonomials = (kDegreeOfChi + 1) * (kDegreeOfChi + 2) / 2;
+  static constexpr int kOthers = 1 + Envelope::kOwnParameters;
 
   float agreement;
-  gpu::Sums<kMonomials + 4> gradient;
+  gpu::Sums<kMonomials + kOthers> gradient;
 };
 
 // A block for each sample under each model.
@@ -92,16 +93,16 @@ struct MeasureAgreement {
     }
     const Point motion = quarter_turn(pixel.k);
     const float phase_rate = dot(probe.chi_at(side.u).slope, motion) - dot(pixel.slope, motion);
-    const float by_depth_phase =
-        sign * product.real * pixel.amplitude * side.aperture.value * envelope_slope(side);
+    const Envelope::Rates weakening = probe.envelope.rates(
+        side.envelope, pixel.k, q, sign * product.real * pixel.amplitude * side.aperture.value);
     // The aperture turns with the detector, so it sees only the shift turn.
-    sum[Share::kMonomials] +=
-        static_cast<float>(2 * M_PI) * by_phase * phase_rate +
-        product.real * pixel.amplitude * side.envelope * dot(side.aperture.slope, quarter_turn(q)) +
-        by_depth_phase * probe.depth * dot(q, motion);
-    sum[Share::kMonomials + 1] += by_depth_phase * probe.lever(pixel, q, sign);
-    sum[Share::kMonomials + 2] -= by_depth_phase * probe.depth * q.x;
-    sum[Share::kMonomials + 3] -= by_depth_phase * probe.depth * q.y;
+    sum[Share::kMonomials] += static_cast<float>(2 * M_PI) * by_phase * phase_rate +
+                              product.real * pixel.amplitude * side.envelope.factor *
+                                  dot(side.aperture.slope, quarter_turn(q)) +
+                              weakening.by_rotation;
+    ASSAY_UNROLL for (int i = 0; i < Envelope::kOwnParameters; ++i) {
+      sum[Share::kMonomials + 1 + i] += weakening.by_own[i];
+    }
   }
 };
 

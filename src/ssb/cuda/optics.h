@@ -17,6 +17,10 @@ ASSAY_ANYWHERE float dot(Point a, Point b) { return a.x * b.x + a.y * b.y; }
 ASSAY_ANYWHERE Point quarter_turn(Point a) { return {-a.y, a.x}; }
 ASSAY_ANYWHERE float fraction(float turns) { return turns - rintf(turns); }
 
+ASSAY_ANYWHERE Complex phasor_of_radians(float angle) {
+  return gpu::phasor(angle * static_cast<float>(0.5 / M_PI));
+}
+
 inline constexpr int kDegreeOfChi = 6;
 
 // A value, and its gradient.
@@ -33,20 +37,53 @@ struct Pixel {
   Point slope;  // of chi
 };
 
+// What weakens the sideband of P(k - sign q).
+struct Envelope {
+  float depth;
+  Point tilt;
+
+  struct Value {
+    float lever;  // the depth phase over the depth
+    float factor;
+  };
+
+  // How many parameters it adds to a gradient: the depth, and the tilt's two parts.
+  static constexpr int kOwnParameters = 3;
+  struct Rates {
+    float by_rotation;
+    float by_own[kOwnParameters];
+  };
+
+  [[nodiscard]] ASSAY_ANYWHERE Value at(Point k, Point q, float sign) const {
+    const float lever = dot(q, {k.x - tilt.x, k.y - tilt.y}) - sign * dot(q, q) / 2;
+    const float x = depth * lever;
+    return {lever, fabsf(x) > 1e-6F ? phasor_of_radians(x).imag / x : 1};
+  }
+
+  // The gradient of the factor, times `weight`.
+  [[nodiscard]] ASSAY_ANYWHERE Rates rates(Value value, Point k, Point q, float weight) const {
+    const float x = depth * value.lever;
+    // Near zero the closed form would cancel.
+    const float slope = fabsf(x) < 0.4F ? x * (-1.0F / 3 + x * x * (1.0F / 30 - x * x / 840))
+                                        : (phasor_of_radians(x).real - value.factor) / x;
+    const float by_phase = weight * slope;
+    return {by_phase * depth * dot(q, quarter_turn(k)),
+            {by_phase * value.lever, -by_phase * depth * q.x, -by_phase * depth * q.y}};
+  }
+};
+
 // One term of conj Gamma is sign * amplitude * unit.
 struct Sideband {
   Point u;  // k - sign q
   Sloped aperture;
-  float depth_phase;
-  float envelope;
+  Envelope::Value envelope;
   float amplitude;
   Complex unit;
 };
 
 struct Probe {
   float chi[kDegreeOfChi + 1][kDegreeOfChi + 1];  // (i, j) multiplies x^i y^j
-  float depth;
-  Point tilt;
+  Envelope envelope;
   float steepness;  // of the soft edge
   float reach;
 
@@ -97,18 +134,11 @@ struct Probe {
     return dot(u, u) < reach * reach;
   }
 
-  // The depth phase is this times the depth.
-  [[nodiscard]] ASSAY_ANYWHERE float lever(const Pixel& pixel, Point q, float sign) const {
-    return dot(q, {pixel.k.x - tilt.x, pixel.k.y - tilt.y}) - sign * dot(q, q) / 2;
-  }
-
   [[nodiscard]] ASSAY_ANYWHERE Sideband sideband(const Pixel& pixel, Point q, float sign) const {
-    Sideband side{{pixel.k.x - sign * q.x, pixel.k.y - sign * q.y}, {}, 0, 1, 0, {}};
+    Sideband side{{pixel.k.x - sign * q.x, pixel.k.y - sign * q.y}, {}, {}, 0, {}};
     side.aperture = aperture_at(side.u);
-    side.depth_phase = depth * lever(pixel, q, sign);
-    if (fabsf(side.depth_phase) > 1e-6F)
-      side.envelope = radians(side.depth_phase).imag / side.depth_phase;
-    side.amplitude = pixel.amplitude * side.aperture.value * side.envelope;
+    side.envelope = envelope.at(pixel.k, q, sign);
+    side.amplitude = pixel.amplitude * side.aperture.value * side.envelope.factor;
     side.unit = gpu::phasor(sign * (fraction(chi_at(side.u).value) - pixel.turns));
     return side;
   }
@@ -119,17 +149,6 @@ struct Probe {
     const Sideband side = sideband(pixel, q, sign);
     return side.amplitude * side.unit;
   }
-
-  static ASSAY_ANYWHERE Complex radians(float angle) {
-    return gpu::phasor(angle * static_cast<float>(0.5 / M_PI));
-  }
 };
-
-// The derivative of the envelope. Near zero its closed form would cancel.
-ASSAY_ANYWHERE float envelope_slope(const Sideband& side) {
-  const float x = side.depth_phase;
-  if (fabsf(x) < 0.4F) return x * (-1.0F / 3 + x * x * (1.0F / 30 - x * x / 840));
-  return (Probe::radians(x).real - side.envelope) / x;
-}
 
 }  // namespace assay::ssb::cuda

@@ -9,6 +9,7 @@ namespace assay::ssb::cuda {
 namespace {
 
 static_assert(kDegreeOfChi == cpu::kChiDegree);
+static_assert(kCoefficients + Share::kOthers == kParameters);
 
 constexpr Index kOversampling = 4;  // bins to the shortest period that a table reads
 constexpr std::size_t kPlansKept = 16;
@@ -19,7 +20,7 @@ Point to_point(const Vector2& pair) {
 
 Agreement add_up(std::span<const Share> shares) {
   Agreement result;
-  Eigen::Vector<double, Share::kMonomials + 4> sum;
+  Eigen::Vector<double, Share::kMonomials + Share::kOthers> sum;
   sum.setZero();
   for (const Share& share : shares) {
     result.total += result.by_sample.emplace_back(share.agreement);
@@ -29,7 +30,7 @@ Agreement add_up(std::span<const Share> shares) {
   for (int i = 0, next = 0; i <= kDegreeOfChi; ++i) {
     for (int j = 0; i + j <= kDegreeOfChi; ++j) by_monomial(i, j) = sum[next++];
   }
-  result.gradient << cpu::to_coefficient_gradient(by_monomial), sum.tail<4>();
+  result.gradient << cpu::to_coefficient_gradient(by_monomial), sum.tail<Share::kOthers>();
   return result;
 }
 
@@ -138,8 +139,7 @@ Probe Session::probe(const Model& model) const {
   for (int i = 0; i <= kDegreeOfChi; ++i) {
     for (int j = 0; j <= kDegreeOfChi; ++j) probe.chi[i][j] = static_cast<float>(turns(i, j));
   }
-  probe.depth = static_cast<float>(model.depth);
-  probe.tilt = to_point(model.tilt);
+  probe.envelope = {static_cast<float>(model.depth), to_point(model.tilt)};
   probe.steepness = static_cast<float>(1 / aperture.width);
   probe.reach = static_cast<float>(aperture.reach());
   if (!aperture.measured) return probe;

@@ -101,7 +101,7 @@ struct WeighCell {
     const Point q = frequencies[sample];
     const TableSums own = sums[sample];
     const Complex mixed =
-        own.cross * Probe::radians(2 * shapes.pitch * dot(q, q) * static_cast<float>(t));
+        own.cross * phasor_of_radians(2 * shapes.pitch * dot(q, q) * static_cast<float>(t));
     // Binning keeps the sidebands from cancelling fully, and a small D would magnify the rest.
     const float d = gpu::larger(own.power + 2 * mixed.real, 0.01F * own.power);
     const Complex n = transformed[(sample * shapes.bins.rows + wrapped(v, shapes.bins.rows)) *

@@ -4,6 +4,13 @@
 #include <cmath>
 
 namespace assay::ssb::reference {
+namespace {
+
+double sinc(double x) { return std::abs(x) < 1e-6 ? 1 : std::sin(x) / x; }
+
+double sinc_slope(double x) { return std::abs(x) < 1e-4 ? -x / 3 : (std::cos(x) - sinc(x)) / x; }
+
+}  // namespace
 
 Vector2 to_scan_axes(const Model& model, const Vector2& pixel) {
   const double row = model.transposed ? pixel[1] : pixel[0];
@@ -83,18 +90,41 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, 
   return derivatives;
 }
 
-double sinc(double x) { return std::abs(x) < 1e-6 ? 1 : std::sin(x) / x; }
+double Envelope::value() const { return sinc(model_.depth_phase(k_, q_, sign_)); }
 
-double sinc_slope(double x) { return std::abs(x) < 1e-4 ? -x / 3 : (std::cos(x) - sinc(x)) / x; }
+Gradient Envelope::gradient() const {
+  Gradient of_depth_phase = Gradient::Zero();
+  of_depth_phase[kRotation] = model_.depth * q_.dot(Vector2(-k_[1], k_[0]));
+  of_depth_phase[kDepth] = q_.dot(k_ - model_.tilt) - sign_ * q_.squaredNorm() / 2;
+  of_depth_phase.segment<2>(kTilt) = -model_.depth * q_;
+  return sinc_slope(model_.depth_phase(k_, q_, sign_)) * of_depth_phase;
+}
+
+Complex sideband(const Model& model, const Vector2& k, const Vector2& q, double sign,
+                 const Aperture& aperture) {
+  const Complex shifted = probe(model, k - sign * q, aperture);
+  if (shifted == 0.0) return 0;
+  return Envelope(model, k, q, sign).value() * shifted * std::conj(probe(model, k, aperture));
+}
+
+ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& q,
+                                  double sign, const Aperture& aperture) {
+  const Vector2 u = k - sign * q;
+  const Complex shifted = probe(model, u, aperture);
+  ComplexGradient of_probes = ComplexGradient::Zero();
+  if (shifted == 0.0) return of_probes;
+  const Complex direct = probe(model, k, aperture);
+  const Vector2 motion(-k[1], k[0]);
+  of_probes.head<kRotation + 1>() =
+      probe_derivatives(model, u, aperture, motion) * std::conj(direct) +
+      shifted * probe_derivatives(model, k, aperture, motion).conjugate();
+  const Envelope envelope(model, k, q, sign);
+  return envelope.value() * of_probes + shifted * std::conj(direct) * envelope.gradient();
+}
 
 Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
                            const Aperture& aperture) {
-  const Complex behind = probe(model, k - q, aperture);
-  const Complex ahead = probe(model, k + q, aperture);
-  if (behind == 0.0 && ahead == 0.0) return Eigen::Vector2cd::Zero();
-  const Complex direct = probe(model, k, aperture);
-  return {sinc(model.depth_phase(k, q, 1)) * behind * std::conj(direct),
-          sinc(model.depth_phase(k, q, -1)) * std::conj(ahead) * direct};
+  return {sideband(model, k, q, 1, aperture), std::conj(sideband(model, k, q, -1, aperture))};
 }
 
 Complex overlap(const Model& model, const Vector2& k, const Vector2& q, const Aperture& aperture) {

@@ -27,16 +27,35 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, 
                                                             const Aperture& aperture,
                                                             const Vector2& motion);
 
-// T1 = P(k - q) conj P(k) and T2 = conj P(k + q) P(k), each weakened by the specimen's depth.
+// What weakens the sideband of P(k - sign q), and its gradient.
+class Envelope {
+ public:
+  Envelope(const Model& model, const Vector2& k, const Vector2& q, double sign)
+      : model_(model), k_(k), q_(q), sign_(sign) {}
+
+  [[nodiscard]] double value() const;
+  [[nodiscard]] Gradient gradient() const;
+
+ private:
+  const Model& model_;
+  Vector2 k_;
+  Vector2 q_;
+  double sign_;
+};
+
+// P(k - sign q) conj P(k) times its envelope, and the gradient of that.
+Complex sideband(const Model& model, const Vector2& k, const Vector2& q, double sign,
+                 const Aperture& aperture);
+using ComplexGradient = Eigen::Vector<Complex, kParameters>;
+ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& q,
+                                  double sign, const Aperture& aperture);
+
+// T1, the sideband of sign 1, and T2, the conjugate of the other.
 Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,
                            const Aperture& aperture);
 
 // Gamma = T1 - T2
 Complex overlap(const Model& model, const Vector2& k, const Vector2& q, const Aperture& aperture);
-
-// sin(x) / x, and its derivative.
-double sinc(double x);
-double sinc_slope(double x);
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model);

@@ -23,7 +23,7 @@ class OnSamples final : public SampleKernels {
                                                  const TableGrid& grid) const override {
     std::vector<Image<float>> result;
     for (Index i = first; i < first + count; ++i)
-      result.push_back(table(samples_.list[i], base, grid));
+      result.push_back(table(samples_.list[i], base.thin(), grid));
     return result;
   }
 
@@ -43,26 +43,8 @@ class OnSamples final : public SampleKernels {
 
     for (Index b = 0; b < gamma.size(); ++b) {
       const Vector2 k = to_scan_axes(model, positions[b]);
-      const Vector2 motion(-k[1], k[0]);
-      const Complex direct = probe(model, k, aperture);
-      const auto d_direct = probe_derivatives(model, k, aperture, motion);
-      Eigen::Vector<Complex, kParameters> d_gamma;
-      d_gamma.setZero();
-      for (const double sign : {1.0, -1.0}) {
-        const Vector2 u = k - sign * q;
-        Eigen::Vector<Complex, kParameters> d_term;
-        d_term << probe_derivatives(model, u, aperture, motion) * std::conj(direct) +
-                      probe(model, u, aperture) * d_direct.conjugate(),
-            0, 0, 0;
-        const double x = model.depth_phase(k, q, sign);
-        Eigen::Vector4d d_x;
-        d_x << model.depth * q.dot(motion), q.dot(k - model.tilt) - sign * q.squaredNorm() / 2,
-            -model.depth * q;
-        d_term *= sinc(x);
-        d_term.tail<4>() += sinc_slope(x) * probe(model, u, aperture) * std::conj(direct) * d_x;
-        if (sign < 0) d_term = -d_term.conjugate();
-        d_gamma += d_term;
-      }
+      const ComplexGradient d_gamma = sideband_gradient(model, k, q, 1, aperture) -
+                                      sideband_gradient(model, k, q, -1, aperture).conjugate();
       result.gradient +=
           2 * (std::conj(scale) * (measured[b] - scale * gamma[b]) * d_gamma.conjugate()).real();
     }
@@ -88,14 +70,11 @@ class OnSamples final : public SampleKernels {
     const Eigen::VectorXcd half_step = powers(q.squaredNorm() / 2, grid.along);
     for (std::size_t b = 0; b < positions.size(); ++b) {
       const Vector2 k = to_scan_axes(base, positions[b]);
-      const Complex behind = probe(base, k - q, aperture);
-      const Complex ahead = probe(base, k + q, aperture);
-      if (behind == 0.0 && ahead == 0.0) continue;
-      const Complex direct = probe(base, k, aperture);
+      const Eigen::Vector2cd terms = sidebands(base, k, q, aperture).conjugate();
+      if (terms.isZero(0)) continue;
       const Eigen::VectorXcd conjugate_gamma =
           powers(k.dot(q), grid.along)
-              .cwiseProduct(std::conj(behind) * direct * half_step.conjugate() -
-                            ahead * std::conj(direct) * half_step);
+              .cwiseProduct(terms[0] * half_step.conjugate() - terms[1] * half_step);
       numerator.noalias() += (*sample.values)[static_cast<Index>(b)] * conjugate_gamma *
                              powers(k[1] * q[0] - k[0] * q[1], grid.across).transpose();
       denominator += conjugate_gamma.array().abs2();
