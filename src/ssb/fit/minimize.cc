@@ -1,44 +1,49 @@
 #include "ssb/fit/minimize.h"
 
+#include <optional>
 #include <utility>
 
-#include "core/bounded_search.h"
+#include "core/lbfgs.h"
 
 namespace assay::ssb {
 namespace {
 
-constexpr int kHistory = 12;
+constexpr std::size_t kHistory = 12;
 constexpr int kMaxEvaluations = 80;
+constexpr double kLongestStep = 1e3;  // in quasi-Newton steps
+
+struct Step {
+  Eigen::VectorXd move;
+  Evaluation end;
+};
 
 }  // namespace
 
 void minimize(const Objective& objective, const Evaluation& start, double tolerance) {
-  const Eigen::Index size = start.gradient.size();
-  const auto converged = [&](const Evaluation& at) {
-    return !(at.gradient.squaredNorm() / 2 > tolerance);
-  };
-  if (converged(start)) return;
-
-  // The library's first step has unit length. In these units that is Newton's step.
-  const double unit = start.gradient.norm();
-  const Eigen::VectorXd unbounded = Eigen::VectorXd::Constant(size, INFINITY);
-  BoundedSearch search(Eigen::VectorXd::Zero(size), -unbounded, unbounded, {kHistory});
-  double lowest = start.value;
-  double last_iterate = start.value;
-  for (int evaluations = 0; evaluations < kMaxEvaluations;) {
-    const BoundedSearch::Request request = search.next();
-    if (request == BoundedSearch::Request::stop) break;
-    if (request == BoundedSearch::Request::review) {
-      if (std::exchange(last_iterate, lowest) - lowest < tolerance) break;
-      continue;
-    }
-    const Evaluation at = evaluations++ == 0 ? start : objective(unit * search.point);
-    if (at.value < lowest) {
-      lowest = at.value;
-      if (converged(at)) break;
-    }
-    search.value = at.value / (unit * unit);
-    search.gradient = at.gradient / unit;
+  lbfgs::History history(kHistory);
+  Eigen::VectorXd point = Eigen::VectorXd::Zero(start.gradient.size());
+  Evaluation here = start;
+  int evaluations = 1;
+  while (here.gradient.squaredNorm() / 2 > tolerance && evaluations < kMaxEvaluations) {
+    const Eigen::VectorXd direction = history.solve(
+        -here.gradient,
+        [&](const Eigen::VectorXd& v) -> Eigen::VectorXd { return history.scale() * v; });
+    Step tried;
+    std::optional<Step> best;
+    lbfgs::search_line(
+        {.start = here.value, .longest = kLongestStep, .least_gain = tolerance},
+        [&](double length) {
+          ++evaluations;
+          tried.move = length * direction;
+          tried.end = objective(point + tried.move);
+          return lbfgs::Trial{tried.end.value, here.gradient.dot(tried.move),
+                              tried.end.gradient.dot(tried.move)};
+        },
+        [&] { best = tried; });
+    if (!best || here.value - best->end.value < tolerance) return;
+    point += best->move;
+    history.remember(best->move, best->end.gradient - here.gradient, here.gradient);
+    here = std::move(best->end);
   }
 }
 

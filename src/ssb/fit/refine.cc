@@ -9,6 +9,7 @@
 
 #include "core/numbers.h"
 #include "ssb/fit/minimize.h"
+#include "ssb/reference/overlap.h"
 
 namespace assay::ssb {
 namespace {
@@ -39,21 +40,19 @@ Eigen::MatrixXd sensitivities(const Model& model, const Vector2& q) {
     constexpr double kTurn = 1e-5;
     const Coefficients here = shear(k);
     const Vector2 motion(-k[1], k[0]);
-    const double x = model.depth_phase(k, q, 1);
-    envelope[cell] = x == 0 ? 1 : std::sin(x) / x;
-    phase.col(cell) << here, (shear(k + kTurn * motion) - here).dot(model.coefficients) / kTurn, 0,
-        0, 0;
+    const reference::Envelope weakening(model, k, q, 1);
+    envelope[cell] = weakening.value();
+    phase.col(cell).head<kCoefficients>() = here;
+    phase(kRotation, cell) = (shear(k + kTurn * motion) - here).dot(model.coefficients) / kTurn;
     phase.col(cell) *= envelope[cell];
-    if (model.depth == 0) continue;
-    amplitude.col(cell).tail<4>() << model.depth * q.dot(motion), x / model.depth, -model.depth * q;
-    amplitude.col(cell) *= x == 0 ? 0 : (std::cos(x) - envelope[cell]) / x;
+    amplitude.col(cell) = weakening.gradient();
   }
   const double length = envelope.norm();
   const auto across = [&](const Eigen::MatrixXd& rates) -> Eigen::MatrixXd {
     const Eigen::VectorXd share = rates * envelope / square(length);
     return (rates - share * envelope.transpose()) / length;
   };
-  if (model.depth == 0) return across(phase);
+  if (amplitude.isZero(0)) return across(phase);
   Eigen::MatrixXd both(kParameters, 2 * phase.cols());
   both << across(phase), across(amplitude);
   return both;
