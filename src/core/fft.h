@@ -6,8 +6,10 @@
 
 #include <complex>
 #include <memory>
+#include <mutex>
 #include <stdexcept>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "core/memory.h"
@@ -28,20 +30,25 @@ class Fft {
 
   Fft(const std::vector<FftAxis>& axes, const std::vector<FftAxis>& batch, FftSign sign,
       bool in_place) {
-    [[maybe_unused]] static const bool kThreadSafe =
-        (fftw_make_planner_thread_safe(), fftwf_make_planner_thread_safe(), true);
     // An estimating planner looks at the arrays' addresses and never at their contents.
     Buffer<Native> in(1);
     Buffer<Native> out(1);
-    const auto plan = [&](auto planner) {
-      return planner(static_cast<int>(axes.size()), axes.data(), static_cast<int>(batch.size()),
-                     batch.data(), in.data(), in_place ? in.data() : out.data(),
-                     static_cast<int>(sign), FFTW_ESTIMATE);
+    const auto plan = [&] {
+      plan_.reset(kPlan(static_cast<int>(axes.size()), axes.data(), static_cast<int>(batch.size()),
+                        batch.data(), in.data(), in_place ? in.data() : out.data(),
+                        static_cast<int>(sign), kFlags),
+                  kDestroy);
     };
-    if constexpr (kSingle) {
-      plan_.reset(plan(fftwf_plan_guru64_dft), fftwf_destroy_plan);
-    } else {
-      plan_.reset(plan(fftw_plan_guru64_dft), fftw_destroy_plan);
+    [[maybe_unused]] static const bool kThreadSafe =
+        (fftw_make_planner_thread_safe(), fftwf_make_planner_thread_safe(), true);
+    static std::mutex turn;
+    const std::lock_guard lock(turn);
+    plan();
+    // Other code in the process may have asked for threads, and that changes the algorithm.
+    if (const int threads = kThreads(); threads != 1) {
+      kSetThreads(1);
+      plan();
+      kSetThreads(threads);
     }
     if (!plan_) throw std::runtime_error("FFTW could not plan a transform.");
   }
@@ -66,6 +73,17 @@ class Fft {
  private:
   static constexpr bool kSingle = std::is_same_v<Real, float>;
   using Native = std::conditional_t<kSingle, fftwf_complex, fftw_complex>;
+
+  static constexpr auto kPlan =
+      std::get<kSingle>(std::pair(&fftw_plan_guru64_dft, &fftwf_plan_guru64_dft));
+  static constexpr auto kDestroy =
+      std::get<kSingle>(std::pair(&fftw_destroy_plan, &fftwf_destroy_plan));
+  static constexpr auto kThreads = kSingle ? fftwf_planner_nthreads : fftw_planner_nthreads;
+  static constexpr auto kSetThreads = kSingle ? fftwf_plan_with_nthreads : fftw_plan_with_nthreads;
+
+  // Even an estimate reuses the plans that other code in the process has measured, unless it has a
+  // restriction that they lack. This one changes nothing for lines of up to 65,536 values.
+  static constexpr unsigned kFlags = FFTW_ESTIMATE | FFTW_CONSERVE_MEMORY;
 
   std::shared_ptr<std::conditional_t<kSingle, fftwf_plan_s, fftw_plan_s>> plan_;
 };
