@@ -74,8 +74,8 @@ Index open_bytes(Index bytes) { return round_up(round_up(bytes, kAlignment), kPa
 
 double entry(const gpu::Matrix& m, Index row, Index column) {
   const Index at = m.transposed ? row * m.stride + column : column * m.stride + row;
-  return m.type == Scalar::float64 ? static_cast<const double*>(m.data)[at]
-                                   : read_scalar(m.type, m.data, at);
+  return m.type == ElementType::float64 ? static_cast<const double*>(m.data)[at]
+                                        : read_scalar(m.type, m.data, at);
 }
 
 double& cell(const gpu::Matrix& m, Index row, Index column) {

@@ -403,8 +403,8 @@ PhaseMoments phase_moments(Context& context, const Spectrum& spectrum, const Geo
   const Shape shape{factor * geometry.scan.rows, factor * geometry.scan.columns};
   const Index padded = round_up(shape.size(), kMaxLanes);
   const auto fft = Fft<float>::plane(shape, shape.columns, FftSign::backward);
-  tbb::enumerable_thread_specific<std::vector<float>> own_lines;
-  tbb::enumerable_thread_specific<std::vector<std::complex<float>>> own_wave;
+  const PerThread<std::vector<float>> own_lines;
+  const PerThread<std::vector<std::complex<float>>> own_wave;
   const std::vector<Index> pixels = geometry.all_pixels();
   const std::vector<double> sums = spectrum.sum_over(
       context, pixels, 2 * padded, [&](Index i, Spectrum::Reader& reader, float* part) {

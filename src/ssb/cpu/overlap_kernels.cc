@@ -1,5 +1,3 @@
-#include <tbb/enumerable_thread_specific.h>
-
 #include "core/fft.h"
 #include "ssb/cpu/sample_kernels.h"
 #include "ssb/pixel_grid.h"
@@ -149,7 +147,7 @@ class AtOneFrequency final : public OverlapKernels {
   Polynomial chi_;
   PixelGrid grid_;
   Fft<float> fft_;
-  mutable tbb::enumerable_thread_specific<Scratch> scratch_;
+  PerThread<Scratch> scratch_;
 };
 
 }  // namespace

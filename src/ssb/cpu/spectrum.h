@@ -1,12 +1,11 @@
 #pragma once
 
-#include <tbb/enumerable_thread_specific.h>
-
 #include <complex>
 #include <functional>
 #include <span>
 #include <vector>
 
+#include "core/context.h"
 #include "core/fft.h"
 #include "ssb/cpu/lanes.h"
 #include "ssb/stem.h"
@@ -77,7 +76,7 @@ class Spectrum {
   Fft<float> row_fft_;
   Fft<float> column_fft_;
   Buffer<float> resident_;
-  mutable tbb::enumerable_thread_specific<Reader> readers_;
+  PerThread<Reader> readers_;
 };
 
 }  // namespace assay::ssb::cpu
