@@ -49,7 +49,8 @@ INSTANTIATE_TEST_SUITE_P(Gpu, EmulatedPart,
 class EmulatedSsb : public Emulated {
  protected:
   [[nodiscard]] ssb::SSB open(const Execution& execution) const {
-    return {*scan_.frames(), {200, 25, 0.4, {}, {}, {}, true, execution}};
+    return {*scan_.frames(),
+            {.voltage_kV = 200, .semiangle_mrad = 25, .scan_step_A = 0.4, .execution = execution}};
   }
 
   static ssb::Optics truth() {

@@ -28,7 +28,8 @@ class Fitting : public ::testing::Test {
   }
 
   [[nodiscard]] SSB open(const Execution& execution = {}) const {
-    return {*scan_.frames(), {200, 25, 0.4, {}, {}, {}, true, execution}};
+    return {*scan_.frames(),
+            {.voltage_kV = 200, .semiangle_mrad = 25, .scan_step_A = 0.4, .execution = execution}};
   }
 
   static void expect_truth(const Fit& fit) {
@@ -49,7 +50,7 @@ TEST_F(Fitting, BothBackendsFindTheSameOptics) {
   EXPECT_EQ(tuned.trusted_order, 5);
   EXPECT_TRUE(tuned.rotation_resolved);
 
-  const SearchOptions quick{Search::primary, {}, true, {}};
+  const SearchOptions quick{.search = Search::primary, .transposed = true};
   const Fit exact = open({.device = Device::reference, .progress = {}}).find_aberrations(quick);
   const Fit first_order = open().find_aberrations(quick);
   EXPECT_LT(wavefront_error(first_order.aberrations, exact.aberrations, 200, 25), 5e-3);
@@ -73,46 +74,54 @@ TEST_F(Fitting, ThreadsAndMemoryChangeNoBits) {
 TEST_F(Fitting, GivenValuesAreHeldAndTheRestFound) {
   const SSB ssb = open();
   for (const auto& [name, value] : kTruth) {
-    const Fit fit = ssb.find_aberrations({Search::standard, {}, {}, {{name, value}}});
+    const Fit fit = ssb.find_aberrations({.aberrations = {{name, value}}});
     SCOPED_TRACE(name);
     EXPECT_EQ(fit.aberrations[name], value);
     expect_truth(fit);
   }
-  const Fit fit = ssb.find_aberrations({Search::standard, kRotation, {}, {}});
+  const Fit fit = ssb.find_aberrations({.rotation_deg = kRotation});
   EXPECT_EQ(fit.rotation_deg, kRotation);
   expect_truth(fit);
-  expect_truth(
-      ssb.find_aberrations({Search::primary, {}, {}, {{"C21_nm", 60}, {"phi21_deg", -70}}}));
+  expect_truth(ssb.find_aberrations(
+      {.search = Search::primary, .aberrations = {{"C21_nm", 60}, {"phi21_deg", -70}}}));
 }
 
 TEST_F(Fitting, AWrongValueIsHeldTooWithAWarning) {
   const SSB ssb = open();
-  const Fit turned = ssb.find_aberrations({Search::standard, kRotation - 180, {}, {}});
+  const Fit turned = ssb.find_aberrations({.rotation_deg = kRotation - 180});
   EXPECT_EQ(turned.rotation_deg, kRotation - 180);
   EXPECT_NEAR(turned.aberrations["C10_nm"], 4, 0.6);
   EXPECT_FALSE(turned.rotation_resolved);
   EXPECT_THAT(turned.warnings, Contains(HasSubstr("Atoms come out negative")));
-  EXPECT_FALSE(ssb.find_aberrations({Search::primary, {}, false, {}}).transposed);
+  EXPECT_FALSE(ssb.find_aberrations({.search = Search::primary, .transposed = false}).transposed);
 }
 
 TEST_F(Fitting, NoSearchOnlyChecksWhatIsGiven) {
   const SSB ssb = open();
-  const Fit right = ssb.find_aberrations({Search::none, kRotation, true, kTruth});
+  const Fit right = ssb.find_aberrations({.search = Search::none,
+                                          .rotation_deg = kRotation,
+                                          .transposed = true,
+                                          .aberrations = kTruth});
   EXPECT_EQ(right.aberrations["C12_nm"], 1.2);
   EXPECT_EQ(right.aberrations["C30_nm"], 0);
   EXPECT_EQ(right.trusted_order, 1);
-  const Fit wrong = ssb.find_aberrations({Search::none, kRotation + 90, true, kTruth});
+  const Fit wrong = ssb.find_aberrations({.search = Search::none,
+                                          .rotation_deg = kRotation + 90,
+                                          .transposed = true,
+                                          .aberrations = kTruth});
   EXPECT_EQ(wrong.trusted_order, 0);
   EXPECT_THAT(wrong.warnings, Contains(HasSubstr("No signal")));
   EXPECT_TRUE(right.warnings.empty());
-  EXPECT_THAT(ssb.find_aberrations({Search::none, kRotation - 20, true, {}}).warnings,
+  EXPECT_THAT(ssb.find_aberrations(
+                     {.search = Search::none, .rotation_deg = kRotation - 20, .transposed = true})
+                  .warnings,
               Contains(HasSubstr("a wrong given value")));
 }
 
 TEST(Vacuum, HasNoSignalAtAnySize) {
   for (const Shape shape : {Shape{2, 2}, {2, 9}, {3, 3}, {5, 4}, {20, 17}}) {
     const auto scan = testing::noisy_disk(shape, {15, 16}, {7.2, 7.9, 5});
-    const SSB ssb(*scan.frames(), {200, 25, 0.6, {}, {}, {}, true, {}});
+    const SSB ssb(*scan.frames(), {.voltage_kV = 200, .semiangle_mrad = 25, .scan_step_A = 0.6});
     const Result result = ssb.reconstruct(ssb.find_aberrations());
     EXPECT_EQ(result.fit.trusted_order, 0);
     EXPECT_THAT(result.warnings, Contains(HasSubstr("No signal")));
@@ -127,7 +136,7 @@ TEST(Vacuum, WithNoNoiseHasNoPhase) {
   options.electrons = 0;
   options.scan_shape = {12, 12};
   options.detector_shape = {20, 20};
-  const SSB ssb(simulate::Simulation(options), {{}, 25, {}, {}, {}, {}, true, {}});
+  const SSB ssb(simulate::Simulation(options), {.semiangle_mrad = 25});
   const Result result = ssb.reconstruct(ssb.find_aberrations(), 4);
   EXPECT_EQ(result.fit.trusted_order, 0);
   EXPECT_THAT(result.phase.values, ::testing::Each(::testing::FloatNear(0, 1e-6)));

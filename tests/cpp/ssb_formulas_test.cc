@@ -1,4 +1,6 @@
 #include "core/numbers.h"
+#include "ssb/fit/free_numbers.h"
+#include "ssb/fit/minimize.h"
 #include "ssb/reference/overlap.h"
 #include "support.h"
 
@@ -86,6 +88,107 @@ TEST(Formulas, WavefrontErrorLeavesOutThePlane) {
   // 1/sqrt(8).
   EXPECT_NEAR(wavefront_rms(Coefficients::Unit(0)), 1 / (2 * std::sqrt(3)), 1e-4);
   EXPECT_NEAR(wavefront_rms(Coefficients::Unit(3)), 1 / (3 * std::sqrt(8)), 1e-4);
+}
+
+TEST(Formulas, TheSidebandsGradientIsItsRateOfChange) {
+  const Model model{Coefficients::LinSpaced(-2, 3), 0.7, true, 4, {0.2, -0.1}};
+  const Vector2 pixel(0.2, -0.3);
+  const Vector2 q(0.5, 0.1);
+  constexpr double kStep = 1e-6;
+  for (const double sign : {1.0, -1.0}) {
+    const auto moved = [&](int index, double by) {
+      const Model other = with_values(model, values_of(model) + by * Values::Unit(index));
+      return reference::sideband(other, reference::to_scan_axes(other, pixel), q, sign, {0.05});
+    };
+    const auto gradient =
+        reference::sideband_gradient(model, reference::to_scan_axes(model, pixel), q, sign, {0.05});
+    for (int i = 0; i < kParameters; ++i) {
+      ASSERT_GT(std::abs(gradient[i]), 1e-5) << i;
+      EXPECT_LT(std::abs((moved(i, kStep) - moved(i, -kStep)) / (2 * kStep) - gradient[i]), 1e-7)
+          << i;
+    }
+  }
+}
+
+TEST(Parameters, EachNumberHasOneRowAndItsOwnPlace) {
+  int next = 0;
+  for (const Parameter& row : parameters()) {
+    EXPECT_EQ(row.index, std::exchange(next, next + row.size()));
+    EXPECT_EQ(&parameter_named(row.names[0]), &row);
+  }
+  ASSERT_EQ(next, kParameters);
+  const Values distinct = Values::LinSpaced(1, 2);
+  EXPECT_EQ(values_of(with_values(Model{}, distinct)), distinct);
+  EXPECT_EQ(values_of(with_values(Optics{}, distinct)), distinct);
+  const Units units(300, 30);
+  const Model back = units.to_model(units.to_optics(with_values(Model{}, distinct)));
+  EXPECT_TRUE(values_of(back).isApprox(distinct, 1e-12));
+}
+
+TEST(Parameters, OnlyTheFreeOnesMoveAndTheJacobianSaysHow) {
+  const SearchOptions options{.aberrations = {{"C10_nm", 3}, {"C12_nm", -2}, {"phi21_deg", 40}}};
+  const Constraints constraints(options, {300, 30});
+  const Model start = with_values(Model{}, Values::LinSpaced(1, 2));
+  // C12's azimuth, C21's magnitude, both parts of C23, and the rotation; then the depth and tilt.
+  EXPECT_EQ(FreeNumbers(constraints, start.thin(), 2).count(), 5);
+  const FreeNumbers free(constraints, start, 2);
+  ASSERT_EQ(free.count(), 8);
+
+  const FreeNumbers::Point point = free.at(free.origin());
+  const Aberrations held = constraints.units().to_optics(point.model).aberrations;
+  EXPECT_NEAR(held["C10_nm"], 3, 1e-12);
+  EXPECT_NEAR(held["C12_nm"], 2, 1e-12);
+  EXPECT_NEAR(held["phi21_deg"], 40, 1e-12);
+  EXPECT_EQ(held["C30_nm"], 0);
+  for (Index i = 0; i < free.count(); ++i) {
+    const Eigen::VectorXd step = 1e-6 * Eigen::VectorXd::Unit(free.count(), i);
+    const Values change = values_of(free.at(free.origin() + step).model) - values_of(point.model);
+    EXPECT_LT((change / 1e-6 - point.jacobian.col(i)).norm(), 1e-5) << i;
+  }
+}
+
+// The lowest value that the minimiser sees, and how many evaluations it takes after the start.
+std::pair<double, int> descend(Index size, const Objective& objective) {
+  const Evaluation start = objective(Eigen::VectorXd::Zero(size));
+  double lowest = start.value;
+  int evaluations = 0;
+  const auto watched = [&](const Eigen::VectorXd& x) {
+    Evaluation at = objective(x);
+    lowest = std::min(lowest, at.value);
+    ++evaluations;
+    return at;
+  };
+  minimize(watched, start, 1e-12);
+  return {lowest, evaluations};
+}
+
+TEST(Minimize, TakesOneStepWhenTheHessianIsTheIdentity) {
+  const auto bowl = [](const Eigen::VectorXd& x) {
+    const Eigen::VectorXd offset = x.array() - 3;
+    return Evaluation{offset.squaredNorm() / 2, offset};
+  };
+  EXPECT_EQ(descend(5, bowl), std::pair(0.0, 1));
+}
+
+TEST(Minimize, FollowsRosenbrocksValley) {
+  const auto [lowest, evaluations] = descend(2, [](const Eigen::VectorXd& point) {
+    const double x = point[0] - 1.2;
+    const double height = point[1] + 1 - x * x;
+    return Evaluation{100 * square(height) + square(1 - x),
+                      Vector2(-400 * x * height - 2 * (1 - x), 200 * height)};
+  });
+  EXPECT_LT(lowest, 1e-10);
+  EXPECT_LT(evaluations, 70);
+}
+
+TEST(Minimize, GivesUpWhereNoStepHelps) {
+  for (const double elsewhere : {2.0, double{NAN}}) {
+    const auto [lowest, evaluations] = descend(1, [&](const Eigen::VectorXd& x) {
+      return Evaluation{x[0] == 0 ? 1 : elsewhere, Eigen::VectorXd::Ones(1)};
+    });
+    EXPECT_EQ(lowest, 1);
+    EXPECT_LT(evaluations, 30);
+  }
 }
 
 }  // namespace

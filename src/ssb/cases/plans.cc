@@ -121,12 +121,12 @@ struct Search {
 
 void proposals(Search& search, bool tuned, Run& run) {
   for (const int seed : {17, 42, 87}) {
-    ssb::Tpe sampler(5, seed, tuned ? ssb::cpu::log_densities : ssb::reference::log_densities);
+    ssb::Tpe proposer(5, seed, tuned ? ssb::cpu::log_densities : ssb::reference::log_densities);
     std::vector<double> points;
     for (Index i = 0; i < search.trials; ++i) {
-      const std::vector<double> point = sampler.propose();
+      const std::vector<double> point = proposer.propose();
       points.insert(points.end(), point.begin(), point.end());
-      sampler.record(point, std::cos(9 * point[0]) - square(point[1] - point[2]) + point[3]);
+      proposer.record(point, std::cos(9 * point[0]) - square(point[1] - point[2]) + point[3]);
     }
     run.output(fmt::format("points of seed {}", seed), points);
   }
@@ -232,7 +232,8 @@ struct Crystal {
 };
 
 void whole_job(Crystal& crystal, bool tuned, Run& run) {
-  ssb::Settings settings{200, 25, 0.25, {}, {}, {}, true, crystal.execution};
+  ssb::Settings settings{
+      .voltage_kV = 200, .semiangle_mrad = 25, .scan_step_A = 0.25, .execution = crystal.execution};
   settings.execution.device = tuned ? tuned_device(crystal.execution) : Device::reference;
   std::optional<ssb::SSB> engine;
   ssb::Fit fit;
