@@ -19,6 +19,9 @@ simulate::Options read_options(const Arguments& arguments) {
   options.specimen = arguments.text("--specimen", options.specimen);
   options.aberrations = arguments.assignments("--aberration");
   take(options.thickness_nm, arguments.number("--thickness"));
+  take(options.diameter_nm, arguments.number("--diameter"));
+  take(options.coverage, arguments.fraction("--coverage"));
+  take(options.absorption, arguments.number("--absorption"));
   take(options.specimen_rotation_deg, arguments.number("--specimen-rotation"));
   take(options.tilt_mrad, arguments.pair("--tilt"));
   take(options.voltage_kV, arguments.number("--voltage"));
@@ -76,8 +79,12 @@ Command simulate_command() {
       "simulate",
       "Simulate a 4D-STEM scan by multislice, and write the truth beside it.",
       {{"-o,--output", "FILE", "NAME_master.h5 for ARINA-style files, or NAME.npy", true},
-       {"--specimen", "NAME", "srtio3 (default), mos2, graphene, silicon, glass or vacuum"},
-       {"--thickness", "NM", "Default: one cell of a crystal, 1 nm of glass"},
+       {"--specimen", "NAME",
+        "srtio3 (default), mos2, graphene, silicon, glass, holey, particles or vacuum"},
+       {"--thickness", "NM", "Default: one cell of a crystal, 1 nm of glass, 3 nm of ice"},
+       {"--diameter", "NM", "Of the holes or the particles; default: 2"},
+       {"--coverage", "SHARE", "How much of the area they take; default: 25%"},
+       {"--absorption", "RATIO", "The log amplitude lost with each radian of phase; default: 0"},
        {"--specimen-rotation", "DEG", "About the beam; default: 17"},
        {"--tilt", "ROW,COL", "The specimen's tilt in mrad"},
        {"--voltage", "KV", "Default: 200"},

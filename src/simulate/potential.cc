@@ -67,7 +67,7 @@ void stamp(Image<float>& phase, const Eigen::Vector2d& center, const std::vector
 }  // namespace
 
 Slices slice_specimen(Context& context, const Specimen& specimen, const Microscope& microscope,
-                      Index side, double pixel) {
+                      double absorption, Index side, double pixel) {
   double reach = 0;
   std::map<int, std::vector<double>> profiles;
   for (const Atom& atom : specimen.atoms) {
@@ -94,8 +94,9 @@ Slices slice_specimen(Context& context, const Specimen& specimen, const Microsco
             pixel);
     }
     auto& transmission = slices.transmission[slice] = Image<std::complex<float>>(phase.shape);
-    std::ranges::transform(phase.values, transmission.values.begin(),
-                           [](float shift) { return std::polar(1.0F, shift); });
+    std::ranges::transform(phase.values, transmission.values.begin(), [&](float shift) {
+      return std::polar(static_cast<float>(std::exp(-absorption * shift)), shift);
+    });
   });
   return slices;
 }

@@ -9,14 +9,15 @@
 
 namespace assay::simulate {
 
-// The specimen as thin phase gratings, square, in the detector's axes. The scan's middle is at
+// The specimen as thin gratings, square, in the detector's axes. The scan's middle is at
 // pixel (side / 2, side / 2).
 struct Slices {
   std::vector<Image<std::complex<float>>> transmission;
   double spacing = 0;
 };
 
+// A slice that delays the wave by a phase also multiplies it by exp(-absorption * phase).
 Slices slice_specimen(Context& context, const Specimen& specimen, const Microscope& microscope,
-                      Index side, double pixel);
+                      double absorption, Index side, double pixel);
 
 }  // namespace assay::simulate

@@ -46,12 +46,12 @@ struct Simulation::State {
   Multislice multislice;
 };
 
-Simulation::Simulation(const Options& options, const Execution& execution) {
+Simulation::Simulation(const Options& given, const Execution& execution) {
+  const Options options = complete_specimen(given);
   info_.set_dimensions(std::array{options.scan_shape.rows, options.scan_shape.columns,
                                   options.detector_shape.rows, options.detector_shape.columns});
   require_range("scan step", options.scan_step_A, 0.001, 1000, "angstroms");
   require_range("number of electrons", options.electrons, 0, 1e9);
-  require_range("thickness", options.thickness_nm.value_or(1), 0.1, 200, "nm");
   for (const double drift : options.descan_px) require_range("descan", drift, -100, 100, "pixels");
   const Microscope microscope(options);
   info_.format = "simulation";
@@ -68,9 +68,10 @@ Simulation::Simulation(const Options& options, const Execution& execution) {
   Specimen specimen =
       build_specimen(options, scan_radius + window_radius + 3, context.memory_limit());
   const Index side = window.side + 2 * std::lround(scan_radius / window.pixel) + 4;
-  Multislice multislice(microscope, window,
-                        slice_specimen(context, specimen, microscope, side, window.pixel),
-                        options.detector_shape);
+  Multislice multislice(
+      microscope, window,
+      slice_specimen(context, specimen, microscope, options.absorption, side, window.pixel),
+      options.detector_shape);
   state_ = std::make_unique<State>(
       State{options, microscope, std::move(specimen), std::move(multislice)});
 }
@@ -107,10 +108,16 @@ std::string Simulation::truth_json() const {
     aberrations[fmt::format("C{}{}_nm", n, m)] = magnitude / 10;
     if (m > 0) aberrations[fmt::format("phi{}{}_deg", n, m)] = azimuth / kDegree;
   }
+  const auto or_null = [](std::optional<double> value) {
+    return value ? nlohmann::ordered_json(*value) : nullptr;
+  };
   return nlohmann::ordered_json{
       {"format_version", 1},
       {"specimen", options.specimen},
       {"thickness_nm", state_->specimen.thickness / 10},
+      {"diameter_nm", or_null(options.diameter_nm)},
+      {"coverage", or_null(options.coverage)},
+      {"absorption", options.absorption},
       {"specimen_rotation_deg", options.specimen_rotation_deg},
       {"tilt_mrad", options.tilt_mrad},
       {"voltage_kV", options.voltage_kV},

@@ -9,22 +9,20 @@
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "simulate/amorphous.h"
 
 namespace assay::simulate {
 namespace {
 
 using Eigen::Vector3d;
 
-constexpr Element kCarbon{"C", 6};
-constexpr Element kOxygen{"O", 8};
 constexpr Element kSilicon{"Si", 14};
 constexpr Element kSulfur{"S", 16};
 constexpr Element kTitanium{"Ti", 22};
 constexpr Element kStrontium{"Sr", 38};
 constexpr Element kMolybdenum{"Mo", 42};
 
-constexpr double kAtomsPerCubicAngstrom = 0.1;  // amorphous carbon; no crystal here is much denser
-constexpr double kShortestBond = 1.4;
+constexpr double kAtomsPerCubicAngstrom = 0.1;  // no specimen here is much denser
 
 struct Crystal {
   Vector3d cell;  // orthogonal, with the beam along its last axis
@@ -63,7 +61,10 @@ Crystal find_crystal(std::string_view name) {
              {kSilicon, {0.5, 0.5, 0.5}},
              {kSilicon, {0.5, 0.75, 0}}}};
   }
-  reject("The specimen must be srtio3, mos2, graphene, silicon, glass or vacuum, not '{}'.", name);
+  reject(
+      "The specimen must be srtio3, mos2, graphene, silicon, glass, holey, particles or vacuum, "
+      "not '{}'.",
+      name);
 }
 
 Specimen grow_crystal(const Options& options, double radius, std::mt19937_64& random) {
@@ -91,42 +92,33 @@ Specimen grow_crystal(const Options& options, double radius, std::mt19937_64& ra
   return specimen;
 }
 
-// Carbon atoms dropped at random, each kept unless it lands too close to an earlier one.
-Specimen pour_glass(const Options& options, double radius, std::mt19937_64& random) {
-  Specimen specimen{{}, 10 * options.thickness_nm.value_or(1)};
-  const Index side = std::lround(2 * radius / kShortestBond) + 4;
-  Image<std::vector<Vector3d>> columns({side, side});
-  const auto column_of = [&](double x) {
-    return 1 + static_cast<Index>((x + radius) / kShortestBond);
-  };
-  const auto crowded = [&](const Vector3d& point) {
-    for (Index neighbour = 0; neighbour < 9; ++neighbour) {
-      for (const Vector3d& other : columns(column_of(point[0]) + neighbour / 3 - 1,
-                                           column_of(point[1]) + neighbour % 3 - 1)) {
-        if ((other - point).norm() < kShortestBond) return true;
-      }
-    }
-    return false;
-  };
-  std::uniform_real_distribution<double> across(-radius, radius);
-  std::uniform_real_distribution<double> down(0, specimen.thickness);
-  const Index count =
-      std::lround(kAtomsPerCubicAngstrom * kPi * square(radius) * specimen.thickness);
-  while (std::ssize(specimen.atoms) < count) {
-    const Vector3d point{across(random), across(random), down(random)};
-    if (point.head<2>().norm() > radius || crowded(point)) continue;
-    columns(column_of(point[0]), column_of(point[1])).push_back(point);
-    specimen.atoms.push_back({kCarbon, point.head<2>(), point[2]});
-  }
-  return specimen;
-}
-
 }  // namespace
+
+Options complete_specimen(Options options) {
+  const bool in_ice = options.specimen == "particles";
+  if (in_ice || options.specimen == "holey") {
+    options.diameter_nm = options.diameter_nm.value_or(2);
+    options.coverage = options.coverage.value_or(0.25);
+    if (in_ice) options.thickness_nm = options.thickness_nm.value_or(3);
+    require_range("diameter", *options.diameter_nm, 0.3, 200, "nm");
+    require_range("coverage", *options.coverage, 0, 0.95);
+    if (in_ice && *options.thickness_nm < *options.diameter_nm) {
+      reject("Particles {:g} nm wide do not fit in {:g} nm of ice.", *options.diameter_nm,
+             *options.thickness_nm);
+    }
+  } else if (options.diameter_nm || options.coverage) {
+    reject("A diameter and a coverage need the specimen holey or particles, not '{}'.",
+           options.specimen);
+  }
+  require_range("thickness", options.thickness_nm.value_or(1), 0.1, 200, "nm");
+  require_range("absorption", options.absorption, 0, 1);
+  require_range("specimen's rotation", options.specimen_rotation_deg, -720, 720, "degrees");
+  for (const double tilt : options.tilt_mrad) require_range("tilt", tilt, -100, 100, "mrad");
+  return options;
+}
 
 Specimen build_specimen(const Options& options, double radius, Index memory_limit) {
   const double thickness_nm = options.thickness_nm.value_or(1);
-  require_range("specimen's rotation", options.specimen_rotation_deg, -720, 720, "degrees");
-  for (const double tilt : options.tilt_mrad) require_range("tilt", tilt, -100, 100, "mrad");
   if (options.specimen == "vacuum") return {};
 
   const Eigen::Vector2d shear = Eigen::Vector2d(options.tilt_mrad.data()) / 1000;
@@ -135,8 +127,8 @@ Specimen build_specimen(const Options& options, double radius, Index memory_limi
   require_memory("the specimen", 4 * sizeof(Atom) * atoms, memory_limit);
 
   std::mt19937_64 random(options.seed);
-  Specimen specimen = options.specimen == "glass" ? pour_glass(options, radius, random)
-                                                  : grow_crystal(options, radius, random);
+  Specimen specimen = is_amorphous(options.specimen) ? pour_amorphous(options, radius, random)
+                                                     : grow_crystal(options, radius, random);
   if (specimen.atoms.empty()) return specimen;
   const auto [top, bottom] = std::ranges::minmax(specimen.atoms, {}, &Atom::depth);
   for (Atom& atom : specimen.atoms) {

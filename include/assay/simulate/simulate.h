@@ -14,8 +14,12 @@ namespace assay::simulate {
 
 // Pairs are (row, column).
 struct Options {
-  std::string specimen = "srtio3";     // srtio3, mos2, graphene, silicon, glass or vacuum
-  std::optional<double> thickness_nm;  // default: one cell of a crystal, 1 nm of glass
+  // srtio3, mos2, graphene, silicon, glass, holey (glass with holes), particles (in ice) or vacuum
+  std::string specimen = "srtio3";
+  std::optional<double> thickness_nm;  // default: one cell of a crystal, 1 nm of glass, 3 nm of ice
+  std::optional<double> diameter_nm;   // of the holes or the particles; default: 2
+  std::optional<double> coverage;      // the share of the area that they take; default: 0.25
+  double absorption = 0;               // the log amplitude that is lost with each radian of phase
   double specimen_rotation_deg = 17;   // about the beam, so that no axis follows the scan
   std::array<double, 2> tilt_mrad{};   // a layer at depth z is displaced by z times this
 
