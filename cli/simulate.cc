@@ -2,45 +2,67 @@
 
 #include <fmt/core.h>
 
-#include "arguments.h"
 #include "assay/core/error.h"
 #include "assay/io/save.h"
 #include "commands.h"
+#include "core/execution_fields.h"
 #include "terminal.h"
 
 namespace assay::cli {
 namespace {
 
-simulate::Options read_options(const Arguments& arguments) {
+struct SimulateRequest {
+  std::string output;
   simulate::Options options;
-  const auto take = [](auto& field, const auto& given) {
-    if (given) field = *given;
-  };
-  options.specimen = arguments.text("--specimen", options.specimen);
-  options.aberrations = arguments.assignments("--aberration");
-  take(options.thickness_nm, arguments.number("--thickness"));
-  take(options.diameter_nm, arguments.number("--diameter"));
-  take(options.coverage, arguments.fraction("--coverage"));
-  take(options.absorption, arguments.number("--absorption"));
-  take(options.specimen_rotation_deg, arguments.number("--specimen-rotation"));
-  take(options.tilt_mrad, arguments.pair("--tilt"));
-  take(options.voltage_kV, arguments.number("--voltage"));
-  take(options.semiangle_mrad, arguments.number("--semiangle"));
-  take(options.electrons, arguments.number("--dose"));
-  take(options.scan_shape, arguments.shape("--scan-shape"));
-  take(options.scan_step_A, arguments.number("--scan-step"));
-  take(options.rotation_deg, arguments.number("--rotation"));
-  take(options.transposed, arguments.yes_or_no("--transpose"));
-  take(options.detector_shape, arguments.shape("--detector-shape"));
-  take(options.disk_radius_px, arguments.number("--disk-radius"));
-  take(options.center_px, arguments.pair("--center"));
-  take(options.descan_px, arguments.pair("--descan"));
-  take(options.seed, arguments.whole("--seed"));
-  return options;
+  std::optional<bool> transposed;
+  Execution execution;
+};
+
+Fields simulate_options(SimulateRequest& request) {
+  simulate::Options& options = request.options;
+  return join(
+      {{declare(request.output, {.meaning = "NAME_master.h5 for ARINA-style files, or NAME.npy",
+                                 .usage = "-o,--output FILE",
+                                 .required = true}),
+        option(options.specimen, "--specimen NAME",
+               "srtio3, mos2, graphene, silicon, glass, holey, particles or vacuum"),
+        option(options.thickness_nm, "--thickness NM",
+               "By default one cell of a crystal, 1 nm of glass or 3 nm of ice"),
+        option(options.diameter_nm, "--diameter NM",
+               "The width of the holes or particles; by default 2"),
+        declare(options.coverage, {.meaning = "How much of the area they take; by default 25%",
+                                   .usage = "--coverage SHARE",
+                                   .unit = "share"}),
+        option(options.absorption, "--absorption RATIO",
+               "The log amplitude that is lost with each radian of phase"),
+        option(options.specimen_rotation_deg, "--specimen-rotation DEG",
+               "The specimen's turn about the beam"),
+        option(options.tilt_mrad, "--tilt ROW,COL", "The specimen's tilt in mrad"),
+        option(options.voltage_kV, "--voltage KV", "The beam's voltage"),
+        option(options.semiangle_mrad, "--semiangle MRAD", "The probe's convergence semiangle"),
+        option(options.aberrations, "--aberration NAME=VALUE", "Such as C10_nm=-8"),
+        option(options.electrons, "--dose ELECTRONS",
+               "The electrons in a pattern, or 0 for no noise"),
+        option(options.scan_shape, "--scan-shape ROWSxCOLS", "The number of scan positions"),
+        option(options.scan_step_A, "--scan-step ANGSTROM", "The distance between them"),
+        option(options.rotation_deg, "--rotation DEG", "The rotation from detector to scan"),
+        declare(request.transposed, {.meaning = "Exchange the detector's axes",
+                                     .usage = "--transpose yes|no",
+                                     .automatic = "auto"}),
+        option(options.detector_shape, "--detector-shape ROWSxCOLS",
+               "The detector's size in pixels"),
+        option(options.disk_radius_px, "--disk-radius PIXELS",
+               "By default 5/16 of the detector's shorter side"),
+        option(options.center_px, "--center ROW,COL",
+               "The disk's centre; by default the detector's middle"),
+        option(options.descan_px, "--descan ROW,COL",
+               "The disk's drift in pixels down the rows and along the columns"),
+        option(options.seed, "--seed N", "The seed of the specimen and of the noise")},
+       resource_fields(request.execution)});
 }
 
-void run(const Arguments& arguments) {
-  const std::string output = arguments.text("--output");
+void run_simulate(SimulateRequest& request) {
+  const std::string& output = request.output;
   const bool npy = output.ends_with(".npy");
   const std::string_view suffix = npy ? ".npy" : "_master.h5";
   if (!output.ends_with(suffix)) {
@@ -59,8 +81,10 @@ void run(const Arguments& arguments) {
     }
   }
 
-  const Execution execution = arguments.execution();
-  const simulate::Simulation simulation(read_options(arguments), execution);
+  Execution& execution = request.execution;
+  execution.progress = show_progress;
+  request.options.transposed = request.transposed.value_or(false);
+  const simulate::Simulation simulation(request.options, execution);
   if (npy) {
     io::save_npy(output, simulation, execution);
   } else {
@@ -75,34 +99,9 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command simulate_command() {
-  return {
-      "simulate",
-      "Simulate a 4D-STEM scan by multislice, and write the truth beside it.",
-      {{"-o,--output", "FILE", "NAME_master.h5 for ARINA-style files, or NAME.npy", true},
-       {"--specimen", "NAME",
-        "srtio3 (default), mos2, graphene, silicon, glass, holey, particles or vacuum"},
-       {"--thickness", "NM", "Default: one cell of a crystal, 1 nm of glass, 3 nm of ice"},
-       {"--diameter", "NM", "Of the holes or the particles; default: 2"},
-       {"--coverage", "SHARE", "How much of the area they take; default: 25%"},
-       {"--absorption", "RATIO", "The log amplitude lost with each radian of phase; default: 0"},
-       {"--specimen-rotation", "DEG", "About the beam; default: 17"},
-       {"--tilt", "ROW,COL", "The specimen's tilt in mrad"},
-       {"--voltage", "KV", "Default: 200"},
-       {"--semiangle", "MRAD", "Default: 25"},
-       {"--aberration", "NAME=VALUE", "Such as C10_nm=-8; may be repeated", false, true},
-       {"--dose", "ELECTRONS", "For each pattern; default: 4000; 0 for no noise"},
-       {"--scan-shape", "ROWSxCOLS", "Default: 128x128"},
-       {"--scan-step", "ANGSTROM", "Default: 0.25"},
-       {"--rotation", "DEG", "From detector to scan; default: 0"},
-       {"--transpose", "yes|no", "Exchange the detector's axes"},
-       {"--detector-shape", "ROWSxCOLS", "Default: 64x64"},
-       {"--disk-radius", "PIXELS", "Default: 5/16 of the detector"},
-       {"--center", "ROW,COL", "The disk's centre; default: the middle"},
-       {"--descan", "ROW,COL", "The disk's drift in pixels down the rows and along the columns"},
-       {"--seed", "N", "Default: 1"},
-       {"--threads", "N", "Default: one for each core"},
-       {"--memory", "SIZE", "Refuse a job that needs more; default: what is free"}},
-      run};
+  return make_command("simulate",
+                      "Simulate a 4D-STEM scan by multislice, and write the truth beside it.",
+                      simulate_options, run_simulate);
 }
 
 }  // namespace assay::cli
