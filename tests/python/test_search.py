@@ -1,15 +1,16 @@
 """Tilt and depth, the broad search, error bars, and the controls of the search."""
 
 import dataclasses
+import json
+import subprocess
 
 import h5py
 import numpy as np
 import oracle
 import pytest
 import weak_scenes as weak
-from assay import _ssb
 from assay.ssb import SSB
-from conftest import CALIBRATION, assert_refused, run_assay, run_json, simulate
+from conftest import BUILD, CALIBRATION, assert_refused, run_assay, run_json, simulate
 
 OPTICS = {"C10_nm": -6, "C12_nm": 1.5, "phi12_deg": 20, "C21_nm": 40, "phi21_deg": 50}
 SMALL = {"scan_shape": "48x48", "detector_shape": "40x40", "dose": 3e4, "rotation": 133}
@@ -144,7 +145,9 @@ def test_the_densities_are_optunas(seed):
                 for group in groups
             ]
             history, scores = [t.params[name] for t in trials], [t.value for t in trials]
-            ours = _ssb.tpe_log_densities(history, scores, points.tolist())
+            given = json.dumps({"history": history, "scores": scores, "points": points.tolist()})
+            program = BUILD / "tests/cpp/assay_tpe_densities"
+            ours = json.loads(subprocess.check_output([program], input=given, text=True))
             np.testing.assert_allclose(ours, np.concatenate(expected), rtol=0, atol=1e-12)
 
 
