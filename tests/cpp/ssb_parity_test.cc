@@ -3,6 +3,7 @@
 #include "cases/suite.h"
 #include "core/numbers.h"
 #include "ssb/cases/scene.h"
+#include "stem/optics/parameters.h"
 #include "support.h"
 
 namespace assay::ssb {
@@ -28,12 +29,7 @@ double gradient_error(const SampleKernels& kernels, const Model& at, double step
     // Rotation and tilt move the phase far more, and the soft edge has corners.
     const double size = i < kCoefficients || i == kDepth ? step : step / 20;
     const auto moved = [&](double by) {
-      Model model = at;
-      (i < kCoefficients ? model.coefficients[i]
-       : i == kRotation  ? model.rotation
-       : i == kDepth     ? model.depth
-                         : model.tilt[i - kTilt]) += by;
-      return kernels.agreement(model).total;
+      return kernels.agreement(with_values(at, values_of(at) + by * Values::Unit(i))).total;
     };
     differences[i] = (moved(size) - moved(-size)) / (2 * size);
   }

@@ -111,10 +111,10 @@ Spectrum::Spectrum(Context& context, const CleanScan& scan)
       readers_([this] { return Reader(*this); }) {
   const Index per_pixel = 2 * line_stride_ * line_count();
   const Index values = per_pixel * std::ssize(scan.pixels);
-  const Index spare = scan.store.spare_bytes() / 4;
+  const Index spare = context.memory().spare_bytes() / 4;
   if (values * Index{sizeof(float)} > std::min(kMaxResidentBytes, spare)) return;
   Buffer<float> resident(values);
-  scan.store.set_aside(values * Index{sizeof(float)});
+  reserved_ = context.memory().reserve(values * Index{sizeof(float)});
   scan.for_each_pixel(context, [&](Index pixel) {
     Reader& local = reader();
     local.transform_rows(pixel);

@@ -76,6 +76,7 @@ class Spectrum {
   Fft<float> row_fft_;
   Fft<float> column_fft_;
   Buffer<float> resident_;
+  MemoryLedger::Reservation reserved_;
   PerThread<Reader> readers_;
 };
 

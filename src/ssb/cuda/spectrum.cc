@@ -23,8 +23,8 @@ Spectrum::Spectrum(Context& context, const gpu::Queue& queue, const CleanScan& s
   gpu::Runtime& runtime = queue.runtime();
   const Shape shape = scan.store.scan;
   const Index staged = 2 * group_ * shape.size() * Index{sizeof(float)};
-  scan.store.leave_room("the transfer to the GPU", staged);
-  scan.store.set_aside(staged);
+  context.memory().leave_room("the transfer to the GPU", staged);
+  reserved_ = context.memory().reserve(staged);
   staging_ = {static_cast<float*>(runtime.allocate_pinned(staged)),
               [&runtime](float* memory) { runtime.release_pinned(memory); }};
 

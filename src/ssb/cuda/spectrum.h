@@ -29,6 +29,7 @@ class Spectrum {
   Index group_;
   gpu::Fft fft_;
   std::shared_ptr<float> staging_;  // pinned, for two groups
+  MemoryLedger::Reservation reserved_;
   gpu::Array<Complex> resident_;
 };
 

@@ -35,9 +35,10 @@ Eigen::MatrixXd nuisance_basis(const CleanScan& scan, std::span<const Index> pix
   return basis;
 }
 
-PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geometry& geometry,
-                       int threads) {
-  scan.store.leave_room("ranking the frequencies", ranking_bytes(geometry.scan, threads));
+PowerMap measure_power(Context& context, const Backend& backend, const CleanScan& scan,
+                       const Geometry& geometry) {
+  context.memory().leave_room("ranking the frequencies",
+                              ranking_bytes(geometry.scan, context.threads()));
   std::vector<Index> pixels = geometry.spread_pixels(kRankingPixels);
   // Interpolating descan away blurs the rim by an amount that varies across the scan.
   const auto on_rim = [&](Index i) { return geometry.pixels.near_rim(i); };
@@ -48,13 +49,13 @@ PowerMap measure_power(const Backend& backend, const CleanScan& scan, const Geom
 
 }  // namespace
 
-FrequencyRanking::FrequencyRanking(const Context& context, const Backend& backend,
-                                   const CleanScan& scan, const Geometry& geometry)
-    : threads_(context.threads()),
+FrequencyRanking::FrequencyRanking(Context& context, const Backend& backend, const CleanScan& scan,
+                                   const Geometry& geometry)
+    : context_(context),
       backend_(backend),
       scan_(scan),
       geometry_(geometry),
-      map_(measure_power(backend, scan, geometry, threads_)) {}
+      map_(measure_power(context, backend, scan, geometry)) {}
 
 Samples FrequencyRanking::strongest(Index count) const {
   return draw(strongest_frequencies(map_, geometry_, count));
@@ -76,9 +77,9 @@ Samples FrequencyRanking::draw(std::span<const Choice> choices) const {
       conjugate.push_back(stored.conjugate);
     }
   }
-  scan_.store.leave_room("the search",
-                         search_bytes(geometry_.scan, std::ssize(scan_.pixels), std::ssize(bins),
-                                      std::ssize(choices), threads_));
+  context_.memory().leave_room(
+      "the search", search_bytes(geometry_.scan, std::ssize(scan_.pixels), std::ssize(bins),
+                                 std::ssize(choices), context_.threads()));
   Eigen::MatrixXcd gathered = backend_.gather(bins);
   for (Index i = 0; i < gathered.cols(); ++i) {
     if (conjugate[i]) gathered.col(i).imag() *= -1;

@@ -12,7 +12,7 @@ class FrequencyRanking {
  public:
   explicit FrequencyRanking(const PreparedScan& prepared)
       : FrequencyRanking(prepared.context, prepared.backend, prepared.scan, prepared.geometry) {}
-  FrequencyRanking(const Context& context, const Backend& backend, const CleanScan& scan,
+  FrequencyRanking(Context& context, const Backend& backend, const CleanScan& scan,
                    const Geometry& geometry);
 
   [[nodiscard]] Samples strongest(Index count) const;
@@ -24,7 +24,7 @@ class FrequencyRanking {
  private:
   [[nodiscard]] Samples draw(std::span<const Choice> choices) const;
 
-  int threads_;
+  Context& context_;
   const Backend& backend_;
   const CleanScan& scan_;
   const Geometry& geometry_;

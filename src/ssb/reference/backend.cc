@@ -13,10 +13,10 @@ class ReferenceBackend final : public Backend {
   ReferenceBackend(Context& context, const CleanScan& scan, const Geometry& geometry)
       : context_(context), scan_(scan), geometry_(geometry), spectra_(scan.pixels.size()) {
     const Index bytes = Index{sizeof(Complex)} * geometry.scan.size() * std::ssize(spectra_);
-    scan.store.leave_room("the reference backend's spectrum", bytes);
+    context.memory().leave_room("the reference backend's spectrum", bytes);
     const auto fft = Fft<double>::plane(geometry.scan, geometry.scan.columns, FftSign::forward);
     scan.for_each_pixel(context, [&](Index b) { spectra_[b] = spectrum(scan.pixels[b], fft); });
-    scan.store.set_aside(bytes);
+    reserved_ = context.memory().reserve(bytes);
   }
 
   [[nodiscard]] Image<double> residual_power(std::span<const Index> pixels,
@@ -162,6 +162,7 @@ class ReferenceBackend final : public Backend {
   const CleanScan& scan_;
   const Geometry& geometry_;
   std::vector<Image<Complex>> spectra_;
+  MemoryLedger::Reservation reserved_;
 };
 
 }  // namespace
