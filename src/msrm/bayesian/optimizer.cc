@@ -7,7 +7,6 @@ namespace {
 
 constexpr std::size_t kHistory = 24;
 constexpr Index kCurvaturePeriod = 20;
-constexpr int kMostTrials = 30;
 constexpr Index kPatience = 40;
 constexpr double kLongestLogNoiseStep = 3;
 constexpr double kLongestTimingStep = 0.2;  // of the range
@@ -28,7 +27,8 @@ Optimizer::Optimizer(const Design& design, VectorXd free, LongTask& task)
       objective_(design),
       bounds_(layout_.pairs.size(),
               {design.settings.priors.noise.lower, design.settings.priors.noise.upper}),
-      curvature_(VectorXd::Ones(std::ssize(layout_.timing))) {
+      curvature_(VectorXd::Ones(std::ssize(layout_.timing))),
+      history_(kHistory) {
   for (const Layout::Timing& timing : layout_.timing)
     bounds_.push_back({timing.prior.lower, timing.prior.upper});
 }
@@ -100,17 +100,11 @@ const VectorXd& Optimizer::measure_curvature() {
 }
 
 VectorXd Optimizer::direction(const VectorXd& movable) {
-  VectorXd d = -here_.slope.cwiseProduct(movable);
-  std::vector<double> shares(history_.size());
-  for (Index i = std::ssize(history_) - 1; i >= 0; --i) {
-    shares[i] = history_[i].step.dot(d) / history_[i].overlap;
-    d -= shares[i] * history_[i].change;
-  }
   const bool trades = free_.head(layout_.first_noise()).minCoeff() > 0;
-  d = Preconditioner(design_, here_.x, here_.at, curvature_, trades)(d, task_.context);
-  for (std::size_t i = 0; i < history_.size(); ++i)
-    d += (shares[i] - history_[i].change.dot(d) / history_[i].overlap) * history_[i].step;
-  return d.cwiseProduct(movable);
+  const auto precondition = [&](const VectorXd& slope) -> VectorXd {
+    return Preconditioner(design_, here_.x, here_.at, curvature_, trades)(slope, task_.context);
+  };
+  return history_.solve(-here_.slope.cwiseProduct(movable), precondition).cwiseProduct(movable);
 }
 
 double Optimizer::longest_step(const VectorXd& direction) const {
@@ -127,27 +121,16 @@ double Optimizer::longest_step(const VectorXd& direction) const {
 std::optional<Optimizer::Point> Optimizer::line_search(const VectorXd& direction) {
   const double longest = longest_step(direction);
   const double rounding = kRounding * (std::abs(here_.at.value) + design_.pair_counts.sum());
+  Point tried;
+  const auto try_step = [&](double length) {
+    tried = evaluate(here_.z + length * direction);
+    const VectorXd step = tried.z - here_.z;
+    return lbfgs::Trial{tried.at.value, here_.slope.dot(step),
+                        std::isfinite(tried.at.value) ? tried.slope.dot(step) : INFINITY};
+  };
   std::optional<Point> best;
-  bool shortened = false;
-  double length = std::min(1.0, longest);
-  for (int trial = 0; trial < kMostTrials; ++trial) {
-    Point point = evaluate(here_.z + length * direction);
-    const VectorXd step = point.z - here_.z;
-    const double rise = point.at.value - here_.at.value;
-    const double before = here_.slope.dot(step);
-    const double after = std::isfinite(rise) ? point.slope.dot(step) : INFINITY;
-    const bool good = before < 0 && (rise < std::min(1e-4 * before, -rounding) ||
-                                     (rise <= rounding && after < -0.8 * before));
-    if (best && !(good && point.at.value <= best->at.value + rounding)) break;
-    if (good) {
-      best = std::move(point);
-      if (shortened || after > 0.9 * before || length == longest) break;
-      length = std::min(4 * length, longest);
-    } else {
-      shortened = true;
-      length *= before < 0 && after > 0 ? std::clamp(before / (before - after), 0.1, 0.5) : 0.3;
-    }
-  }
+  lbfgs::search_line({here_.at.value, longest, rounding}, try_step,
+                     [&] { best = std::move(tried); });
   return best;
 }
 
@@ -186,11 +169,8 @@ Start Optimizer::minimize(const VectorXd& x) {
       history_.clear();
       continue;
     }
-    Pair pair{(next->z - here_.z).cwiseProduct(mask),
-              (next->slope - here_.slope).cwiseProduct(mask), 0};
-    pair.overlap = pair.step.dot(pair.change);
-    if (pair.overlap > -1e-3 * here_.slope.dot(pair.step)) history_.push_back(std::move(pair));
-    if (history_.size() > kHistory) history_.pop_front();
+    history_.remember((next->z - here_.z).cwiseProduct(mask),
+                      (next->slope - here_.slope).cwiseProduct(mask), here_.slope);
     here_ = std::move(*next);
   }
   return report(config.maxiter, "maxiter was reached");

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 
+#include "core/lbfgs.h"
 #include "core/long_tasks.h"
 #include "msrm/bayesian/preconditioner.h"
 
@@ -31,11 +31,6 @@ class Optimizer {
     Evaluation at;
     VectorXd slope;  // by z
   };
-  struct Pair {
-    VectorXd step;
-    VectorXd change;
-    double overlap;
-  };
 
   Point evaluate(VectorXd z);
   [[nodiscard]] VectorXd coordinates(VectorXd x) const;
@@ -55,7 +50,7 @@ class Optimizer {
   std::vector<Interval> bounds_;  // from the noise on
   VectorXd curvature_;
   Point here_;
-  std::deque<Pair> history_;
+  lbfgs::History history_;
   Index evaluations_ = 0;
 };
 
