@@ -1,6 +1,6 @@
 #include "msrm/regularized/alternation.h"
 
-#include "core/bounded_search.h"
+#include "msrm/regularized/bounded_search.h"
 #include "msrm/regularized/spectral.h"
 
 namespace assay::msrm::regularized {

@@ -16,9 +16,9 @@ extern "C" void setulb_(const int* n, const int* m, double* x, const double* low
                         const int* iprint, char* csave, int* lsave, int* isave, double* dsave,
                         std::size_t task_length, std::size_t csave_length);
 
-namespace assay {
+namespace assay::msrm::regularized {
 
-// L-BFGS-B, driven by its caller. A part that uses this links liblbfgsb.
+// L-BFGS-B, driven by its caller.
 class BoundedSearch {
  public:
   struct Options {
@@ -83,4 +83,4 @@ class BoundedSearch {
   std::array<double, 29> dsave_{};
 };
 
-}  // namespace assay
+}  // namespace assay::msrm::regularized
