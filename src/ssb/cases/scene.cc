@@ -65,7 +65,7 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
       samples{geometry.pixels, {}} {
   const auto [shape, kind] = find_scan(positions);
   if (kind == Kind::faulty &&
-      !(scan.descan.active() && scan.bad_frames.size() == 1 && scan.bad_pixels == 1)) {
+      !(scan.descan.active() && scan.bad_frames.size() == 1 && scan.bad_pixels.size() == 1)) {
     throw std::logic_error("Cleaning missed the scene's descan, empty frame or hot pixel.");
   }
   for (Index i = 1; i < shape.rows * (shape.columns / 2 + 1); ++i)
