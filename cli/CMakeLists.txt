@@ -14,11 +14,10 @@ function(assay_add_program target program)
 endfunction()
 
 if(ASSAY_FILES)
-  file(GLOB msrm_commands CONFIGURE_DEPENDS msrm_*.cc)
   set(scan_commands info.cc simulate.cc ssb.cc)
   assay_add_program(assay_command whole
-    SOURCES ${scan_commands} ${msrm_commands} compare.cc qualify.cc verify.cc
-    LIBRARIES assay::jobs assay::msrm $<TARGET_NAME_IF_EXISTS:assay_msrm_jobs> assay::simulate assay_cases)
+    SOURCES ${scan_commands} compare.cc msrm_fit.cc msrm_predict.cc qualify.cc verify.cc
+    LIBRARIES assay::jobs assay::msrm_jobs assay::simulate assay_cases)
   assay_add_program(assay_demo demo SOURCES ${scan_commands} LIBRARIES assay::jobs assay::simulate)
   set_target_properties(assay_demo PROPERTIES
     EXCLUDE_FROM_ALL ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/demo)

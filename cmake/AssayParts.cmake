@@ -35,7 +35,7 @@ function(assay_add_part part)
     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   set_property(GLOBAL APPEND PROPERTY ASSAY_PARTS ${part})
   set_property(GLOBAL APPEND_STRING PROPERTY ASSAY_PART_USES "set(_assay_${part}_uses ${arg_PARTS})\n")
-  list(APPEND arg_LIBRARIES fmt tbb)
+  list(APPEND arg_LIBRARIES fmt)
   list(TRANSFORM arg_LIBRARIES PREPEND assay_dep::)
   list(TRANSFORM arg_PARTS PREPEND assay::)
   target_link_libraries(assay_${part}

@@ -10,4 +10,4 @@ foreach(engine density msrm ple ssb)
 endforeach()
 target_link_libraries(assay_cases
   PUBLIC assay::gpu assay::qualify assay_internal
-  PRIVATE assay::simulate assay_dep::fmt assay_dep::hwy assay_dep::tbb)
+  PRIVATE assay::simulate assay_dep::fmt assay_dep::hwy)

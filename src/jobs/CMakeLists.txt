@@ -1,5 +1,3 @@
 assay_require_header(xxhash.h libxxhash-dev)
 assay_add_part(jobs EXCLUDE ^msrm/ COLD . PARTS io report ssb)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/msrm/CMakeLists.txt)
-  add_subdirectory(msrm)
-endif()
+add_subdirectory(msrm)

@@ -3,5 +3,5 @@
 import re
 from pathlib import Path
 
-_TEXT = (Path(__file__).parent / "released/examples.md").read_text()
+_TEXT = (Path(__file__).parent / "released/6884c99/examples.md").read_text()
 EXAMPLES = dict(re.findall(r"^## ([^\n]+)\n\n```\w+\n(.*?)^```$", _TEXT, re.S | re.M))

@@ -54,7 +54,7 @@ def test_what_was_given_is_stored_and_comes_back(small, tmp_path):
 
 
 def test_a_stored_option_that_is_malformed_is_refused(tmp_path):
-    path = shutil.copy(ROOT / "tests/python/released/ssb.h5", tmp_path)
+    path = shutil.copy(ROOT / "tests/python/released/6884c99/ssb.h5", tmp_path)
     with h5py.File(path, "a") as file:
         file["given"].attrs["region"] = [1.0, 2.0]
     with pytest.raises(ValueError, match="region must be 4 numbers"):

@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 from assay.ssb import SSB, load_result
 
-RELEASED = Path(__file__).parent / "released/ssb.h5"
+RELEASED = Path(__file__).parent / "released/6884c99/ssb.h5"
 
 
 def contents(path):
