@@ -19,10 +19,10 @@ WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PE
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.[ch]')
 UNBUILT_FILES = $(wildcard examples/*/*.cc) cli/programs/without_files.cc src/gpu/no_cuda.cc
 
-PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time \
+PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time libblas-dev \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
-	libgtest-dev libhdf5-dev libhwy-dev liblbfgsb-dev liblz4-dev liblzf-dev libpng-dev \
-	libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev libxxhash-dev \
+	libgtest-dev libhdf5-dev libhwy-dev liblapack-dev liblbfgsb-dev liblz4-dev liblzf-dev \
+	libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev libxxhash-dev \
 	nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-torch build-torch build-sanitized \

@@ -5,7 +5,7 @@ function(assay_add_program target program)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${target})
   assay_add_sources(${target} COLD . SOURCES
-    arguments.cc main.cc terminal.cc typed_values.cc ${arg_SOURCES} programs/${program}.cc)
+    main.cc terminal.cc typed_values.cc ${arg_SOURCES} programs/${program}.cc)
   target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE
     ${arg_LIBRARIES} assay::report assay_internal assay_dep::cli11 assay_dep::fmt)

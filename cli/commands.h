@@ -9,21 +9,9 @@
 
 namespace assay::cli {
 
-class Arguments;
-
-struct Option {
-  std::string names;        // "--voltage", "-o,--output", or "input" for a positional one
-  std::string placeholder;  // empty for a flag
-  std::string help;
-  bool required = false;
-  bool repeatable = false;
-};
-
 struct Command {
-  std::string name;
-  std::string help;
-  std::vector<Option> old_options = {};
-  std::function<void(const Arguments&)> old_run = {};
+  const char* name;
+  const char* help;
   Fields options = {};
   std::function<void()> run = {};
   std::vector<Command> commands = {};  // with these, it has no options and no `run`
@@ -31,13 +19,12 @@ struct Command {
 
 // A command whose options fill a Request, which is then handed to `run`.
 template <typename Request>
-Command make_command(std::string name, std::string help, Fields (*declare_options)(Request&),
+Command make_command(const char* name, const char* help, Fields (*declare_options)(Request&),
                      void (*run)(Request&)) {
   const auto request = std::make_shared<Request>();
-  return {.name = std::move(name),
-          .help = std::move(help),
-          .options = declare_options(*request),
-          .run = [request, run] { run(*request); }};
+  return {.name = name, .help = help, .options = declare_options(*request), .run = [request, run] {
+            run(*request);
+          }};
 }
 
 // An option that only the command has.

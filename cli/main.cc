@@ -2,7 +2,6 @@
 
 #include <CLI/CLI.hpp>
 
-#include "arguments.h"
 #include "assay/core/error.h"
 #include "assay/core/version.h"
 #include "commands.h"
@@ -41,28 +40,10 @@ void add_command(CLI::App& app, const Command& command) {
   for (const Command& inner : command.commands) add_command(*parser, inner);
   for (const Field& field : command.options) add_option(*parser, field);
   if (command.run) return void(parser->callback(command.run));
-  if (!command.old_run) {
-    parser->callback([parser] {
-      if (parser->get_subcommands().empty())
-        throw InputError(
-            fmt::format("Name one of its commands (see `assay {} --help`).", parser->get_name()));
-    });
-    return;
-  }
-  std::vector<const CLI::Option*> added;
-  for (const Option& option : command.old_options) {
-    CLI::Option* entry =
-        option.placeholder.empty()
-            ? parser->add_flag(option.names, option.help)
-            : parser->add_option(option.names, option.help)->type_name(option.placeholder);
-    if (option.repeatable) entry->take_all();
-    if (option.repeatable && entry->get_positional()) entry->expected(-1)->allow_extra_args();
-    added.push_back(entry->required(option.required));
-  }
-  parser->callback([added, run = command.old_run] {
-    std::map<std::string, std::vector<std::string>> typed;
-    for (const CLI::Option* option : added) typed[option->get_name()] = option->results();
-    run(Arguments(std::move(typed)));
+  parser->callback([parser] {
+    if (parser->get_subcommands().empty())
+      throw InputError(
+          fmt::format("Name one of its commands (see `assay {} --help`).", parser->get_name()));
   });
 }
 
@@ -81,7 +62,7 @@ void run(int argc, char** argv) {
   std::vector<std::string> names;
   for (const Command& command : commands) {
     add_command(app, command);
-    names.push_back(command.name);
+    names.emplace_back(command.name);
   }
   try {
     app.parse(argc, argv);

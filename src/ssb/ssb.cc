@@ -9,7 +9,6 @@
 #include "ssb/coarseness.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/fit.h"
-#include "ssb/fit/samples.h"
 #include "ssb/image/factor.h"
 #include "ssb/image/inversion.h"
 #include "ssb/image/methods.h"
@@ -43,11 +42,12 @@ struct SSB::State {
     return {input.calibration.voltage_kV, input.calibration.semiangle_mrad};
   }
 
+  PreparedScan prepared() {
+    return {context, *backend, input.clean, geometry, input.calibration, uses_reference()};
+  }
+
   Sidebands sidebands(const Model& model) {
-    if (!strongest) {
-      const Sampler sampler(context, *backend, input.clean, geometry);
-      strongest = {sampler.strongest(Strongest::kCount), sampler.noise_floor()};
-    }
+    if (!strongest) strongest = Strongest::of(prepared());
     Samples samples = strongest->samples;
     unfold_aliases(*backend, geometry, model, strongest->noise_floor, samples);
     return lay_out_sidebands(samples, input.calibration);
@@ -83,9 +83,9 @@ Fit SSB::find_aberrations(const SearchOptions& options) const {
   check_factor(automatic_factor(state.input.calibration), Method::phase_of_mean,
                state.input.calibration);
   const std::lock_guard lock(state.turn);
-  return find_optics({state.context, *state.backend, state.input.clean, state.geometry,
-                      state.input.calibration, state.strongest, state.uses_reference()},
-                     options);
+  FoundOptics found = find_optics(state.prepared(), options);
+  state.strongest = std::move(found.strongest);
+  return std::move(found.fit);
 }
 
 Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,

@@ -7,7 +7,7 @@ import sys
 
 import h5py
 import pytest
-from assay import _ssb
+from assay import _msrm, _ssb
 from conftest import run_json, simulate
 
 FIT = """
@@ -82,3 +82,10 @@ def test_ssb_links_no_blas():
     assert any("fftw" in library for library in libraries)
     for name in ("blas", "lapack", "lbfgsb", "gfortran"):
         assert not any(name in library for library in libraries)
+
+
+def test_msrm_neither_takes_nor_lends_a_blas():
+    symbols = subprocess.check_output(["nm", "--dynamic", _msrm.__file__], text=True)
+    names = {line.split()[-1] for line in symbols.splitlines()}
+    assert "PyInit__msrm" in names
+    assert not names & {"setulb_", "daxpy_", "ddot_", "dpotrf_", "dtrtrs_"}

@@ -49,13 +49,12 @@ PowerMap measure_power(Context& context, const Backend& backend, const CleanScan
 
 }  // namespace
 
-FrequencyRanking::FrequencyRanking(Context& context, const Backend& backend, const CleanScan& scan,
-                                   const Geometry& geometry)
-    : context_(context),
-      backend_(backend),
-      scan_(scan),
-      geometry_(geometry),
-      map_(measure_power(context, backend, scan, geometry)) {}
+FrequencyRanking::FrequencyRanking(const PreparedScan& prepared)
+    : context_(prepared.context),
+      backend_(prepared.backend),
+      scan_(prepared.scan),
+      geometry_(prepared.geometry),
+      map_(measure_power(context_, backend_, scan_, geometry_)) {}
 
 Samples FrequencyRanking::strongest(Index count) const {
   return draw(strongest_frequencies(map_, geometry_, count));

@@ -10,10 +10,7 @@ namespace assay::ssb {
 // Ranks the frequencies of a scan and draws samples of G from it.
 class FrequencyRanking {
  public:
-  explicit FrequencyRanking(const PreparedScan& prepared)
-      : FrequencyRanking(prepared.context, prepared.backend, prepared.scan, prepared.geometry) {}
-  FrequencyRanking(Context& context, const Backend& backend, const CleanScan& scan,
-                   const Geometry& geometry);
+  explicit FrequencyRanking(const PreparedScan& prepared);
 
   [[nodiscard]] Samples strongest(Index count) const;
   [[nodiscard]] Samples low_band(Index count) const;

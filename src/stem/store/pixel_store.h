@@ -50,15 +50,6 @@ class PixelStore {
         blocks_->block(row / block_rows));
   }
 
-  // TRANSITIONAL
-  MemoryLedger* ledger = nullptr;
-  mutable std::vector<MemoryLedger::Reservation> aside;
-  [[nodiscard]] Index spare_bytes() const { return ledger->spare_bytes(); }
-  void leave_room(std::string_view purpose, Index bytes) const {
-    ledger->leave_room(purpose, bytes);
-  }
-  void set_aside(Index bytes) const { aside.push_back(ledger->reserve(bytes)); }
-
   Shape scan;
   Index block_rows = 1;
 

@@ -258,7 +258,6 @@ RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) 
                                    reading_bytes(context, frames.info(), plan, layout), reread);
   ledger.lend_rest_to(blocks);
   scan.store = {shape, layout.block_rows, blocks};
-  scan.store.ledger = &ledger;  // TRANSITIONAL
 
   scan.frame_totals.reserve(shape.size());
   read_blocks(context, frames, plan, layout, [&](Block& block) {
