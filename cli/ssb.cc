@@ -32,7 +32,7 @@ struct SsbRequest {
 
 // On the command line an image is the name of a table, which is then one of the job's inputs.
 Field from_file(const Field& image, jobs::SsbJob& job) {
-  return {image.about, Kind::text, [] { return Value(); },
+  return {image.about, ValueKind::text, [] { return Value(); },
           [image, &job](const Value& value) {
             const std::string& path = std::get<std::string>(value);
             image.set(std::make_shared<Image<float>>(io::load_table(path).values));
@@ -43,7 +43,7 @@ Field from_file(const Field& image, jobs::SsbJob& job) {
 Fields ssb_options(SsbRequest& request) {
   Fields job = fields_of(request.job);
   for (Field& field : job) {
-    if (field.kind == Kind::image) field = from_file(field, request.job);
+    if (field.kind == ValueKind::image) field = from_file(field, request.job);
   }
   return join(
       {{declare(request.inputs,

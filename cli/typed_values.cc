@@ -80,7 +80,7 @@ std::string describe_list(const Field& field, std::string_view items) {
 }  // namespace
 
 bool is_repeatable(const Field& field) {
-  return field.kind == Kind::texts || field.kind == Kind::named;
+  return field.kind == ValueKind::texts || field.kind == ValueKind::named;
 }
 
 Value parse_typed(const Field& field, std::string_view option,
@@ -92,23 +92,23 @@ Value parse_typed(const Field& field, std::string_view option,
   };
   if (!text.empty() && text == field.about.automatic) return {};
   switch (field.kind) {
-    case Kind::flag:
+    case ValueKind::flag:
       return require(text == "yes" || text == "no" ? std::optional(text == "yes") : std::nullopt,
                      field.about.automatic.empty() ? "yes or no" : "yes, no or auto");
-    case Kind::whole:
+    case ValueKind::whole:
       if (field.about.unit == "bytes") return require(parse_bytes(text), "a size such as 2G");
       return require(parse_number<Index>(text), "a whole number");
-    case Kind::number:
+    case ValueKind::number:
       if (field.about.unit == "share")
         return require(parse_share(text), "a share such as 2% or 0.02");
       return require(parse_number<double>(text), "a number");
-    case Kind::wholes:
+    case ValueKind::wholes:
       return require(parse_list<Index>(text, field.length), describe_list(field, "whole numbers"));
-    case Kind::numbers:
+    case ValueKind::numbers:
       return require(parse_list<double>(text, field.length), describe_list(field, "numbers"));
-    case Kind::texts:
+    case ValueKind::texts:
       return typed;
-    case Kind::named:
+    case ValueKind::named:
       return parse_assignments(option, typed);
     default:
       return text;

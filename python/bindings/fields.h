@@ -13,7 +13,7 @@
 // Declared fields in Python. assay/_fields.py checks values before they come here.
 namespace assay::python {
 
-// In the order of Kind.
+// In the order of ValueKind.
 inline constexpr std::array<std::string_view, 10> kKindNames{
     "flag", "whole", "number", "text", "wholes", "numbers", "texts", "named", "image", "table"};
 
@@ -46,29 +46,29 @@ struct ToPython {
   nb::handle owner;
 };
 
-inline Value from_python(nb::handle value, Kind kind) {
+inline Value from_python(nb::handle value, ValueKind kind) {
   switch (kind) {
-    case Kind::flag:
+    case ValueKind::flag:
       return nb::cast<bool>(value);
-    case Kind::whole:
+    case ValueKind::whole:
       return nb::cast<Index>(value);
-    case Kind::number:
+    case ValueKind::number:
       return nb::cast<double>(value);
-    case Kind::text: {
+    case ValueKind::text: {
       const auto bytes = nb::cast<nb::bytes>(value);
       return std::string(bytes.c_str(), bytes.size());
     }
-    case Kind::wholes:
+    case ValueKind::wholes:
       return nb::cast<std::vector<Index>>(value);
-    case Kind::numbers:
+    case ValueKind::numbers:
       return nb::cast<std::vector<double>>(value);
-    case Kind::texts:
+    case ValueKind::texts:
       return nb::cast<std::vector<std::string>>(value);
-    case Kind::named: {
+    case ValueKind::named: {
       const auto numbers = nb::cast<std::map<std::string, double>>(value);
       return NamedNumbers(numbers.begin(), numbers.end());
     }
-    case Kind::image: {
+    case ValueKind::image: {
       const auto array = nb::cast<nb::ndarray<const float, nb::ndim<2>, nb::c_contig>>(value);
       auto image = std::make_shared<Image<float>>(
           Shape{static_cast<Index>(array.shape(0)), static_cast<Index>(array.shape(1))});

@@ -134,7 +134,7 @@ void Field::set(const Value& value) const {
 template <typename T>
 Field declare(T& member, const About& about) {
   using Held = typename Conversion<T>::Held;
-  Field field{about, static_cast<Kind>(Value(std::in_place_type<Held>).index()),
+  Field field{about, static_cast<ValueKind>(Value(std::in_place_type<Held>).index()),
               [&member] { return Value(Conversion<T>::hold(member)); },
               [&member, about](const Value& value) {
                 member = Conversion<T>::take(std::get<Held>(value), about);
@@ -174,7 +174,7 @@ Field declare_columns(std::map<std::string, std::vector<double>*> columns, const
     }
     return table;
   };
-  return {about, Kind::table, get, [columns = std::move(columns)](const Value& table) {
+  return {about, ValueKind::table, get, [columns = std::move(columns)](const Value& table) {
             const auto& given = std::get<Columns>(table);
             for (const auto& [name, column] : columns)
               *column = given.contains(name) ? given.at(name) : std::vector<double>();

@@ -23,12 +23,12 @@ using NamedNumbers = std::vector<std::pair<std::string, double>>;
 using Columns = std::map<std::string, std::vector<double>>;
 using SharedImage = std::shared_ptr<Image<float>>;
 
-// After the first, which means that nothing is given, these are in the order of Kind.
+// After the first, which means that nothing is given, these are in the order of ValueKind.
 using Value =
     std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>,
                  std::vector<double>, std::vector<std::string>, NamedNumbers, SharedImage, Columns>;
 
-enum class Kind { flag = 1, whole, number, text, wholes, numbers, texts, named, image, table };
+enum class ValueKind { flag = 1, whole, number, text, wholes, numbers, texts, named, image, table };
 
 inline bool is_given(const Value& value) { return value.index() != 0; }
 
@@ -54,7 +54,7 @@ struct About {
 // A member of some object, which must outlive it.
 struct Field {
   About about;
-  Kind kind;
+  ValueKind kind;
   std::function<Value()> get;
   std::function<void(const Value&)> store;  // is never handed a value of another kind or length
   std::size_t length = 0;                   // of a list whose length is fixed
@@ -73,7 +73,7 @@ Field declare(T& member, const About& about);
 // An enumeration, which is known by the names that `parse` and `name_of` agree on.
 template <typename Choice>
 Field declare(Choice& member, Choice (*parse)(std::string_view), const About& about) {
-  return {about, Kind::text, [&member] { return std::string(name_of(member)); },
+  return {about, ValueKind::text, [&member] { return std::string(name_of(member)); },
           [&member, parse](const Value& name) { member = parse(std::get<std::string>(name)); }};
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-bool is_bulky(Kind kind) { return kind == Kind::image || kind == Kind::table; }
+bool is_bulky(ValueKind kind) { return kind == ValueKind::image || kind == ValueKind::table; }
 
 struct ToJson {
   Json operator()(std::monostate /*nothing*/) const { return {}; }
@@ -35,24 +35,24 @@ Index to_whole(const Json& json) {
   return json.get<Index>();
 }
 
-Value from_json(const Json& json, Kind kind) {
+Value from_json(const Json& json, ValueKind kind) {
   switch (kind) {
-    case Kind::flag:  // a file keeps these as 0 or 1
+    case ValueKind::flag:  // a file keeps these as 0 or 1
       return json.is_boolean() ? json.get<bool>() : json != 0;
-    case Kind::whole:
+    case ValueKind::whole:
       return to_whole(json);
-    case Kind::number:
+    case ValueKind::number:
       return json.get<double>();
-    case Kind::text:
+    case ValueKind::text:
       return json.get<std::string>();
-    case Kind::wholes: {
+    case ValueKind::wholes: {
       std::vector<Index> wholes;
       for (const Json& item : json) wholes.push_back(to_whole(item));
       return wholes;
     }
-    case Kind::numbers:
+    case ValueKind::numbers:
       return json.get<std::vector<double>>();
-    case Kind::texts:
+    case ValueKind::texts:
       return json.get<std::vector<std::string>>();
     default: {
       NamedNumbers numbers;
@@ -64,8 +64,8 @@ Value from_json(const Json& json, Kind kind) {
 
 Value take_value(const Field& field, const Json& object, PhaseRecord& record) {
   const std::string name(field.about.name);
-  if (field.kind == Kind::table) return std::move(record.tables[name]);
-  if (field.kind == Kind::image)
+  if (field.kind == ValueKind::table) return std::move(record.tables[name]);
+  if (field.kind == ValueKind::image)
     return std::make_shared<Image<float>>(std::move(record.images[name]));
   if (!object.contains(name) || object[name].is_null()) return {};
   return from_json(object[name], field.kind);

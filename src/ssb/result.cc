@@ -12,7 +12,10 @@ namespace {
 
 // A value that follows from others, and so is not read back.
 Field derived(std::string_view name, const Value& value) {
-  return {{name}, static_cast<Kind>(value.index()), [value] { return value; }, [](const Value&) {}};
+  return {{name},
+          static_cast<ValueKind>(value.index()),
+          [value] { return value; },
+          [](const Value&) {}};
 }
 
 // The fit lies at the top, beside the result's own fields, whose times include the fit's.

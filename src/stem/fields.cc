@@ -12,7 +12,7 @@ Field declare_steps(std::optional<double>& step, std::optional<std::array<double
     if (matrix) return std::vector<double>(matrix->begin(), matrix->end());
     return step ? std::vector{*step} : Value();
   };
-  return {about, Kind::numbers, get, [&step, &matrix](const Value& value) {
+  return {about, ValueKind::numbers, get, [&step, &matrix](const Value& value) {
             const auto& given = std::get<std::vector<double>>(value);
             if (given.size() == 1) {
               step = given[0];
@@ -33,7 +33,7 @@ Field declare_aberrations(Aberrations& aberrations, const About& about) {
       values.emplace_back(name, aberrations[name]);
     return values;
   };
-  return {about, Kind::named, get, [&aberrations](const Value& values) {
+  return {about, ValueKind::named, get, [&aberrations](const Value& values) {
             aberrations = {};
             for (const auto& [name, value] : std::get<NamedNumbers>(values))
               aberrations[name] = value;
@@ -41,7 +41,7 @@ Field declare_aberrations(Aberrations& aberrations, const About& about) {
 }
 
 Field declare_first(std::vector<std::filesystem::path>& files, const About& about) {
-  return {about, Kind::text, [&files] { return files.empty() ? Value() : files[0].string(); },
+  return {about, ValueKind::text, [&files] { return files.empty() ? Value() : files[0].string(); },
           [&files](const Value& path) { files = {std::get<std::string>(path)}; }};
 }
 

@@ -59,7 +59,7 @@ Fields fields_of(SsbJob& job) {
   const auto nothing = [] { return Value(); };
   const Field optics{
       {"optics", "Take the calibration and aberrations from this earlier result", "--optics FILE"},
-      Kind::text,
+      ValueKind::text,
       nothing,
       [&job](const Value& path) { job.take_optics_from(std::get<std::string>(path)); }};
   const Field refit{
@@ -67,7 +67,7 @@ Fields fields_of(SsbJob& job) {
        "Which of the earlier optics to fit again: none, defocus or full. Without "
        "any, a series takes those of its first scan with a signal",
        "--refit NAME"},
-      Kind::text,
+      ValueKind::text,
       [&job] { return job.refit ? std::string(name_of(*job.refit)) : Value(); },
       [&job](const Value& name) { job.refit = ssb::parse_refit(std::get<std::string>(name)); }};
   return join({result_options(job), {optics, refit}, resource_fields(job.settings.execution)});

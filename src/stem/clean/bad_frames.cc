@@ -7,7 +7,7 @@
 namespace assay::stem {
 namespace {
 
-constexpr double kSigmas = 5;
+constexpr double kBadFrameSigmas = 5;
 constexpr double kEmptyShare = 0.1;
 constexpr double kOverexposedRatio = 2;
 constexpr Index kWidestFlyback = 3;
@@ -51,7 +51,7 @@ bool stands_apart(Shape scan, Index suspect, double tolerance, const Value& valu
     high = std::fmax(high, mean);
   }
   const double noise = noise_of(scan.size(), value) / std::sqrt(scan.rows);
-  const double margin = tolerance + kSigmas * noise + (high - low) / 2;
+  const double margin = tolerance + kBadFrameSigmas * noise + (high - low) / 2;
   const double mean = column_mean(suspect);
   return high > low - tolerance && (mean < low - margin || mean > high + margin);
 }
@@ -95,7 +95,7 @@ std::vector<Index> find_bad_frames(const FrameMoments& moments) {
   const Index last_sound = scan.columns - 1 - count_flyback(moments, true, usual);
 
   const auto overexposed = [&](Index i) {
-    const double margin = kSigmas * std::max(noise, counting_noise);
+    const double margin = kBadFrameSigmas * std::max(noise, counting_noise);
     if (totals[i] <= kOverexposedRatio * usual + margin) return false;
     // A hole in a thick specimen is bright too, but so are its neighbours.
     const double nearby = median({totals.begin() + std::max<Index>(i - 2, 0),

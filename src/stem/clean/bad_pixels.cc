@@ -8,7 +8,7 @@
 namespace assay::stem {
 namespace {
 
-constexpr double kSigmas = 6;
+constexpr double kBadPixelSigmas = 6;
 constexpr double kHotRatio = 1.5;
 constexpr double kDeadRatio = 0.2;
 constexpr double kLeastShareOfDisk = 0.05;  // a smaller fault does no harm
@@ -30,7 +30,8 @@ class Judge {
     const double variance = variance_per_unit(smooth, bright);
     for (Index i = 0; i < sum.shape.size(); ++i) {
       const double level = sum.values[i];
-      const double margin = kSigmas * std::sqrt(variance * std::max(level, variance)) + harmless_;
+      const double margin =
+          kBadPixelSigmas * std::sqrt(variance * std::max(level, variance)) + harmless_;
       highest_.values[i] = kHotRatio * std::abs(level) + margin;
       lowest_.values[i] =
           level > bright / 4 ? std::min(kDeadRatio * level, level - margin) : -INFINITY;

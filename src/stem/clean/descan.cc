@@ -9,7 +9,7 @@ namespace assay::stem {
 namespace {
 
 constexpr double kHarmlessDrift_px = 0.1;
-constexpr double kSigmas = 3;
+constexpr double kDriftSigmas = 3;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ Descan fit_descan(const FrameMoments& moments, std::span<const Index> bad_frames
   const Vector2 span = point(scan.rows - 1, scan.columns - 1);
   const double variance = std::max(0.0, residual.trace()) / (count - 3) * span.dot(inverse * span);
   const double drift = 2 * descan.largest_shift(scan);
-  return drift > kHarmlessDrift_px + kSigmas * std::sqrt(variance) ? descan : Descan{};
+  return drift > kHarmlessDrift_px + kDriftSigmas * std::sqrt(variance) ? descan : Descan{};
 }
 
 }  // namespace assay::stem
