@@ -9,7 +9,7 @@ namespace assay::ssb {
 namespace {
 
 constexpr Index kMaxFolds = 8;  // each way, along each axis
-constexpr double kLeastGain = 2;
+constexpr double kLeastAliasGain = 2;
 constexpr double kLeastOverNoise = 15;  // noise gets there once in three million tries
 
 }  // namespace
@@ -35,7 +35,7 @@ bool unfold_aliases(const Backend& backend, const Geometry& geometry, const Mode
       if (owners.empty()) continue;
       if (to_beat.empty()) {
         for (const double own : backend.prepare(samples)->agreement(model).by_sample) {
-          to_beat.push_back(std::max(kLeastGain * own, kLeastOverNoise * noise_floor));
+          to_beat.push_back(std::max(kLeastAliasGain * own, kLeastOverNoise * noise_floor));
         }
       }
       const std::vector<double> scores = backend.prepare(shifted)->agreement(model).by_sample;

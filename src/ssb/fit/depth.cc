@@ -12,7 +12,7 @@ constexpr double kTiltPitch_mrad = 10;
 constexpr Index kTiltPitches = 2;
 constexpr double kLargestTilt_mrad = 100;
 // At a high dose, a thin specimen's multiple scattering alone gains a little.
-constexpr double kLeastGain = 2e-3;
+constexpr double kLeastDepthGain = 2e-3;
 
 }  // namespace
 
@@ -39,7 +39,7 @@ Solution search_depth(const Refiner& few, const Refiner& all, const Solution& th
 bool depth_is_real(const Solution& thick, const Solution& thin, double noise_floor,
                    const Units& units) {
   const double gain = thick.agreement - thin.agreement;
-  return gain > kLeastGain * thin.agreement && gain_is_significant(gain, 3, noise_floor) &&
+  return gain > kLeastDepthGain * thin.agreement && gain_is_significant(gain, 3, noise_floor) &&
          thick.model.tilt.norm() * units.semiangle_mrad() <= kLargestTilt_mrad;
 }
 
