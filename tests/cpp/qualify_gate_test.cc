@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include <complex>
+
 #include "assay/qualify/gate.h"
 #include "support.h"
 
