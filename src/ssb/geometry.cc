@@ -22,9 +22,9 @@ Geometry::Geometry(const CleanScan& clean, const Eigen::Matrix2d& steps,
                    std::shared_ptr<const MeasuredAperture> measured)
     : scan(clean.store.scan),
       frequency_steps((steps * point(scan.rows, scan.columns).asDiagonal()).inverse().transpose()),
-      pixels{{}, {1 / clean.aperture.radius, std::move(measured)}} {
+      pixels{{}, {1 / clean.illuminated.radius, std::move(measured)}} {
   for (const DiskPixel& pixel : clean.pixels) {
-    pixels.positions.emplace_back((point(pixel.row, pixel.column) - clean.aperture.center) *
+    pixels.positions.emplace_back((point(pixel.row, pixel.column) - clean.illuminated.center) *
                                   pixels.aperture.width);
   }
 }

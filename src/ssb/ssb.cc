@@ -25,7 +25,7 @@ struct SSB::State {
         context(affordable_execution(source, settings)),
         input(read(original, lasting)),
         geometry(input.clean, scan_matrix(input.calibration) * units().aperture_radius(),
-                 given_aperture(settings, input.clean.aperture)) {
+                 given_aperture(settings, input.clean.illuminated)) {
     const Context::Stage stage(context, "spectrum", seconds);
     backend = make_backend(settings.execution.device, context, input.clean, geometry);
   }

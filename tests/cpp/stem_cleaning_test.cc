@@ -16,9 +16,9 @@ CleanScan clean(const testing::Scan<T>& scan, bool repair = true) {
 }
 
 void expect_disk(const CleanScan& scan, const testing::DiskSpec& disk, double tolerance) {
-  EXPECT_NEAR(scan.aperture.center[0], disk.row, tolerance);
-  EXPECT_NEAR(scan.aperture.center[1], disk.column, tolerance);
-  EXPECT_NEAR(scan.aperture.radius, disk.radius, tolerance);
+  EXPECT_NEAR(scan.illuminated.center[0], disk.row, tolerance);
+  EXPECT_NEAR(scan.illuminated.center[1], disk.column, tolerance);
+  EXPECT_NEAR(scan.illuminated.radius, disk.radius, tolerance);
 }
 
 TEST(Cleaning, MeasuresTheDiskToAFractionOfAPixel) {

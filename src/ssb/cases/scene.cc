@@ -38,7 +38,8 @@ ssb::Geometry make_geometry(const ssb::CleanScan& scan, Index positions) {
   const double step = kind == Kind::coarse ? kCoarseStep : kind == Kind::faulty ? 0.45 : 0.25;
   if (positions != SsbScene::kOddSamples && positions != SsbScene::kCoarse.back())
     return {scan, step * Eigen::Matrix2d::Identity()};
-  const auto probe = ssb::measure_aperture(Image<float>(scan.mean_pattern), scan.aperture, false);
+  const auto probe =
+      ssb::measure_aperture(Image<float>(scan.mean_pattern), scan.illuminated, false);
   return {scan, step * Eigen::Matrix2d{{0.9, 0.5}, {0.3, -1.1}},
           std::make_shared<ssb::MeasuredAperture>(probe)};
 }

@@ -186,12 +186,12 @@ double rim_mixing(const CleanScan& scan) {
   for (Index row = 0; row < scan.mean_pattern.shape.rows; ++row) {
     for (Index column = 0; column < scan.mean_pattern.shape.columns; ++column) {
       const double beyond =
-          (point(row, column) - scan.aperture.center).norm() - scan.aperture.radius;
+          (point(row, column) - scan.illuminated.center).norm() - scan.illuminated.radius;
       if (beyond < kLast_px) all += scan.mean_pattern(row, column);
       if (beyond > kFirst_px && beyond < kLast_px) spilt += scan.mean_pattern(row, column);
     }
   }
-  return 1 / scan.aperture.radius + kMixingPerSpill * std::max(0.0, spilt / all);
+  return 1 / scan.illuminated.radius + kMixingPerSpill * std::max(0.0, spilt / all);
 }
 
 // Predicts each loss from the phase, one bin at a time.

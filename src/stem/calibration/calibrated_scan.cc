@@ -16,9 +16,9 @@ bool knows_semiangle(const FramesInfo& source, const Settings& settings) {
 
 void add_findings(const Settings& settings, const CleanScan& clean, Calibration& calibration) {
   calibration.detector_step_mrad =
-      settings.detector_step_mrad.value_or(calibration.semiangle_mrad / clean.aperture.radius);
-  calibration.center_px = {clean.aperture.center[0], clean.aperture.center[1]};
-  calibration.disk_radius_px = clean.aperture.radius;
+      settings.detector_step_mrad.value_or(calibration.semiangle_mrad / clean.illuminated.radius);
+  calibration.center_px = {clean.illuminated.center[0], clean.illuminated.center[1]};
+  calibration.disk_radius_px = clean.illuminated.radius;
   calibration.disk_pixels = std::ssize(clean.pixels);
   calibration.bad_pixels = std::ssize(clean.bad_pixels);
   calibration.bad_frames = std::ssize(clean.bad_frames);
@@ -68,7 +68,7 @@ CalibratedScan read_calibrated(Context& context, const std::shared_ptr<const Fra
   if (!knows_semiangle(info, settings)) {
     Settings measured = settings;
     measured.semiangle_mrad =
-        clean.aperture.radius * settings.detector_step_mrad.value_or(*recorded_step);
+        clean.illuminated.radius * settings.detector_step_mrad.value_or(*recorded_step);
     calibration = given_calibration(info, measured);
   }
   add_findings(settings, clean, calibration);

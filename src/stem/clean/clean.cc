@@ -34,16 +34,16 @@ void describe_repairs(const Pass& pass, CleanScan& scan) {
         "{} of {} frames were empty, overexposed or flyback, and were given the mean pattern.",
         scan.bad_frames.size(), scan.store.scan.size()));
   }
-  const Circle& aperture = scan.aperture;
+  const Circle& used = scan.illuminated;
   if (!pass.disk) {
     scan.warnings.emplace_back("No disk was found, so the given centre and step are unchecked.");
-  } else if (std::abs(aperture.radius / pass.disk->radius - 1) > kRadiusMismatch) {
+  } else if (std::abs(used.radius / pass.disk->radius - 1) > kRadiusMismatch) {
     scan.warnings.push_back(
         fmt::format("The semiangle and detector step give a disk radius of {:.1f} pixels, but it "
                     "measures {:.1f}.",
-                    aperture.radius, pass.disk->radius));
+                    used.radius, pass.disk->radius));
   }
-  if (pass.disk && (aperture.center - pass.disk->center).norm() > 1) {
+  if (pass.disk && (used.center - pass.disk->center).norm() > 1) {
     scan.warnings.push_back(
         fmt::format("The disk's centre measures ({:.1f}, {:.1f}), not as given.",
                     pass.disk->center[0], pass.disk->center[1]));
@@ -55,7 +55,7 @@ void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan)
     for (Index column = 0; column < mean.shape.columns; ++column) {
       if (std::isnan(mean(row, column)))
         scan.bad_pixels.push_back(row * mean.shape.columns + column);
-      if (mean(row, column) > 0 && scan.aperture.contains(row, column)) {
+      if (mean(row, column) > 0 && scan.illuminated.contains(row, column)) {
         scan.pixels.push_back({row, column, mean(row, column)});
       }
     }
@@ -110,7 +110,7 @@ CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOpti
   scan.slots = pass.raw.slots;
   scan.bad_frames = pass.bad_frames;
   scan.descan = pass.descan;
-  scan.aperture = *pass.aperture;
+  scan.illuminated = *pass.illuminated;
   scan.mean_pattern = fill_gaps(pass.mean);
   select_pixels(context, pass.mean, scan);
   if (!(scan.level > 0)) report_no_disk(pass);

@@ -22,7 +22,7 @@ struct DiskPixel {
 struct CleanScan : Findings {
   PixelStore store;
   Image<Index> slots;
-  std::vector<DiskPixel> pixels;  // the good pixels within the aperture, in row-major order
+  std::vector<DiskPixel> pixels;  // the good pixels within the disk, in row-major order
   double level = 0;               // the mean of their means
   Image<double> dark_field;       // each frame's intensity outside the stored region
   Image<double> bright_field;     // and within it

@@ -11,7 +11,7 @@ namespace assay::stem {
 // What cleaning found in a scan. It holds none of the scan's values, so it can be applied to whole
 // patterns, or to frames as they arrive.
 struct Findings {
-  Circle aperture;                // as measured, or as given
+  Circle illuminated;             // the bright-field disk, as measured, or as given
   std::vector<Index> bad_pixels;  // row-major indices on the detector
   std::vector<Index> bad_frames;  // scan positions, in order
   float spike_level = INFINITY;   // a value above it counts as zero

@@ -86,19 +86,20 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
   if (pass.disk || (options.center && options.radius)) {
     const Circle found = pass.disk.value_or(Circle{});
-    pass.aperture = {options.center.value_or(found.center), options.radius.value_or(found.radius)};
+    pass.illuminated = {options.center.value_or(found.center),
+                        options.radius.value_or(found.radius)};
   }
   return pass;
 }
 
-// The positive values of a few hundred of the aperture's good pixels.
+// The positive values of a few hundred of the disk's good pixels.
 std::vector<double> sample_values(const Pass& survey) {
   const PixelStore& store = survey.raw.store;
-  const Index step = std::max(1L, std::lround(survey.aperture->radius / 12));
+  const Index step = std::max(1L, std::lround(survey.illuminated->radius / 12));
   std::vector<Index> slots;
   for (Index row = 0; row < survey.mean.shape.rows; row += step) {
     for (Index column = 0; column < survey.mean.shape.columns; column += step) {
-      if (survey.aperture->contains(row, column) && !std::isnan(survey.mean(row, column)))
+      if (survey.illuminated->contains(row, column) && !std::isnan(survey.mean(row, column)))
         slots.push_back(survey.raw.slots(row, column));
     }
   }
@@ -138,9 +139,9 @@ void learn_from(const Pass& survey, bool repair, ReadPlan& plan) {
 }
 
 Circle needed_region(const Pass& pass) {
-  return {pass.aperture->center, pass.aperture->radius +
-                                     pass.descan.largest_shift(pass.raw.store.scan) +
-                                     kInterpolationReach_px};
+  return {pass.illuminated->center, pass.illuminated->radius +
+                                        pass.descan.largest_shift(pass.raw.store.scan) +
+                                        kInterpolationReach_px};
 }
 
 }  // namespace
@@ -175,9 +176,9 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     plan.grid = grid;
     plan.region = region;
     pass = make_pass(context, frames, options, plan);
-    if (!pass.aperture) report_no_disk(pass);
+    if (!pass.illuminated) report_no_disk(pass);
   };
-  if (pass.aperture) {
+  if (pass.illuminated) {
     learn_from(pass, options.repair, plan);
   } else if (plan.grid.shape == options.scan) {
     report_no_disk(pass);

@@ -17,10 +17,10 @@ struct Pass {
   Descan descan;
   float spike_level = INFINITY;
   std::optional<Circle> disk;
-  std::optional<Circle> aperture;  // the disk, overruled by what was given
+  std::optional<Circle> illuminated;  // the disk, overruled by what was given
 };
 
-// A pass over the whole scan that has an aperture, and has stored it wherever descan takes it. A
+// A pass over the whole scan that has a disk, and has stored it wherever descan takes it. A
 // sample of the frames shows what to keep, so that the scan is normally read once.
 Pass read_enough(Context& context, const Frames& frames, const CleanOptions& options,
                  int& extra_reads);
