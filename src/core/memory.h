@@ -37,9 +37,6 @@ std::shared_ptr<T[]> allocate_pages(Index count) {
   return {owner, static_cast<T*>(owner.get())};
 }
 
-// TRANSITIONAL
-inline void* allocate_aligned(Index bytes) { return allocate_bytes(bytes, Origin::heap).release(); }
-
 // Uninitialised, aligned storage for trivially copyable values.
 template <typename T>
 class Buffer {

@@ -34,11 +34,4 @@ struct Array {
 
 using Arrays = std::map<std::string, Array>;
 
-// TRANSITIONAL: use element_type_of<T>() and name_of.
-template <typename T>
-std::string type_name() {
-  return std::string(name_of(element_type_of<T>()));
-}
-inline bool operator==(ElementType type, const std::string& name) { return name_of(type) == name; }
-
 }  // namespace assay

@@ -10,8 +10,6 @@
 
 namespace assay {
 
-using Scalar = ElementType;  // TRANSITIONAL
-
 // A shape or its strides. It never allocates.
 class Extents {
  public:
