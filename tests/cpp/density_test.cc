@@ -10,8 +10,8 @@ namespace assay::density {
 namespace {
 
 using cases::Values;
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 double distance(const Values& x, const Values& y) {
   double squares = 0;
@@ -62,7 +62,7 @@ TEST(Density, BadTensorsAreRefusedBeforeAnythingIsWritten) {
   const MutableTensor states(&memory[16], shape);
   const auto refuses = [&](const Scan& arguments, const char* message) {
     EXPECT_THAT([&] { scan(arguments); }, ThrowsMessage<InputError>(HasSubstr(message)));
-    EXPECT_THAT(memory, testing::Each(7));
+    EXPECT_THAT(memory, ::testing::Each(7));
   };
   refuses({a, {}, {}, states}, "c is missing");
   refuses({a, a, {}, {&memory[15], shape}}, "states overlaps a");

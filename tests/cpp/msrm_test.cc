@@ -11,10 +11,10 @@
 namespace assay::msrm {
 namespace {
 
-using testing::DoubleNear;
-using testing::HasSubstr;
-using testing::Pointwise;
-using testing::ThrowsMessage;
+using ::testing::DoubleNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+using ::testing::ThrowsMessage;
 
 // The test vectors: an Identity modality with one value masked, and a Gaussian one.
 Data test_data() {

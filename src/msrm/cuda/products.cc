@@ -5,7 +5,6 @@
 #include "gpu/queue.h"
 
 namespace assay::msrm::cuda {
-namespace {
 
 // A dense matrix on the GPU.
 struct Stored {
@@ -16,6 +15,8 @@ struct Stored {
     return {values.data() + row, ElementType::float64, shape.rows, transposed};
   }
 };
+
+namespace {
 
 Stored upload(const gpu::Queue& queue, const MatrixXd& matrix) {
   return {queue.upload(matrix), {matrix.rows(), matrix.cols()}};
