@@ -3,7 +3,6 @@
 import os
 import subprocess
 from pathlib import Path
-from typing import get_args
 
 import h5py
 import numpy as np
@@ -11,10 +10,20 @@ import oracle
 import pytest
 import tifffile
 import weak_scenes as weak
-from assay.ssb import SSB, Fit, Method
+from assay.ssb import SSB, Fit
 from conftest import CALIBRATION, assert_refused, require, run_assay, run_json, simulate
 
-METHODS = get_args(Method)
+METHODS = [
+    "phase_of_mean",
+    "mean_phase",
+    "phase",
+    "complex",
+    "obf",
+    "matched",
+    "parallax",
+    "icom",
+    "wdd",
+]
 OPTICS = {"C10_nm": -5, "C12_nm": 1, "phi12_deg": 20, "C21_nm": 30, "phi21_deg": 50}
 PHASE, LOG_AMPLITUDE = weak.glass(64, 0.01), weak.glass(64, 0.005, seed=1)
 RADII = abs(weak.frequencies(64))
@@ -213,10 +222,10 @@ def test_coarse_sampling_draws_a_warning_that_says_what_would_do(tmp_path, step,
 @pytest.mark.parametrize(
     ("options", "phrase"),
     [
-        ("--region 0,10,0", "four numbers"),
+        ("--region 0,10,0", "4 whole numbers"),
         ("--region 0,99,0,10", "not within the scan"),
         ("--method phase --upsample 30 --scan-step=9", "aliases"),
-        ("--scan-step=1,2,3", "four numbers"),
+        ("--scan-step=1,2,3", "a matrix's four"),
         ("--scan-step=1,2,2,4", "nearly parallel"),
         ("--taper 40", "taper"),
         ("--damping 0.1", "has no damping"),

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pytest
 from assay import density
@@ -31,9 +32,12 @@ def presumed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("presumed")
     (folder / "night").mkdir()
     small = {"scan_shape": "40x40", "detector_shape": "32x32", "rotation": 133, "dose": 3e4}
-    masters = [f"{stem}_master.h5" for stem in ("scan", "faint", "night/a", "night/b")]
+    masters = [f"{stem}_master.h5" for stem in ("scan", "night/a", "night/b")]
     for name in ("scan.npy", *masters):
         simulate(folder, name, {"C10_nm": -8}, **small)
+    # An example writes faint.h5, so this scan cannot be one that has a sidecar of that name.
+    with h5py.File(folder / "faint_master.h5", "w") as faint:
+        faint["counts"] = np.load(folder / "scan.npy")
     os.replace(write_manifest(folder, "r0"), folder / "manifest.json")
     np.save(folder / "y.npy", np.arange(4.0))
     for name in ("old", "new", "bench"):

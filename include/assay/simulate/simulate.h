@@ -46,7 +46,7 @@ struct Options {
 // options and its index.
 class Simulation : public Frames {
  public:
-  explicit Simulation(const Options& options, const Execution& execution = {});
+  explicit Simulation(const Options& given, const Execution& execution = {});
   ~Simulation() override;
 
   // The options with their defaults filled in, under the names that `assay ssb` reports.

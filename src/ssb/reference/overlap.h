@@ -30,8 +30,8 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, 
 // What weakens the sideband of P(k - sign q), and its gradient.
 class Envelope {
  public:
-  Envelope(const Model& model, const Vector2& k, const Vector2& q, double sign)
-      : model_(model), k_(k), q_(q), sign_(sign) {}
+  Envelope(const Model& model, Vector2 k, Vector2 q, double sign)
+      : model_(model), k_(std::move(k)), q_(std::move(q)), sign_(sign) {}
 
   [[nodiscard]] double value() const;
   [[nodiscard]] Gradient gradient() const;
