@@ -69,10 +69,11 @@ build-torch: build peers
 test-torch: build-torch
 	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
 
-# Instrumenting the kernels for every instruction set would be slow.
+# Instrumenting the kernels for every instruction set would be slow, and g++ takes three times as long.
 build-sanitized: deps
-	$(CONFIGURE) -B $(SANITIZED) -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON -DASSAY_CUDA=OFF \
-		-DASSAY_ONE_TARGET=ON -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
+	@scripts/install-packages clang-22 libclang-rt-22-dev
+	CC=clang-22 CXX=clang++-22 $(CONFIGURE) -B $(SANITIZED) -DASSAY_TESTS=ON -DASSAY_SANITIZE=ON \
+		-DASSAY_CUDA=OFF -DASSAY_ONE_TARGET=ON -DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
 	cmake --build $(SANITIZED) --target assay_tests assay_c_test
 
 test-sanitized: build-sanitized
@@ -80,8 +81,8 @@ test-sanitized: build-sanitized
 
 FUZZ_SECONDS ?= 300
 fuzz: deps $(VENV)/ready
-	@scripts/install-packages clang-14 libclang-rt-14-dev
-	$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-14 -DASSAY_FUZZ=ON -DASSAY_SANITIZE=ON \
+	@scripts/install-packages clang-22 libclang-rt-22-dev
+	$(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER=clang++-22 -DASSAY_FUZZ=ON -DASSAY_SANITIZE=ON \
 		-DCMAKE_CXX_FLAGS_RELEASE='-O1 -g1'
 	cmake --build build/fuzz --target assay_fuzz
 	$(VENV)/bin/python tests/fuzz/seeds.py build/fuzz/corpus

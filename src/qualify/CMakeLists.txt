@@ -1,1 +1,2 @@
-assay_add_part(qualify PARTS report LIBRARIES crypto hwy)
+assay_add_part(qualify COLD "^(commands|machine|manifest|record|shell|trees)"
+  PARTS report LIBRARIES crypto hwy)

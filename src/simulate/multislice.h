@@ -40,8 +40,8 @@ class Multislice {
   [[nodiscard]] Eigen::Vector2d axis_index(const Eigen::Vector2d& drift_px) const;
   [[nodiscard]] std::vector<Ray> form_probe(const Eigen::Vector2d& axis) const;
   [[nodiscard]] std::vector<Complex> propagator(const Eigen::Vector2d& axis) const;
-  void transmit(const Image<Complex>& slice, const Eigen::Vector2<Index>& corner,
-                Complex* wave) const;
+  void transmit(const Image<Complex>& slice, const Eigen::Vector2<Index>& corner, Complex* wave,
+                Complex* scratch) const;
   [[nodiscard]] Image<float> detect(const Complex* wave) const;
 
   Microscope microscope_;

@@ -2,11 +2,11 @@
 
 #include <cmath>
 #include <cstring>
-#include <random>
 
 #include "assay/simulate/simulate.h"
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "simulate/counting.h"
 #include "simulate/multislice.h"
 
 namespace assay::simulate {
@@ -23,18 +23,6 @@ ElementType choose_element_type(const Options& options, const Microscope& micros
   // A specimen can focus several times the disk's mean onto one pixel.
   const double brightest = 20 * options.electrons / (kPi * square(microscope.disk_radius_px));
   return brightest < 60000 ? ElementType::uint16 : ElementType::uint32;
-}
-
-template <typename Count>
-void draw_counts(const Image<float>& pattern, double electrons, std::mt19937_64& random,
-                 std::byte* out) {
-  constexpr Index kLargest = std::numeric_limits<Count>::max() - 1;  // the top value flags a pixel
-  for (const float share : pattern.values) {
-    const Index drawn = share > 0 ? std::poisson_distribution<Index>(electrons * share)(random) : 0;
-    const auto count = static_cast<Count>(std::min(drawn, kLargest));
-    std::memcpy(out, &count, sizeof count);
-    out += sizeof count;
-  }
 }
 
 }  // namespace
@@ -88,12 +76,10 @@ void Simulation::read_frames(Index first, Index count, std::byte* out) const {
     const Image<float> pattern =
         state_->multislice.pattern(steps * options.scan_step_A,
                                    Eigen::Array2d(options.descan_px.data()) * steps / span.max(1));
-    std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(frame)};
-    std::mt19937_64 random(seeds);
     if (info_.element_type == ElementType::uint16) {
-      draw_counts<std::uint16_t>(pattern, options.electrons, random, out);
+      draw_counts<std::uint16_t>(pattern.values, options.electrons, options.seed, frame, out);
     } else if (info_.element_type == ElementType::uint32) {
-      draw_counts<std::uint32_t>(pattern, options.electrons, random, out);
+      draw_counts<std::uint32_t>(pattern.values, options.electrons, options.seed, frame, out);
     } else {
       std::memcpy(out, pattern.values.data(), info_.frame_bytes());
     }

@@ -5,7 +5,6 @@ include(GoogleTest)
 function(assay_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   assay_add_sources(${name} SOURCES ${arg_SOURCES} COLD .)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} assay_internal
     assay_dep::fmt assay_dep::gtest assay_dep::hwy assay_dep::rapidcheck assay_dep::tbb)
