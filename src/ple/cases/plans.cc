@@ -207,8 +207,8 @@ std::vector<Kernel> kernels() {
          ple::write(x.block_out, x.write(), on);
          ple::gate(x.residual_out, x.gate(), {x.gated, x.normed}, on);
        }},
-      {"step", {residual, history}, step<false>, step_in_parts, 33},
-      {"step with the shortcut", {residual, history}, step<true>, nullptr, 18},
+      {"step", {residual, history}, step<false>, step_in_parts, 13},
+      {"step with the shortcut", {residual, history}, step<true>, nullptr, 13},
   };
 }
 
