@@ -1,3 +1,6 @@
+#include <array>
+#include <string_view>
+
 #include "assay/ple.h"
 #include "assay/ple/ple.h"
 #include "core/reject.h"
@@ -10,7 +13,7 @@ thread_local std::array<char, 512> last_error;
 template <typename Work>
 assay_status guarded(const Work& work) noexcept {
   const auto fail = [](const std::exception& error, assay_status status) {
-    *fmt::format_to_n(last_error.data(), last_error.size() - 1, "{}", error.what()).out = '\0';
+    last_error[std::string_view(error.what()).copy(last_error.data(), last_error.size() - 1)] = 0;
     return status;
   };
   try {
