@@ -216,7 +216,8 @@ class ReferenceBackend final : public Backend {
     if (x.grad_weight) {
       write_table(x.grad_weight, grad.transpose() * read_steps(x.features, weight.cols()));
     }
-    write_table(x.grad_bias, grad.colwise().sum());
+    // colwise() would offset a null pointer where there are no steps.
+    write_table(x.grad_bias, Eigen::RowVectorXd::Ones(grad.rows()) * grad);
   }
 
   void controlled_scan(const ControlledScan& x, const Sizes& sizes,

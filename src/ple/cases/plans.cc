@@ -300,8 +300,10 @@ struct Lookup {
     ple::derive_hash({multipliers, moduli, offsets, kVocabulary, 0, 1, 20});
     for (Index t = 0; t < tokens; ++t) ids.set(t, static_cast<double>(random() % kVocabulary));
     const auto count = static_cast<Index>(offsets[15] + moduli[15]);
-    table = Values::normal({count, 160}, random).converted(type);
-    if (type != ElementType::uint8) return;
+    if (type != ElementType::uint8) {
+      table = Values::normal({count, 160}, random).converted(type);
+      return;
+    }
     table = Values({count, 90}, type);
     // Bit 6 of a scale's upper byte is clear, which keeps it finite.
     for (Index i = 0; i < 90 * count; ++i) table.set(i, random() & (i % 18 == 1 ? 0xBF : 0xFF));
