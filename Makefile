@@ -61,9 +61,11 @@ test: build
 test-long: build
 	$(PYTEST) -m long
 
-# PyTorch lives among the peers, whose Python needs extensions of its own.
+# PyTorch lives among the peers, whose Python needs extensions of its own. With the options of
+# `build`, ccache has every other object.
 build-torch: build peers
-	$(CONFIGURE) -B $(TORCH) -DASSAY_PYTHON=ON -DPython_EXECUTABLE=$(PEERS)/bin/python
+	$(CONFIGURE) -B $(TORCH) -DASSAY_TESTS=ON -DASSAY_PYTHON=ON \
+		-DPython_EXECUTABLE=$(PEERS)/bin/python
 	cmake --build $(TORCH) --target _core _density _ple _qualify
 
 test-torch: build-torch

@@ -1,5 +1,6 @@
-# How sources are grouped and optimised. Headers are half of a typical file's compile time, so with
-# ASSAY_UNITY the files of a folder are compiled as one.
+# How sources are grouped and optimised. Most of a typical file's compile time goes into headers and
+# their templates, so with ASSAY_UNITY a target has three units: its kernels, its cold code and the
+# rest.
 
 # The sources in `folder` and below, relative to the calling folder.
 function(assay_find_sources result folder)
@@ -18,36 +19,41 @@ endif()
 # The sources that match COLD take no time to run, so they are hardly optimised.
 function(assay_add_sources target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "COLD" "SOURCES")
+  set(units ${CMAKE_CURRENT_BINARY_DIR}/${target}_units)
   set(compiled)
-  set(units)
+  set(used_kinds)
   foreach(source IN LISTS arg_SOURCES)
     get_filename_component(path ${source} ABSOLUTE)
-    get_filename_component(folder ${path} DIRECTORY)
-    get_filename_component(unit ${folder} NAME)
-    set(cold FALSE)
-    if(arg_COLD AND source MATCHES "${arg_COLD}")
-      set(cold TRUE)
-      string(APPEND unit _cold)
-    endif()
-    # Highway compiles a file once for each target by including it again.
     file(STRINGS ${path} includes_itself REGEX "foreach_target" LIMIT_COUNT 1)
-    if(source MATCHES "\\.cu$" AND NOT ASSAY_CUDA)
+    if(includes_itself)
+      set(kind kernels)
+    elseif(arg_COLD AND source MATCHES "${arg_COLD}")
+      set(kind cold)
+    else()
+      set(kind plain)
+    endif()
+    if(ASSAY_UNITY AND NOT source MATCHES "\\.cu$")
+      list(APPEND used_kinds ${kind})
+      string(APPEND ${kind}_text "#include \"${path}\"\n")
+      set(source ${units}/${kind}.cc)
+    elseif(NOT ASSAY_CUDA)
       set_source_files_properties(${source} PROPERTIES LANGUAGE CXX)
     endif()
-    if(ASSAY_UNITY AND NOT includes_itself AND NOT source MATCHES "\\.cu$")
-      list(APPEND units ${unit})
-      string(APPEND ${unit}_text "#include \"${path}\"\n")
-      set(source ${CMAKE_CURRENT_BINARY_DIR}/${target}_units/${unit}.cc)
-    endif()
     list(APPEND compiled ${source})
-    if(cold)
+    if(kind STREQUAL "cold")
       set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS ${ASSAY_COLD_OPTIMISATION})
     endif()
   endforeach()
-  list(REMOVE_DUPLICATES units)
+
+  # Highway compiles a file for each instruction set by including it again. That file must be the
+  # unit, although each source names itself.
+  set(name_unit "#undef HWY_TARGET_INCLUDE\n#define HWY_TARGET_INCLUDE \"${units}/kernels.cc\"\n")
+  set(kernels_text "${name_unit}#include <hwy/foreach_target.h>\n${kernels_text}${name_unit}")
+
+  list(REMOVE_DUPLICATES used_kinds)
   list(REMOVE_DUPLICATES compiled)
-  foreach(unit IN LISTS units)
-    file(CONFIGURE OUTPUT ${target}_units/${unit}.cc CONTENT "${${unit}_text}" @ONLY)
+  foreach(kind IN LISTS used_kinds)
+    file(CONFIGURE OUTPUT ${units}/${kind}.cc CONTENT "${${kind}_text}" @ONLY)
   endforeach()
   target_sources(${target} PRIVATE ${compiled})
 endfunction()

@@ -8,7 +8,7 @@
 
 // A case's size is N, the number of levels.
 namespace assay::cases {
-namespace {
+namespace of_density {
 
 using qualify::Run;
 
@@ -270,8 +270,8 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
   return all;
 }
 
-}  // namespace
+}  // namespace of_density
 
-Part density_part() { return {"density", parity, benchmarks}; }
+Part density_part() { return {"density", of_density::parity, of_density::benchmarks}; }
 
 }  // namespace assay::cases

@@ -7,7 +7,7 @@
 #include "msrm/random.h"
 
 namespace assay::cases {
-namespace {
+namespace of_msrm {
 
 namespace gp = msrm::bayesian;
 using msrm::MatrixXd;
@@ -177,8 +177,8 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
   return all;
 }
 
-}  // namespace
+}  // namespace of_msrm
 
-Part msrm_part() { return {"msrm", parity, benchmarks}; }
+Part msrm_part() { return {"msrm", of_msrm::parity, of_msrm::benchmarks}; }
 
 }  // namespace assay::cases

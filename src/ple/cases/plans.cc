@@ -9,7 +9,7 @@
 
 // A case's size is T, the number of tokens.
 namespace assay::cases {
-namespace {
+namespace of_ple {
 
 using qualify::Run;
 
@@ -393,8 +393,8 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
   return all;
 }
 
-}  // namespace
+}  // namespace of_ple
 
-Part ple_part() { return {"ple", parity, benchmarks}; }
+Part ple_part() { return {"ple", of_ple::parity, of_ple::benchmarks}; }
 
 }  // namespace assay::cases

@@ -9,7 +9,7 @@
 #include "ssb/image/methods.h"
 
 namespace assay::cases {
-namespace {
+namespace of_ssb {
 
 using qualify::Demand;
 using qualify::Run;
@@ -261,8 +261,8 @@ std::vector<Benchmark> benchmarks(const Execution& execution) {
   return all;
 }
 
-}  // namespace
+}  // namespace of_ssb
 
-Part ssb_part() { return {"ssb", parity, benchmarks}; }
+Part ssb_part() { return {"ssb", of_ssb::parity, of_ssb::benchmarks}; }
 
 }  // namespace assay::cases

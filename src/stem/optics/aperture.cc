@@ -15,7 +15,7 @@ namespace {
 constexpr double kFarthest = 1.25;  // in disk radii
 constexpr double kFaintest = 0.02;  // of the plateau
 constexpr double kPlateauQuantile = 0.75;
-constexpr double kRadiusMismatch = 0.1;
+constexpr double kVacuumRadiusMismatch = 0.1;
 
 }  // namespace
 
@@ -23,7 +23,7 @@ MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& d
                                   bool recenter) {
   Circle own = disk;
   if (const auto found = find_disk(Image<double>(intensity), 0)) {
-    if (std::abs(found->radius / disk.radius - 1) > kRadiusMismatch) {
+    if (std::abs(found->radius / disk.radius - 1) > kVacuumRadiusMismatch) {
       reject("The vacuum probe's disk has a radius of {:.1f} pixels, but the scan's has {:.1f}.",
              found->radius, disk.radius);
     }
