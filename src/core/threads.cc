@@ -97,9 +97,12 @@ void Threads::for_each(Index tasks, FunctionRef<void(Index, int)> body) const {
     }
   };
   if (workers == 1) return work(0);
-  if (arena_ == nullptr && execution_->pool.run != nullptr)
-    return run_on_pool(execution_->pool, workers, work);
-  run_within(arena_, [&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+  if (arena_ == nullptr && execution_->pool.run != nullptr) {
+    run_on_pool(execution_->pool, workers, work);
+  } else {
+    run_within(arena_, [&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+  }
+  poll(1);  // on a busy machine the other threads may have taken every task
 }
 
 void Threads::pipeline(Index tasks, Index window, FunctionRef<void(Index)> make,
