@@ -1,6 +1,7 @@
 #include "ssb/reference/overlap.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace assay::ssb::reference {
@@ -9,6 +10,17 @@ namespace {
 double sinc(double x) { return std::abs(x) < 1e-6 ? 1 : std::sin(x) / x; }
 
 double sinc_slope(double x) { return std::abs(x) < 1e-4 ? -x / 3 : (std::cos(x) - sinc(x)) / x; }
+
+// 1, x, and so on up to the highest power in the wavefront.
+template <typename Number>
+auto powers_of(Number x) {
+  std::array<Number, kTerms.back().order + 2> powers{1};
+  for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * x;
+  return powers;
+}
+
+// Element m is cos(m azimuth) + i sin(m azimuth).
+auto harmonics_of(const Vector2& u) { return powers_of(Complex(u[0], u[1]) / u.norm()); }
 
 }  // namespace
 
@@ -20,13 +32,14 @@ Vector2 to_scan_axes(const Model& model, const Vector2& pixel) {
 }
 
 double chi(const Coefficients& coefficients, const Vector2& u) {
-  const double azimuth = std::atan2(u[1], u[0]);
+  if (u.norm() == 0) return 0;
+  const auto radial = powers_of(u.norm());
+  const auto harmonics = harmonics_of(u);
   double sum = 0;
   for (const auto& [n, m, index] : kTerms) {
     const double a = coefficients[index];
     const double b = m > 0 ? coefficients[index + 1] : 0;
-    if (a == 0 && b == 0) continue;
-    sum += std::pow(u.norm(), n + 1) * (a * std::cos(m * azimuth) + b * std::sin(m * azimuth));
+    sum += radial[n + 1] * (a * harmonics[m].real() + b * harmonics[m].imag());
   }
   return sum;
 }
@@ -69,15 +82,16 @@ Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, 
   const double radius = u.norm();
   if (size == 0 || radius == 0) return derivatives;
 
-  const double azimuth = std::atan2(u[1], u[0]);
+  const auto radial = powers_of(radius);
+  const auto harmonics = harmonics_of(u);
   const double radius_rate = u.dot(motion) / radius;
   const double azimuth_rate = (u[0] * motion[1] - u[1] * motion[0]) / (radius * radius);
   const Complex value = probe(model, u, aperture);
   const Complex by_chi = Complex(0, -1) * value;
   double chi_rate = 0;
   for (const auto& [n, m, index] : kTerms) {
-    const double even = std::pow(radius, n + 1) * std::cos(m * azimuth);
-    const double odd = std::pow(radius, n + 1) * std::sin(m * azimuth);
+    const double even = radial[n + 1] * harmonics[m].real();
+    const double odd = radial[n + 1] * harmonics[m].imag();
     const double a = coefficients[index];
     const double b = m > 0 ? coefficients[index + 1] : 0;
     derivatives[index] = by_chi * even;
