@@ -5,11 +5,13 @@
 
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "simulate/multiply.h"
 
 namespace assay::simulate {
 namespace {
 
 constexpr Index kMaxWindowSide = 8192;
+constexpr Index kStripWidth = 8;  // it divides every window's side
 
 // Frequencies past this share of Nyquist are dropped between slices, or products would alias.
 constexpr double kBandLimit = 2.0 / 3;
@@ -33,20 +35,10 @@ double coverage(const Eigen::Vector2d& offset, double radius) {
   return sum / kStrips;
 }
 
-// Spelled out, because std::complex's product checks for infinities and so does not vectorise.
-void multiply(std::complex<float>* values, const std::complex<float>* factors, Index count) {
-  for (Index i = 0; i < count; ++i) {
-    const auto a = values[i];
-    const auto b = factors[i];
-    values[i] = {a.real() * b.real() - a.imag() * b.imag(),
-                 a.real() * b.imag() + a.imag() * b.real()};
-  }
-}
-
-// Transforms each column into a row of another array, so two passes make the 2D transform. That
-// takes under half the time of FFTW's estimated 2D plan at the usual side of 96.
-Fft<float> columns_to_rows(Index side, Index stride, FftSign sign) {
-  return Fft<float>({{side, stride, 1}}, {{side, 1, stride}}, sign, false);
+// Transforms a strip of columns into rows of another array, so two passes make the 2D transform.
+// That takes under half the time of FFTW's estimated 2D plan at the usual side of 96.
+Fft<float> strip_to_rows(Index side, Index stride, FftSign sign) {
+  return Fft<float>({{side, stride, 1}}, {{kStripWidth, 1, stride}}, sign, false);
 }
 
 }  // namespace
@@ -79,8 +71,8 @@ Multislice::Multislice(Microscope microscope, const Window& window, Slices slice
       slices_(std::move(slices)),
       detector_(detector),
       stride_(window.side + 8),
-      to_real_space_(columns_to_rows(window.side, stride_, FftSign::backward)),
-      to_frequencies_(columns_to_rows(window.side, stride_, FftSign::forward)),
+      to_real_space_(strip_to_rows(window.side, stride_, FftSign::backward)),
+      to_frequencies_(strip_to_rows(window.side, stride_, FftSign::forward)),
       steady_probe_(form_probe(axis_index({0, 0}))),
       steady_propagator_(propagator(axis_index({0, 0}))) {}
 
@@ -139,15 +131,19 @@ std::vector<Multislice::Complex> Multislice::propagator(const Eigen::Vector2d& a
   return factors;
 }
 
-void Multislice::transmit(const Image<Complex>& slice, const Eigen::Vector2<Index>& corner,
-                          Complex* wave, Complex* scratch) const {
-  to_real_space_(wave, scratch);
-  to_real_space_(scratch, wave);
-  for (Index row = 0; row < window_.side; ++row) {
-    multiply(wave + row * stride_, &slice(corner[0] + row, corner[1]), window_.side);
+void Multislice::columns_to_rows(const Fft<float>& strip, Index reach, Complex* from, Complex* to,
+                                 const Complex* factors, Index factor_stride) const {
+  const Index side = window_.side;
+  for (Index first = 0; first < side; first += kStripWidth) {
+    if (first > reach && first + kStripWidth <= side - reach) {
+      std::fill_n(to + first * stride_, kStripWidth * stride_, 0);
+      continue;
+    }
+    strip(from + first, to + first * stride_);
+    for (Index row = first; factors != nullptr && row < first + kStripWidth; ++row) {
+      multiply(to + row * stride_, factors + row * factor_stride, side);
+    }
   }
-  to_frequencies_(wave, scratch);
-  to_frequencies_(scratch, wave);
 }
 
 Image<float> Multislice::detect(const Complex* wave) const {
@@ -192,18 +188,28 @@ Image<float> Multislice::pattern(const Eigen::Vector2d& position,
     }
   }
   Buffer<Complex> wave(side * stride_, 0);
+  Index reach = 0;  // of the frequencies in the wave
   for (const Ray& ray : steady ? steady_probe_ : moved_probe) {
+    reach = std::max(reach, std::abs(ray.column));
     const Index row = ray.row < 0 ? ray.row + side : ray.row;
     const Index column = ray.column < 0 ? ray.column + side : ray.column;
     wave[row * stride_ + column] = ray.amplitude * ramps(0, row) * ramps(1, column);
   }
+  const auto band = static_cast<Index>(kBandLimit * static_cast<double>(side) / 2 +
+                                       axis_index(drift_px).lpNorm<Eigen::Infinity>());
+  const auto rows_above = static_cast<Index>(microscope_.center_px[0]);
+  const Index detected = std::max(rows_above, detector_.rows - rows_above) * window_.oversampling;
+  const Complex* onwards = (steady ? steady_propagator_ : moved_propagator).data();
   Buffer<Complex> scratch(side * stride_);
   for (const auto& slice : slices_.transmission) {
-    if (&slice != &slices_.transmission.front()) {
-      multiply(wave.data(), (steady ? steady_propagator_ : moved_propagator).data(),
-               side * stride_);
-    }
-    transmit(slice, corner, wave.data(), scratch.data());
+    columns_to_rows(to_real_space_, reach, wave.data(), scratch.data());
+    columns_to_rows(to_real_space_, side, scratch.data(), wave.data(), &slice(corner[0], corner[1]),
+                    slice.shape.columns);
+    columns_to_rows(to_frequencies_, side, wave.data(), scratch.data());
+    const bool last = &slice == &slices_.transmission.back();
+    reach = last ? detected : band;
+    columns_to_rows(to_frequencies_, reach, scratch.data(), wave.data(), last ? nullptr : onwards,
+                    stride_);
   }
   return detect(wave.data());
 }

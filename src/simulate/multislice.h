@@ -40,8 +40,10 @@ class Multislice {
   [[nodiscard]] Eigen::Vector2d axis_index(const Eigen::Vector2d& drift_px) const;
   [[nodiscard]] std::vector<Ray> form_probe(const Eigen::Vector2d& axis) const;
   [[nodiscard]] std::vector<Complex> propagator(const Eigen::Vector2d& axis) const;
-  void transmit(const Image<Complex>& slice, const Eigen::Vector2<Index>& corner, Complex* wave,
-                Complex* scratch) const;
+  // Half of a 2D transform, whose rows are then multiplied by any `factors`. Columns past the
+  // frequency `reach` are empty or unwanted, and give zeros.
+  void columns_to_rows(const Fft<float>& strip, Index reach, Complex* from, Complex* to,
+                       const Complex* factors = nullptr, Index factor_stride = 0) const;
   [[nodiscard]] Image<float> detect(const Complex* wave) const;
 
   Microscope microscope_;
