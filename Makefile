@@ -11,6 +11,8 @@ CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),\
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
 # Lets several checkouts share one cache.
 export CCACHE_BASEDIR ?= $(CURDIR)
+# Packages are installed without bytecode, so the tests must be allowed to keep what they compile.
+unexport PYTHONDONTWRITEBYTECODE
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
 	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest --numprocesses $$(nproc) --dist loadfile
 CTEST := ctest --output-on-failure --no-tests=error --parallel $$(nproc) --test-dir
