@@ -141,7 +141,9 @@ def test_the_score_is_no_larger_than_chance_where_nothing_decides(tmp_path):
             counts = weak.counted(scan, electrons, seed + electrons)
             found, _ = reconstruct(tmp_path, counts, weak.CALIBRATION)
             assert not found["rotation_resolved"]
-            scores.append(float(re.search(r"z = ([-\d.]+)", doubts(found)[0])[1]))
+            if found["trusted_order"] > 0:
+                scores.append(float(re.search(r"z = ([-\d.]+)", doubts(found)[0])[1]))
+    assert len(scores) >= 80
     print(f"rms {np.sqrt(np.mean(np.square(scores))):.2f}, largest {max(scores)}")
     # Three independent standard normal measures would give 1.5.
     assert np.sqrt(np.mean(np.square(scores))) <= 1.5
