@@ -114,7 +114,7 @@ void Threads::pipeline(Index tasks, Index window, FunctionRef<void(Index)> make,
   };
   if (at_most(tasks).count() == 1) {
     for (Index i = 0; i < tasks; ++i) fold(work(i));
-    return;
+    return poll(1);
   }
   Index next = 0;
   const auto source = [&](tbb::flow_control& control) {
@@ -128,6 +128,7 @@ void Threads::pipeline(Index tasks, Index window, FunctionRef<void(Index)> make,
                     tbb::make_filter<Index, Index>(tbb::filter_mode::parallel, work) &
                     tbb::make_filter<Index, void>(tbb::filter_mode::serial_in_order, fold));
   });
+  poll(1);  // as in for_each
 }
 
 ThreadSlots::ThreadSlots() : table_(std::make_unique<Table>()) {}

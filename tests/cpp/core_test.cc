@@ -1,9 +1,8 @@
 #include <atomic>
 #include <complex>
-#include <thread>
-
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "core/context.h"
 #include "core/long_tasks.h"
@@ -144,6 +143,21 @@ TEST(Threads, AFailedTaskStopsTheRest) {
   };
   EXPECT_THAT([&] { Threads(execution, "work").for_each(Index{1} << 50, fail); },
               ::testing::ThrowsMessage<std::runtime_error>("first"));
+}
+
+// The caller may get no task, and must still have its chance to cancel.
+TEST(Threads, EveryLoopReportsItsEndToTheCaller) {
+  for (const int count : {1, 0}) {
+    double reported = 0;
+    const Execution execution{.threads = count,
+                              .progress = [&](std::string_view, double done) { reported = done; }};
+    const Threads threads(execution, "work");
+    threads.for_each(5, [](Index, int) {});
+    EXPECT_EQ(std::exchange(reported, 0), 1);
+    threads.fold_in_order(
+        5, [](Index i) { return i; }, [](Index, Index) {});
+    EXPECT_EQ(reported, 1);
+  }
 }
 
 TEST(PerThread, EachThreadKeepsItsOwn) {
