@@ -88,6 +88,7 @@ def against_quantem(
     scan, truth = folder / "small.npy", folder / "small_truth.json"
     aberrations = "C10_nm=-8,C12_nm=2,phi12_deg=30,C21_nm=60,phi21_deg=50,C30_nm=3000"
     simulate = [command, "simulate", "-o", scan, "--rotation", "133", "--aberration", aberrations]
+    simulate.append("--force")
     subprocess.run(simulate, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     ssb = SSB(scan, 200, 25, 0.25)
     fit = ssb.find_aberrations()

@@ -3,6 +3,7 @@
 #include "assay/jobs/msrm.h"
 #include "commands.h"
 #include "core/execution_fields.h"
+#include "io/outputs/outputs.h"
 #include "terminal.h"
 
 namespace assay::cli {
@@ -12,6 +13,7 @@ struct MsrmFitRequest {
   std::string manifest;
   std::string output;
   Execution execution{.progress = show_progress};
+  bool force = false;
   bool json = false;
 };
 
@@ -27,12 +29,12 @@ Fields msrm_fit_options(MsrmFitRequest& request) {
                                  .required = true}),
         device},
        resource_fields(request.execution),
-       {json_switch(request.json)}});
+       {io::force_field(request.force), json_switch(request.json)}});
 }
 
 void run_msrm_fit(MsrmFitRequest& request) {
-  const jobs::MsrmFitOutcome outcome =
-      jobs::run(jobs::MsrmFitJob{request.manifest, request.output, request.execution});
+  const jobs::MsrmFitOutcome outcome = jobs::run(
+      jobs::MsrmFitJob{request.manifest, request.output, request.execution, request.force});
   for (const std::string& warning : outcome.warnings) print_warning(warning);
   if (request.json) return print_result(outcome.json + "\n");
   print_result(outcome.text + "\n");

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "core/execution_fields.h"
 #include "core/reject.h"
+#include "io/outputs/outputs.h"
 #include "terminal.h"
 
 namespace assay::cli {
@@ -15,6 +16,7 @@ struct MsrmPredictRequest {
   std::string source = "both";
   std::optional<double> step_s;
   Execution execution{.progress = show_progress};
+  bool force = false;
   bool json = false;
 };
 
@@ -35,7 +37,7 @@ Fields msrm_predict_options(MsrmPredictRequest& request) {
         option(request.step_s, "--step SECONDS",
                "The spacing of a result that has no times of its own; by default, latent_dt or 1")},
        resource_fields(request.execution),
-       {json_switch(request.json)}});
+       {io::force_field(request.force), json_switch(request.json)}});
 }
 
 msrm::Donors parse_donors(const MsrmPredictRequest& request) {
@@ -49,9 +51,9 @@ msrm::Donors parse_donors(const MsrmPredictRequest& request) {
 }
 
 void run_msrm_predict(MsrmPredictRequest& request) {
-  const jobs::MsrmPredictOutcome outcome =
-      jobs::run(jobs::MsrmPredictJob{request.model, request.manifest, request.folder,
-                                     parse_donors(request), request.step_s, request.execution});
+  const jobs::MsrmPredictOutcome outcome = jobs::run(
+      jobs::MsrmPredictJob{request.model, request.manifest, request.folder, parse_donors(request),
+                           request.step_s, request.execution, request.force});
   print_result(request.json ? outcome.json + "\n" : outcome.text);
 }
 

@@ -6,6 +6,7 @@
 #include "assay/io/save.h"
 #include "commands.h"
 #include "core/execution_fields.h"
+#include "io/outputs/outputs.h"
 #include "terminal.h"
 
 namespace assay::cli {
@@ -16,6 +17,7 @@ struct SimulateRequest {
   simulate::Options options;
   std::optional<bool> transposed;
   Execution execution;
+  bool force = false;
 };
 
 Fields simulate_options(SimulateRequest& request) {
@@ -58,7 +60,8 @@ Fields simulate_options(SimulateRequest& request) {
         option(options.descan_px, "--descan ROW,COL",
                "The disk's drift in pixels down the rows and along the columns"),
         option(options.seed, "--seed N", "The seed of the specimen and of the noise")},
-       resource_fields(request.execution)});
+       resource_fields(request.execution),
+       {io::force_field(request.force)}});
 }
 
 void run_simulate(SimulateRequest& request) {
@@ -72,26 +75,20 @@ void run_simulate(SimulateRequest& request) {
   const std::string name = output.substr(0, output.size() - suffix.size());
   const std::string truth = name + "_truth.json";
   const std::string atoms = name + "_atoms.xyz";
-  for (const std::string& path : {output, truth, atoms}) io::check_output(path);
-  for (const std::string& path :
-       {output, npy ? output : name + ".h5", npy ? output : name + "_data_000001.h5"}) {
-    if (std::filesystem::exists(path) && !std::filesystem::exists(truth)) {
-      throw InputError(
-          fmt::format("{} is not from an earlier simulation, so it will not be replaced.", path));
-    }
-  }
+  const io::Outputs outputs{.kind = io::OutputKind::scan, .force = request.force};
+  for (const std::string& path : {output, truth, atoms}) outputs.check(path);
 
   Execution& execution = request.execution;
   execution.progress = show_progress;
   request.options.transposed = request.transposed.value_or(false);
   const simulate::Simulation simulation(request.options, execution);
   if (npy) {
-    io::save_npy(output, simulation, execution);
+    io::save_npy(output, simulation, execution, request.force);
   } else {
-    io::save_arina(output, simulation, execution);
+    io::save_arina(output, simulation, execution, io::kFramesPerArinaFile, request.force);
   }
-  io::save_text(truth, simulation.truth_json() + "\n");
-  io::save_text(atoms, simulation.atoms_xyz());
+  outputs.save_text(truth, simulation.truth_json() + "\n");
+  outputs.save_text(atoms, simulation.atoms_xyz());
   print_row("Scan", output);
   print_row("Truth", fmt::format("{}, {}", truth, atoms));
 }

@@ -1,7 +1,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-def fit(manifest: Path, output: Path, where: tuple[int, str], memory_bytes: int, /) -> str: ...
+def fit(
+    manifest: Path, output: Path, where: tuple[int, str], memory_bytes: int, force: bool, /
+) -> str: ...
 def predict(
     model: Path,
     manifest: Path,
@@ -11,5 +13,6 @@ def predict(
     step_s: float | None,
     threads: int,
     memory_bytes: int,
+    force: bool,
     /,
 ) -> str: ...

@@ -42,8 +42,8 @@ NB_MODULE(_io, module) {
   module.def("load_table", load_table);
   module.def(
       "save_archive",
-      [](const std::filesystem::path& path, const Packed& packed) {
-        io::save_archive(path, from_python(packed));
+      [](const std::filesystem::path& path, const Packed& packed, bool force) {
+        io::save_archive(path, from_python(packed), force);
       },
       ReleaseGil());
   module.def("load_archive", [](const std::filesystem::path& path) {

@@ -18,8 +18,8 @@ NB_MODULE(_jobs, module) {
   module.def("report_html", &jobs::report_html, ReleaseGil());
   module.def(
       "save_result",
-      [](const Path& path, const ssb::Result& result, const Paths& inputs) {
-        const io::ResultPaths paths = jobs::save_result(path, result, inputs);
+      [](const Path& path, const ssb::Result& result, const Paths& inputs, bool force) {
+        const io::ResultPaths paths = jobs::save_result(path, result, inputs, force);
         return std::vector{paths.hdf5, paths.tiff, paths.png};
       },
       ReleaseGil());

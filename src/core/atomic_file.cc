@@ -19,6 +19,15 @@ AtomicFile::AtomicFile(std::filesystem::path destination) : destination_(std::mo
   }
   temporary_ = destination_.parent_path() / fmt::format(".assay-{:08x}", std::random_device()());
   if (const auto refused = file_.create(temporary_)) fail(refused);
+  copy_mode(std::filesystem::perms::owner_read | std::filesystem::perms::owner_write);
+}
+
+void AtomicFile::copy_mode(std::filesystem::perms added) const {
+  std::error_code ignored;  // some file systems have no modes
+  const auto replaced = std::filesystem::status(destination_, ignored);
+  if (!std::filesystem::exists(replaced)) return;
+  const auto mode = replaced.permissions() & std::filesystem::perms::all;
+  std::filesystem::permissions(temporary_, mode | added, ignored);
 }
 
 AtomicFile::~AtomicFile() {
@@ -36,6 +45,7 @@ void AtomicFile::flush() {
 
 void AtomicFile::commit() {
   flush();
+  copy_mode(std::filesystem::perms::none);
   std::error_code error;
   std::filesystem::rename(temporary_, destination_, error);
   if (error) fail(error);

@@ -10,6 +10,7 @@
 namespace assay {
 
 // A hidden file beside `destination` that takes its place on commit, and is removed otherwise.
+// It keeps the mode of a file that it replaces.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path destination);
@@ -28,6 +29,8 @@ class AtomicFile {
   [[noreturn]] void fail(std::error_code cause = os::last_error()) const;
 
  private:
+  void copy_mode(std::filesystem::perms added) const;
+
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
   os::File file_;

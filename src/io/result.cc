@@ -1,12 +1,12 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include <optional>
 
 #include "assay/io/save.h"
-#include "core/reject.h"
 #include "io/hdf5/writer.h"
-#include "io/input_file.h"
-#include "io/npy.h"
+#include "io/outputs/outputs.h"
 #include "io/pictures/pictures.h"
 
 namespace assay::io {
@@ -41,14 +41,6 @@ void add_image(h5::Writer& writer, const std::string& path, const Image<float>& 
                      image.values.data());
 }
 
-// The scan may have come from this file by a way that left no trace, such as an array.
-bool holds_other_data(const fs::path& path) {
-  if (!h5::is_hdf5(path)) return is_npy(path);
-  const h5::Lock lock;
-  const h5::Handle file = h5::open_file(path);
-  return !h5::read_attribute(file, "format_version") || !h5::open_dataset(file, "phase");
-}
-
 PixelSize pixel_of(const PhaseRecord& record) {
   return {record.pixel_height_A > 0 ? record.pixel_height_A : record.pixel_size_A,
           record.pixel_size_A};
@@ -56,7 +48,7 @@ PixelSize pixel_of(const PhaseRecord& record) {
 
 void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   h5::Writer writer;
-  writer.set("/", "format", std::string("assay result"));
+  writer.set("/", "format", mark_of(OutputKind::result));
   writer.set("/", "format_version", Index{kResultFormatVersion});
   add_image(writer, "/phase", record.phase);
   writer.set("/phase", "units", std::string("rad"));
@@ -77,36 +69,28 @@ void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
 
 }  // namespace
 
-ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs) {
-  check_output(path, inputs);
-  if (holds_other_data(path))
-    reject("{} holds data and not an earlier result, so it will not be replaced.", path.string());
-  const std::string extension = lower_extension(path);
-  if (extension == ".png" || extension == ".html" || extension == ".tif" || extension == ".tiff") {
-    reject("The result is an HDF5 file with its pictures beside it, so name it {}.",
-           fs::path(path).replace_extension(".h5").string());
-  }
-  // In a name like "run_0.25A", what follows the dot is no extension.
-  fs::path stem = path;
-  if (extension == ".h5" || extension == ".hdf5" || extension == ".hdf") stem.replace_extension();
-  ResultPaths paths{path, stem.string() + ".tif", stem.string() + ".png"};
-  check_output(paths.tiff, inputs);
-  check_output(paths.png, inputs);
-  check_output(paths.html(), inputs);
+ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs, bool force) {
+  const Outputs outputs{OutputKind::result, inputs, force};
+  outputs.check_hdf5(path);
+  ResultPaths paths{path, name_beside(path, ".tif"), name_beside(path, ".png")};
+  for (const fs::path& other : {paths.tiff, paths.png, paths.html()})
+    outputs.check_beside(other, path);
   return paths;
 }
 
 ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
-                        std::span<const fs::path> inputs, std::string_view html) {
-  ResultPaths paths = plan_result(path, inputs);
+                        std::span<const fs::path> inputs, std::string_view html, bool force) {
+  constexpr OutputKind kKind = OutputKind::result;
+  ResultPaths paths = plan_result(path, inputs, force);
   AtomicFile hdf5(paths.hdf5);
   AtomicFile tiff(paths.tiff);
   AtomicFile png(paths.png);
   write_hdf5(record, hdf5);
-  write_tiff(record.phase, pixel_of(record), tiff);
-  png.write(encode_png(draw(record.phase, pixel_of(record))));
+  write_tiff(record.phase, pixel_of(record), mark_of(kKind), tiff);
+  png.write(marked_png(encode_png(draw(record.phase, pixel_of(record))), kKind));
+  const std::string marked = marked_page(html, kKind);
   std::optional<AtomicFile> page;
-  if (!html.empty()) page.emplace(paths.html()).write(std::as_bytes(std::span(html)));
+  if (!html.empty()) page.emplace(paths.html()).write(std::as_bytes(std::span(marked)));
   for (AtomicFile* file : {&hdf5, &tiff, &png}) file->flush();
   if (page) page->commit();
   tiff.commit();

@@ -1,3 +1,2 @@
-assay_require_header(xxhash.h libxxhash-dev)
 assay_add_part(jobs EXCLUDE ^msrm/ COLD . PARTS io report ssb)
 add_subdirectory(msrm)

@@ -97,9 +97,10 @@ def test_save_replaces_results_but_never_data(small, result, tmp_path):
     with h5py.File(tmp_path / "scan.h5", "w") as file:
         file["counts"] = small.counts
     from_array = SSB(small.counts, 200, 25, 0.25).reconstruct(result.fit)
-    for path in (small.path, tmp_path / "scan.h5"):
-        with pytest.raises(ValueError, match="will not be replaced"):
-            from_array.save(path)
+    with pytest.raises(ValueError, match="is an HDF5 file"):
+        from_array.save(small.path)
+    with pytest.raises(ValueError, match="will not be replaced"):
+        from_array.save(tmp_path / "scan.h5")
     assert result.save(tmp_path / "r.h5") == from_array.save(tmp_path / "r.h5")
 
 

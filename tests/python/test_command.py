@@ -225,7 +225,7 @@ def test_an_output_that_cannot_be_written(small, tmp_path, output):
 def test_a_failed_write_keeps_the_earlier_result(small, tmp_path):
     (tmp_path / "r.h5").write_text("earlier")
     done = run_assay(
-        *("ssb", small.path, *CALIBRATION, "-o", tmp_path / "r.h5"),
+        *("ssb", small.path, *CALIBRATION, "-o", tmp_path / "r.h5", "--force"),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
     )
     assert_refused(done, "Cannot write")

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from assay import _jobs, _ssb
 from assay._fields import declarations
-from assay.ssb import SSB, load_result
+from assay.ssb import SSB, Result, load_result
 from conftest import CALIBRATION, ROOT, run_assay, run_json
 
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 
 def test_every_option_is_a_keyword_and_is_documented():
-    methods = (SSB, SSB.find_aberrations, SSB.reconstruct)
+    methods = (SSB, SSB.find_aberrations, SSB.reconstruct, Result.save)
     keywords = {name for method in methods for name in inspect.signature(method).parameters}
     for name in declarations(_jobs.SsbJob):
         assert name in keywords | {"refit"}

@@ -233,7 +233,7 @@ def test_other_files_are_neither_read_nor_replaced(film, tmp_path):
     model, path = r_model().fit(film), tmp_path / "model.h5"
     path.write_text("notes")
     for use in (model.save, msrm.load):
-        with pytest.raises(ValueError, match="not an"):
+        with pytest.raises(ValueError, match=r"not an assay model|will not be replaced"):
             use(path)
     path.unlink()
     model.save(path)

@@ -168,7 +168,8 @@ def test_a_bad_manifest_is_refused(tmp_path, text, phrase):
 
 def test_no_input_is_overwritten(tmp_path):
     manifest = write_manifest(tmp_path, "r0")
-    assert_refused(run_assay("msrm", "fit", manifest, "-o", tmp_path / "p0_r0.csv"), "input")
+    done = run_assay("msrm", "fit", manifest, "-o", tmp_path / "p0_r0.csv")
+    assert_refused(done, "overwrite an input")
 
 
 def test_the_example_runs_on_the_public_data(tmp_path):

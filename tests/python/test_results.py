@@ -58,7 +58,7 @@ def test_a_result_reloads_whole(result, tmp_path):
     assert again.ring_correlation == result.ring_correlation
     for name in IMAGES:
         np.testing.assert_array_equal(getattr(again, name), getattr(result, name))
-    assert again.report() == (tmp_path / "r.html").read_text()
+    assert again.report() + "<!-- assay result -->\n" == (tmp_path / "r.html").read_text()
     again.save(tmp_path / "again.h5")
     with h5py.File(tmp_path / "r.h5") as first, h5py.File(tmp_path / "again.h5") as second:
         assert first.keys() == second.keys()

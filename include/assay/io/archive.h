@@ -10,12 +10,12 @@ namespace assay::io {
 
 inline constexpr int kModelFormatVersion = 1;
 
-// Throws unless `path` can be written, is none of `inputs`, and holds nothing but an earlier model.
+// Throws unless `path` can be written, by the rule in assay/io/save.h.
 void check_archive_output(const std::filesystem::path& path,
-                          std::span<const std::filesystem::path> inputs = {});
+                          std::span<const std::filesystem::path> inputs = {}, bool force = false);
 
 // The file appears whole or not at all.
-void save_archive(const std::filesystem::path& path, const Archive& archive);
+void save_archive(const std::filesystem::path& path, const Archive& archive, bool force = false);
 Archive load_archive(const std::filesystem::path& path);
 
 }  // namespace assay::io

@@ -8,10 +8,13 @@
 #include "assay/core/frames.h"
 #include "assay/core/record.h"
 
-// Every file appears whole or not at all, and an earlier file of that name survives a failure.
+// Every file appears whole or not at all, and an earlier file of that name survives a failure. Only
+// an earlier output of the same kind is replaced, and not if it is write-protected. `force` lifts
+// that, but an input is never replaced.
 namespace assay::io {
 
 inline constexpr int kResultFormatVersion = 1;
+inline constexpr Index kFramesPerArinaFile = 10000;
 
 struct ResultPaths {
   std::filesystem::path hdf5;
@@ -23,30 +26,25 @@ struct ResultPaths {
   }
 };
 
-// Throws unless `output` can be written and is none of `inputs`.
-void check_output(const std::filesystem::path& output,
-                  std::span<const std::filesystem::path> inputs = {});
-
-// The files of a result saved as `path`, each checked as above. An HDF5 or .npy file that is
-// not itself a result is never replaced.
+// The files of a result saved as `path`. Throws unless each can and may be written.
 ResultPaths plan_result(const std::filesystem::path& path,
-                        std::span<const std::filesystem::path> inputs = {});
+                        std::span<const std::filesystem::path> inputs = {}, bool force = false);
 
 // Writes the HDF5 result, and beside it a calibrated TIFF, a PNG with a scale bar, and any `html`.
 ResultPaths save_result(const std::filesystem::path& path, const PhaseRecord& record,
                         std::span<const std::filesystem::path> inputs = {},
-                        std::string_view html = {});
+                        std::string_view html = {}, bool force = false);
 
 // A greyscale PNG for looking at.
-void save_picture(const std::filesystem::path& path, const Image<float>& image);
-
-void save_text(const std::filesystem::path& path, std::string_view text);
+void save_picture(const std::filesystem::path& path, const Image<float>& image,
+                  std::span<const std::filesystem::path> inputs = {}, bool force = false);
 
 void save_npy(const std::filesystem::path& path, const Frames& frames,
-              const Execution& execution = {});
+              const Execution& execution = {}, bool force = false);
 
 // Writes NAME_master.h5, its data files and, if the scan shape is known, the sidecar NAME.h5.
 void save_arina(const std::filesystem::path& master, const Frames& frames,
-                const Execution& execution = {}, Index frames_per_file = 10000);
+                const Execution& execution = {}, Index frames_per_file = kFramesPerArinaFile,
+                bool force = false);
 
 }  // namespace assay::io

@@ -30,6 +30,7 @@ struct MsrmFitJob {
   std::filesystem::path manifest;
   std::filesystem::path output;  // the report goes beside it
   Execution execution = {};
+  bool force = false;  // as in assay/io/save.h
 };
 
 struct MsrmFitOutcome {
@@ -51,6 +52,7 @@ struct MsrmPredictJob {
   // For what has no times of its own. By default R-MSRM's latent_dt, or 1 for the GP.
   std::optional<double> step_s = {};
   Execution execution = {};
+  bool force = false;  // as in assay/io/save.h
 };
 
 // Without a modality it is a path, and without a participant too it is everybody's.

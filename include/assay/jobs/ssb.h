@@ -26,6 +26,7 @@ struct SsbJob {
   std::vector<std::filesystem::path> other_inputs = {};  // never overwritten, like the scan's files
   // A result of the same files and options is kept, and one of another scan is never replaced.
   bool in_series = false;
+  bool force = false;  // as in assay/io/save.h
 
   void take_optics_from(const std::filesystem::path& result);
   [[nodiscard]] ssb::Refit what_to_refit() const {
@@ -78,7 +79,7 @@ class Series {
 
 // The HDF5 file, the TIFF, the PNG and the report.
 io::ResultPaths save_result(const std::filesystem::path& path, const ssb::Result& result,
-                            std::span<const std::filesystem::path> inputs = {});
+                            std::span<const std::filesystem::path> inputs = {}, bool force = false);
 ssb::Result load_result(const std::filesystem::path& path);
 
 // What was found, as labels and values.

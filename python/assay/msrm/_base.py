@@ -36,11 +36,11 @@ def warn_unless(converged: bool, message: str) -> None:
 
 
 def save_file(
-    path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree
+    path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree, force: bool
 ) -> None:
     """`extras` is what only Python needs of a model."""
     python = extras | {"literal_names": names.to_literals()}
-    _io.save_archive(Path(path), pack({"kind": kind, "model": model, "python": python}))
+    _io.save_archive(Path(path), pack({"kind": kind, "model": model, "python": python}), force)
 
 
 @contextmanager

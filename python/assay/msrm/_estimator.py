@@ -376,8 +376,8 @@ class MultimodalSRM(Estimator):
             raise ValueError(f"That participant has no training path in a run {run!r}.")
         return _inspection.plot_path(run, runs[run].times, runs[run].values, None, ax)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Writes one HDF5 file, for `assay.msrm.load` or `assay msrm predict`."""
         self._require_fit()
         extras = {"arguments": {"n_jobs": self.n_jobs, "threads": self.threads}}
-        save_file(path, REGULARIZED, self._model, self._names, extras)
+        save_file(path, REGULARIZED, self._model, self._names, extras, force)

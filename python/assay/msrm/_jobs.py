@@ -23,6 +23,7 @@ def fit_manifest(
     device: str = "auto",
     threads: int = 0,
     memory_bytes: int | None = None,
+    force: bool = False,
 ) -> Tree:
     """Fits the model that a manifest describes, and saves it with a report beside it.
 
@@ -30,7 +31,7 @@ def fit_manifest(
     """
     where = whole("threads", threads), text("device", device)
     found: Tree = json.loads(
-        _msrm_jobs.fit(Path(manifest), Path(output), where, _bytes(memory_bytes))
+        _msrm_jobs.fit(Path(manifest), Path(output), where, _bytes(memory_bytes), force)
     )
     for warning in found["warnings"]:
         warnings.warn(warning, stacklevel=2)
@@ -47,6 +48,7 @@ def predict_manifest(
     step_s: float | None = None,
     threads: int = 0,
     memory_bytes: int | None = None,
+    force: bool = False,
 ) -> Tree:
     """Writes a CSV file for each target in each run of a manifest, or else for the shared path.
 
@@ -62,6 +64,7 @@ def predict_manifest(
             number("step_s", step_s),
             whole("threads", threads),
             _bytes(memory_bytes),
+            force,
         )
     )
     return found

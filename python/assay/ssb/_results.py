@@ -58,14 +58,15 @@ class Result(Record):
     _record: _ssb.Result = field(kw_only=True, repr=False)
     _inputs: list[Path] = field(kw_only=True, repr=False)
 
-    def save(self, path: str | PathLike[str]) -> list[Path]:
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> list[Path]:
         """Writes an HDF5 result with a TIFF and a PNG beside it, and returns those three paths.
 
-        The report goes beside them too, as .html.
+        The report goes beside them too, as .html. Without `force`, only an earlier result's files
+        are replaced.
         """
         from assay import _jobs
 
-        return _jobs.save_result(path, self._record, self._inputs)
+        return _jobs.save_result(path, self._record, self._inputs, force)
 
     def report(self) -> str:
         """One self-contained HTML page."""

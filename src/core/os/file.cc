@@ -71,6 +71,8 @@ std::error_code last_error() { return {errno, std::generic_category()}; }
 
 bool may_read(const fs::path& path) { return access(path.c_str(), R_OK) == 0; }
 
+bool may_write(const fs::path& path) { return access(path.c_str(), W_OK) == 0; }
+
 bool may_execute(const fs::path& path) { return access(path.c_str(), X_OK) == 0; }
 
 bool is_stored_file(const fs::path& path) {

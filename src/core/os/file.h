@@ -43,6 +43,7 @@ class File {
 std::error_code last_error();
 
 bool may_read(const std::filesystem::path& path);
+bool may_write(const std::filesystem::path& path);
 bool may_execute(const std::filesystem::path& path);
 
 // A regular file that can be read, and not one that the kernel makes up as it is read.

@@ -1,9 +1,9 @@
 #include "assay/io/archive.h"
 
-#include "assay/io/save.h"
 #include "core/reject.h"
 #include "io/hdf5/arrays.h"
 #include "io/hdf5/writer.h"
+#include "io/outputs/outputs.h"
 
 namespace assay::io {
 namespace {
@@ -23,17 +23,15 @@ std::optional<double> version_of(const std::filesystem::path& path) {
 }  // namespace
 
 void check_archive_output(const std::filesystem::path& path,
-                          std::span<const std::filesystem::path> inputs) {
-  check_output(path, inputs);
-  if (std::filesystem::exists(path) && !std::filesystem::is_empty(path) && !version_of(path))
-    reject("{} is not an earlier model, so it will not be replaced.", path.string());
+                          std::span<const std::filesystem::path> inputs, bool force) {
+  Outputs{OutputKind::model, inputs, force}.check_hdf5(path);
 }
 
-void save_archive(const std::filesystem::path& path, const Archive& archive) {
-  check_archive_output(path);
+void save_archive(const std::filesystem::path& path, const Archive& archive, bool force) {
+  check_archive_output(path, {}, force);
   AtomicFile file(path);
   h5::Writer writer;
-  writer.set("/", "format", std::string("assay model"));
+  writer.set("/", "format", mark_of(OutputKind::model));
   writer.set("/", "format_version", Index{kModelFormatVersion});
   writer.add_dataset(kDescription, ElementType::uint8, {std::ssize(archive.json)},
                      archive.json.data());

@@ -8,6 +8,7 @@
 
 #include "assay/io/save.h"
 #include "core/numbers.h"
+#include "io/outputs/outputs.h"
 #include "io/pictures/pictures.h"
 
 namespace assay::io {
@@ -126,9 +127,11 @@ std::vector<std::byte> encode_png(const Image<Colour>& picture) {
   return encode(picture.shape, PNG_FORMAT_RGB, picture.values.data());
 }
 
-void save_picture(const std::filesystem::path& path, const Image<float>& image) {
+void save_picture(const std::filesystem::path& path, const Image<float>& image,
+                  std::span<const std::filesystem::path> inputs, bool force) {
+  Outputs{OutputKind::picture, inputs, force}.check(path);
   AtomicFile file(path);
-  file.write(encode_png(draw(image)));
+  file.write(marked_png(encode_png(draw(image)), OutputKind::picture));
   file.commit();
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <string>
 
 #include "assay/core/image.h"
 #include "core/atomic_file.h"
@@ -15,7 +16,16 @@ struct PixelSize {
 };
 
 // 32-bit floats, with the pixel size in the form that ImageJ reads.
-void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file);
+void write_tiff(const Image<float>& image, PixelSize pixel, const std::string& software,
+                AtomicFile& file);
+
+struct TiffNotes {
+  std::string software;
+  std::string description;
+};
+
+// Both are empty unless the file is a TIFF that has them.
+TiffNotes read_tiff_notes(const std::filesystem::path& path);
 
 // 8-bit grey, enlarged if small and thinned if wider than `widest`. Given a pixel size, the rows
 // are stretched to match, and a strip below carries a scale bar.

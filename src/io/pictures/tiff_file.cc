@@ -5,14 +5,33 @@
 #include "io/pictures/pictures.h"
 
 namespace assay::io {
+namespace {
 
-void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file) {
+using Tiff = std::unique_ptr<TIFF, decltype(&TIFFClose)>;
+
+Tiff open_tiff(const std::filesystem::path& path, const char* mode) {
   const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(
       TIFFOpenOptionsAlloc(), TIFFOpenOptionsFree);
   const auto stay_quiet = [](TIFF*, void*, const char*, const char*, va_list) { return 1; };
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), stay_quiet, nullptr);
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> tiff(
-      TIFFOpenExt(file.temporary_path().c_str(), "w", options.get()), TIFFClose);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), stay_quiet, nullptr);
+  return {TIFFOpenExt(path.c_str(), mode, options.get()), TIFFClose};
+}
+
+}  // namespace
+
+TiffNotes read_tiff_notes(const std::filesystem::path& path) {
+  const Tiff tiff = open_tiff(path, "r");
+  const auto read = [&](std::uint32_t tag) {
+    const char* text = nullptr;
+    return tiff && TIFFGetField(tiff.get(), tag, &text) == 1 && text != nullptr ? text : "";
+  };
+  return {read(TIFFTAG_SOFTWARE), read(TIFFTAG_IMAGEDESCRIPTION)};
+}
+
+void write_tiff(const Image<float>& image, PixelSize pixel, const std::string& software,
+                AtomicFile& file) {
+  const Tiff tiff = open_tiff(file.temporary_path(), "w");
   if (!tiff) file.fail();
 
   const auto rows = static_cast<std::uint32_t>(image.shape.rows);
@@ -23,6 +42,7 @@ void write_tiff(const Image<float>& image, PixelSize pixel, AtomicFile& file) {
   TIFFSetField(tiff.get(), TIFFTAG_BITSPERSAMPLE, 32);
   TIFFSetField(tiff.get(), TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_IEEEFP);
   TIFFSetField(tiff.get(), TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK);
+  TIFFSetField(tiff.get(), TIFFTAG_SOFTWARE, software.c_str());
   // TIFF has no unit below the centimetre. ImageJ takes one from the description instead.
   TIFFSetField(tiff.get(), TIFFTAG_IMAGEDESCRIPTION, "ImageJ=1.11a\nunit=nm\n");
   TIFFSetField(tiff.get(), TIFFTAG_RESOLUTIONUNIT, RESUNIT_NONE);

@@ -8,6 +8,7 @@
 #include "core/reject.h"
 #include "io/hdf5/filters.h"
 #include "io/hdf5/writer.h"
+#include "io/outputs/outputs.h"
 #include "io/scans/arina_layout.h"
 
 namespace assay::io {
@@ -17,6 +18,11 @@ constexpr Index kFramesPerTask = 16;
 const std::string kStack = arina::kDataGroup + "/data";
 
 using Chunks = std::vector<std::vector<std::uint8_t>>;
+
+void write_marked(h5::Writer& writer, AtomicFile& file) {
+  writer.set("/", "format", mark_of(OutputKind::scan));
+  writer.write_to(file);
+}
 
 Chunks compress(const Frames& frames, Index first, Index count) {
   const FramesInfo& info = frames.info();
@@ -49,7 +55,7 @@ void write_data_file(Context& context, const Frames& frames, Index first, Index 
       });
   writer.set(kStack, "image_nr_low", first + 1);
   writer.set(kStack, "image_nr_high", first + count);
-  writer.write_to(file);
+  write_marked(writer, file);
 }
 
 void describe_detector(const FramesInfo& info, h5::Writer& master) {
@@ -75,13 +81,13 @@ void write_sidecar(const FramesInfo& info, Shape scan, AtomicFile& file) {
     sidecar.set(arina::kSidecarGroup, "Pixel Size", *info.scan_step_A / 10);
     sidecar.set(arina::kSidecarGroup, "IsPixelSizeCalibrated", Index{info.scan_step_calibrated});
   }
-  sidecar.write_to(file);
+  write_marked(sidecar, file);
 }
 
 }  // namespace
 
 void save_arina(const std::filesystem::path& master, const Frames& frames,
-                const Execution& execution, Index frames_per_file) {
+                const Execution& execution, Index frames_per_file, bool force) {
   const auto name = arina::scan_name(master);
   if (!name) reject("A master file's name ends in _master.h5, unlike {}.", master.string());
   if (frames_per_file < 1) reject("A data file cannot hold {} frames.", frames_per_file);
@@ -89,29 +95,31 @@ void save_arina(const std::filesystem::path& master, const Frames& frames,
   Context context(execution);
   std::map<std::string, double> seconds;
 
-  std::deque<AtomicFile> files;
-  const auto start_file = [&](const std::filesystem::path& path) -> AtomicFile& {
-    check_output(path, info.files);
-    return files.emplace_back(path);
-  };
-  h5::Writer writer;
-  AtomicFile& master_file = start_file(master);
   const Index file_count = divide_up(info.frame_count, frames_per_file);
+  const auto link = [](Index i) { return fmt::format("data_{:06}", i + 1); };
+  const auto data_file = [&](Index i) {
+    return master.parent_path() / fmt::format("{}_{}.h5", *name, link(i));
+  };
+  const auto sidecar = master.parent_path() / (*name + master.extension().string());
+  const Outputs outputs{OutputKind::scan, info.files, force};
+  outputs.check(master);
+  for (Index i = 0; i < file_count; ++i) outputs.check(data_file(i));
+  if (info.scan_shape) outputs.check(sidecar);
+
+  std::deque<AtomicFile> files;
+  h5::Writer writer;
+  AtomicFile& master_file = files.emplace_back(master);
   for (Index i = 0; i < file_count; ++i) {
     const Context::Stage stage(context, fmt::format("file {} of {}", i + 1, file_count), seconds);
-    const std::string link = fmt::format("data_{:06}", i + 1);
-    const std::string file_name = fmt::format("{}_{}.h5", *name, link);
     const Index first = i * frames_per_file;
     write_data_file(context, frames, first, std::min(frames_per_file, info.frame_count - first),
-                    start_file(master.parent_path() / file_name));
-    writer.add_link(fmt::format("{}/{}", arina::kDataGroup, link), file_name, kStack);
+                    files.emplace_back(data_file(i)));
+    writer.add_link(fmt::format("{}/{}", arina::kDataGroup, link(i)),
+                    data_file(i).filename().string(), kStack);
   }
-  if (info.scan_shape) {
-    write_sidecar(info, *info.scan_shape,
-                  start_file(master.parent_path() / (*name + master.extension().string())));
-  }
+  if (info.scan_shape) write_sidecar(info, *info.scan_shape, files.emplace_back(sidecar));
   describe_detector(info, writer);
-  writer.write_to(master_file);
+  write_marked(writer, master_file);
   // The master goes last, so that it never names a file that is not there.
   std::for_each(files.rbegin(), files.rend(), [](AtomicFile& file) { file.commit(); });
 }

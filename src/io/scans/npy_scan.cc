@@ -12,6 +12,7 @@
 #include "core/reject.h"
 #include "io/input_file.h"
 #include "io/npy.h"
+#include "io/outputs/outputs.h"
 #include "io/scans/formats.h"
 
 namespace assay::io {
@@ -78,10 +79,10 @@ std::shared_ptr<Frames> open_npy(const fs::path& path) {
   return std::make_shared<NpyFrames>(path, header);
 }
 
-void save_npy(const fs::path& path, const Frames& frames, const Execution& execution) {
+void save_npy(const fs::path& path, const Frames& frames, const Execution& execution, bool force) {
   constexpr Index kFramesPerTask = 16;
   const FramesInfo& info = frames.info();
-  check_output(path, info.files);
+  Outputs{OutputKind::scan, info.files, force}.check(path);
   AtomicFile file(path);
   const std::string header = make_header(info);
   file.write(std::as_bytes(std::span(header)));
@@ -99,6 +100,7 @@ void save_npy(const fs::path& path, const Frames& frames, const Execution& execu
       },
       [&](Index, const std::vector<std::byte>& bytes) { file.write(bytes); });
   file.commit();
+  write_receipt(path, OutputKind::scan);
 }
 
 }  // namespace assay::io

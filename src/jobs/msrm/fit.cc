@@ -1,7 +1,7 @@
 #include "assay/io/archive.h"
-#include "assay/io/save.h"
 #include "assay/jobs/msrm.h"
 #include "assay/msrm/archive.h"
+#include "io/outputs/outputs.h"
 #include "jobs/msrm/pages.h"
 #include "jobs/msrm/summary.h"
 
@@ -48,11 +48,6 @@ Fitted fit_r(const MsrmManifest& manifest, const Execution& execution) {
   return {std::move(model), std::move(summary)};
 }
 
-std::filesystem::path report_beside(std::filesystem::path model) {
-  if (model.extension() == ".h5" || model.extension() == ".hdf5") model.replace_extension();
-  return model += ".html";
-}
-
 // They follow the facts that open the page.
 report::Page with_warnings(report::Page page, const std::vector<std::string>& warnings) {
   for (auto place = 1; const std::string& warning : warnings)
@@ -64,15 +59,18 @@ report::Page with_warnings(report::Page page, const std::vector<std::string>& wa
 
 MsrmFitOutcome run(const MsrmFitJob& job) {
   const MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution);
-  const std::filesystem::path page = report_beside(job.output);
-  io::check_archive_output(job.output, manifest.files);
-  io::check_output(page, manifest.files);
+  const std::filesystem::path page = io::name_beside(job.output, ".html");
+  const io::Outputs outputs{io::OutputKind::model, manifest.files, job.force};
+  io::check_archive_output(job.output, manifest.files, job.force);
+  outputs.check_beside(page, job.output);
 
   auto [model, summary] =
       (manifest.model == MsrmManifest::Kind::r ? fit_r : fit_gp)(manifest, job.execution);
   if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
-  io::save_archive(job.output, std::visit([](const auto& own) { return to_archive(own); }, model));
-  io::save_text(page, report::to_html(with_warnings(summary.page, summary.warnings)));
+  io::save_archive(job.output, std::visit([](const auto& own) { return to_archive(own); }, model),
+                   job.force);
+  outputs.check_beside(page, job.output);  // again, since a fit may take hours
+  outputs.save_page(page, report::to_html(with_warnings(summary.page, summary.warnings)));
   summary.json.update(
       {{"warnings", summary.warnings}, {"files", {job.output.string(), page.string()}}});
   return {std::move(model), page, summary.warnings, indented(summary.json),

@@ -40,7 +40,7 @@ std::vector<MsrmPrediction> plan(const msrm::Target& target, const msrm::Data& d
   return all;
 }
 
-void fill(const msrm::Model& model, const msrm::Data& donors, std::vector<MsrmPrediction>& all,
+void fill(const msrm::Model& model, const msrm::Data& donors, std::span<MsrmPrediction> all,
           const Execution& execution) {
   const std::vector<msrm::RunPaths> runs = condition(model, donors, execution);
   for (MsrmPrediction& one : all) {
@@ -55,7 +55,7 @@ void fill(const msrm::Model& model, const msrm::Data& donors, std::vector<MsrmPr
   }
 }
 
-void fill(const gp::Model& model, const msrm::Data& donors, std::vector<MsrmPrediction>& all,
+void fill(const gp::Model& model, const msrm::Data& donors, std::span<MsrmPrediction> all,
           const Execution& execution) {
   const gp::Problem problem = model.problem(execution).with_data(
       model.standardizer.empty() ? donors : standardize(donors, model.standardizer), execution);
@@ -113,6 +113,7 @@ MsrmPredictOutcome run(const MsrmPredictJob& job) {
 
   const bool paths_differ = regularized != nullptr && regularized->groups().size() > 1;
   std::vector<MsrmPrediction> all;
+  std::vector<std::pair<msrm::Data, std::size_t>> batches;  // donors, and how many they predict
   for (const msrm::Target& target : choose_outputs(job.donors, data, paths_differ)) {
     const msrm::Data donors =
         job.donors.targets.empty() ? data : job.donors.choose(data, target.participant);
@@ -121,15 +122,24 @@ MsrmPredictOutcome run(const MsrmPredictJob& job) {
              target.participant);
     }
     std::vector<MsrmPrediction> own = plan(target, data, donors, step);
-    std::visit([&](const auto& fitted) { fill(fitted, donors, own, job.execution); }, model);
+    batches.emplace_back(donors, own.size());
     std::ranges::move(own, std::back_inserter(all));
+  }
+  manifest.files.push_back(job.model);
+  const io::Outputs outputs{io::OutputKind::prediction, manifest.files, job.force};
+  plan_prediction_files(all, job.folder, outputs);
+
+  std::span<MsrmPrediction> rest = all;
+  for (const auto& batch : batches) {
+    const std::span<MsrmPrediction> own = rest.first(batch.second);
+    std::visit([&](const auto& fitted) { fill(fitted, batch.first, own, job.execution); }, model);
+    rest = rest.subspan(own.size());
   }
   for (MsrmPrediction& one : all) {
     if (const msrm::Stream* truth = find_truth(data, one)) one.scores = score(*truth, one.mean);
   }
   if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
-  manifest.files.push_back(job.model);
-  return save_predictions(std::move(all), job.folder, manifest.files);
+  return save_predictions(std::move(all), job.folder, outputs);
 }
 
 }  // namespace assay::jobs

@@ -9,7 +9,6 @@
 #include <locale>
 #include <set>
 
-#include "assay/io/save.h"
 #include "core/reject.h"
 #include "jobs/msrm/pages.h"
 
@@ -19,19 +18,35 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMostPlots = 12;
-constexpr std::size_t kLongestName = 120;
+constexpr std::size_t kLongestName = 116;  // two leave room in 255 bytes for a receipt's name
+constexpr const char* kReportName = "report.html";
 
 std::string_view column_kind(const MsrmPrediction& one) {
   return one.modality.empty() ? "factor" : "feature";
 }
 
-// Of any name, only what is safe in a file's.
+// The start of a name, in whole characters of any script, with no punctuation but the hyphen.
+std::string safe_in_file_name(std::string name) {
+  const auto byte = [](char c) { return static_cast<unsigned char>(c); };
+  std::size_t end = std::min(name.size(), kLongestName);
+  while (end > 0 && (byte(name[end]) & 0xC0) == 0x80) --end;  // a continuation in UTF-8
+  name.resize(end);
+  const auto unsafe = [&](char c) {
+    return byte(c) < 0x80 && !std::isalnum(c, std::locale::classic()) && c != '-';
+  };
+  std::ranges::replace_if(name, unsafe, '_');
+  return name;
+}
+
+// "a b" and "a_b" share a file's name, and neither may replace the other's prediction.
+std::string subject_of(const MsrmPrediction& one) {
+  return Json::array({one.participant, one.run, one.modality}).dump();
+}
+
 std::string file_name(const MsrmPrediction& one, std::set<std::string>& taken) {
-  std::string stem = one.participant.empty() ? one.run : one.participant + "_" + one.run;
-  stem = stem.substr(0, kLongestName) + "_" +
-         (one.modality.empty() ? "latent" : one.modality.substr(0, kLongestName));
-  std::ranges::replace_if(
-      stem, [](char c) { return !std::isalnum(c, std::locale::classic()) && c != '-'; }, '_');
+  const std::string stem =
+      safe_in_file_name(one.participant.empty() ? one.run : one.participant + "_" + one.run) + "_" +
+      safe_in_file_name(one.modality.empty() ? "latent" : one.modality);
   std::string name = stem + ".csv";
   for (int copy = 2; !taken.insert(name).second; ++copy)
     name = fmt::format("{}_{}.csv", stem, copy);
@@ -84,22 +99,30 @@ Json predictions_json(const std::vector<MsrmPrediction>& all) {
 
 }  // namespace
 
-MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
-                                    const std::filesystem::path& folder,
-                                    std::span<const std::filesystem::path> inputs) {
+void plan_prediction_files(std::span<MsrmPrediction> predictions,
+                           const std::filesystem::path& folder, const io::Outputs& outputs) {
+  io::require_folder_name(folder);
   std::set<std::string> taken;
   for (MsrmPrediction& one : predictions) one.file = folder / file_name(one, taken);
-  const std::filesystem::path page_file = folder / "report.html";
+  if (std::error_code absent; !std::filesystem::is_directory(folder, absent)) return;
+  for (const MsrmPrediction& one : predictions) outputs.check(one.file, subject_of(one));
+  outputs.check(folder / kReportName);
+}
+
+MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
+                                    const std::filesystem::path& folder,
+                                    const io::Outputs& outputs) {
+  plan_prediction_files(predictions, folder, outputs);
+  const std::filesystem::path page_file = folder / kReportName;
   const report::Page page = predictions_page(predictions);
   const Json json{{"results", predictions_json(predictions)}, {"report", page_file.string()}};
 
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) reject("Cannot make the folder {}: {}.", folder.string(), error.message());
-  for (const MsrmPrediction& one : predictions) io::check_output(one.file, inputs);
-  io::check_output(page_file, inputs);
-  for (const MsrmPrediction& one : predictions) io::save_text(one.file, to_csv(one));
-  io::save_text(page_file, report::to_html(page));
+  for (const MsrmPrediction& one : predictions)
+    outputs.save_text(one.file, to_csv(one), subject_of(one));
+  outputs.save_page(page_file, report::to_html(page));
   return {std::move(predictions), page_file, indented(json), report::to_terminal(page)};
 }
 

@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "core/execution_fields.h"
+#include "io/outputs/outputs.h"
 #include "ssb/fields.h"
 
 namespace assay::jobs {
@@ -70,7 +71,9 @@ Fields fields_of(SsbJob& job) {
       ValueKind::text,
       [&job] { return job.refit ? std::string(name_of(*job.refit)) : Value(); },
       [&job](const Value& name) { job.refit = ssb::parse_refit(std::get<std::string>(name)); }};
-  return join({result_options(job), {optics, refit}, resource_fields(job.settings.execution)});
+  return join({result_options(job),
+               {optics, refit, io::force_field(job.force)},
+               resource_fields(job.settings.execution)});
 }
 
 std::string fingerprint(const SsbJob& job, const FramesInfo& source) {

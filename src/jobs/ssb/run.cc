@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<ssb::Result> find_finished(const fs::path& output, const std::string& job,
-                                         const FramesInfo& source) {
+                                         const FramesInfo& source, bool force) {
   ssb::Result earlier;
   try {
     earlier = load_result(output);
@@ -20,7 +20,7 @@ std::optional<ssb::Result> find_finished(const fs::path& output, const std::stri
     return std::nullopt;
   }
   if (earlier.job == job) return earlier;
-  if (earlier.source.files.empty()) return std::nullopt;
+  if (force || earlier.source.files.empty()) return std::nullopt;
   const fs::path& other = earlier.source.files[0];
   std::error_code absent;
   const auto same = [&](const fs::path& file) { return fs::equivalent(file, other, absent); };
@@ -29,24 +29,27 @@ std::optional<ssb::Result> find_finished(const fs::path& output, const std::stri
   return std::nullopt;
 }
 
-ssb::SSB read_scan(const std::shared_ptr<const Frames>& frames, const ssb::Settings& settings,
-                   fs::path picture) {
+ssb::SSB read_scan(const SsbJob& job, const std::shared_ptr<const Frames>& frames, fs::path picture,
+                   std::span<const fs::path> inputs) {
   try {
-    return {frames, settings};
+    return {frames, job.settings};
   } catch (const ssb::NoDiskError& error) {
     picture.replace_filename(picture.stem().string() + "_mean_pattern.png");
-    io::check_output(picture, frames->info().files);
-    io::save_picture(picture, error.mean_pattern());
     std::string cause = error.what();
     cause.pop_back();
+    try {
+      io::save_picture(picture, error.mean_pattern(), inputs, job.force);
+    } catch (const InputError& refusal) {
+      reject("{}; the mean pattern was not saved: {}", cause, refusal.what());
+    }
     reject("{}; see {}.", cause, picture.string());
   }
 }
 
 // The engine's memory is given back before the files are made.
 ssb::Result reconstruct(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
-                        const fs::path& picture) {
-  const ssb::SSB engine = read_scan(frames, job.settings, picture);
+                        const fs::path& picture, std::span<const fs::path> inputs) {
+  const ssb::SSB engine = read_scan(job, frames, picture, inputs);
   return engine.reconstruct(engine.find_aberrations(job.search), job.upsampling_factor, job.image);
 }
 
@@ -67,25 +70,26 @@ SsbOutcome run(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
   }
   std::vector<fs::path> inputs = source.files;
   inputs.insert(inputs.end(), job.other_inputs.begin(), job.other_inputs.end());
-  const io::ResultPaths paths = io::plan_result(output, inputs);
+  const io::ResultPaths paths = io::plan_result(output, inputs, job.force);
   const std::string identity = fingerprint(whole, source);
-  if (auto finished = job.in_series ? find_finished(output, identity, source) : std::nullopt) {
+  if (auto finished =
+          job.in_series ? find_finished(output, identity, source, job.force) : std::nullopt) {
     if (!fs::exists(paths.tiff) || !fs::exists(paths.png) || !fs::exists(paths.html()))
-      save_result(output, *finished, inputs);
+      save_result(output, *finished, inputs, job.force);
     return {std::move(*finished), paths, true};
   }
   ssb::validate(source, whole.settings, whole.search, whole.upsampling_factor, whole.image);
-  ssb::Result result = reconstruct(whole, frames, paths.png);
+  ssb::Result result = reconstruct(whole, frames, paths.png, inputs);
   result.job = identity;
   if (const Progress& progress = job.settings.execution.progress) progress("save", 0);
-  save_result(output, result, inputs);
+  save_result(output, result, inputs, job.force);
   return {std::move(result), paths};
 }
 
 io::ResultPaths save_result(const fs::path& path, const ssb::Result& result,
-                            std::span<const fs::path> inputs) {
+                            std::span<const fs::path> inputs, bool force) {
   const std::string html = report_html(result);
-  return io::save_result(path, result.record(), inputs, html);
+  return io::save_result(path, result.record(), inputs, html, force);
 }
 
 ssb::Result load_result(const fs::path& path) {

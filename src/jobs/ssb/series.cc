@@ -1,5 +1,6 @@
 #include "assay/jobs/ssb.h"
 #include "core/reject.h"
+#include "io/outputs/outputs.h"
 
 namespace assay::jobs {
 
@@ -9,6 +10,7 @@ Series::Series(SsbJob job, std::span<const std::filesystem::path> inputs,
   job_.in_series = true;
   if (job_.optics) ssb::reuse_optics(job_.optics->fit, job_.what_to_refit(), job_.search);
   if (inputs.empty()) return;
+  if (folder.extension() != ".h5") io::require_folder_name(folder);
   std::error_code failure;
   if (folder.extension() != ".h5") std::filesystem::create_directories(folder, failure);
   if (folder.extension() == ".h5" || !std::filesystem::is_directory(folder)) {

@@ -102,7 +102,11 @@ class ParticipantCalibration:
         )
 
     def save(
-        self, path: str | PathLike[str], *, standardizer: TrainingStandardizer | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        standardizer: TrainingStandardizer | None = None,
+        force: bool = False,
     ) -> None:
         model, extras = self._group._stored(standardizer)
         extras["calibration"] = {
@@ -112,4 +116,4 @@ class ParticipantCalibration:
             "starts": self._starts,
             "seconds": self.phase_seconds_,
         }
-        save_file(path, BAYESIAN, model, self.problem_._names, extras)
+        save_file(path, BAYESIAN, model, self.problem_._names, extras, force)

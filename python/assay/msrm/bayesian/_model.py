@@ -357,8 +357,12 @@ class BayesianMultimodalSRM(Fitted):
         return result
 
     def save(
-        self, path: str | PathLike[str], *, standardizer: TrainingStandardizer | None = None
+        self,
+        path: str | PathLike[str],
+        *,
+        standardizer: TrainingStandardizer | None = None,
+        force: bool = False,
     ) -> None:
         """Writes one HDF5 file, data included, for `load_model` or `assay msrm predict`."""
         model, extras = self._stored(standardizer)
-        save_file(path, BAYESIAN, model, self.problem_._names, extras)
+        save_file(path, BAYESIAN, model, self.problem_._names, extras, force)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// How a file shows that assay wrote it, and as what. The mark is inside the file wherever its
+// format has room, so that it survives a move: in HDF5's root attribute `format`, in TIFF's and
+// PNG's Software, and in a comment that ends a page.
+namespace assay::io {
+
+enum class OutputKind { result, model, prediction, scan, picture };
+
+std::string_view name_of(OutputKind kind);
+std::string mark_of(OutputKind kind);
+
+std::string marked_page(std::string_view html, OutputKind kind);
+std::vector<std::byte> marked_png(std::vector<std::byte> png, OutputKind kind);
+
+// For formats that other programs would misread with a mark inside, a hidden file beside `path`
+// holds a digest of it. `subject` tells apart outputs whose names may coincide.
+void write_receipt(const std::filesystem::path& path, OutputKind kind,
+                   std::string_view subject = {});
+
+bool bears_mark(const std::filesystem::path& path, OutputKind kind, std::string_view subject = {});
+
+// Whether it starts as the unmarked pictures and pages of commit 6884c99 do.
+bool is_unmarked_companion(const std::filesystem::path& path);
+
+}  // namespace assay::io
