@@ -54,6 +54,7 @@ void run_msrm_predict(MsrmPredictRequest& request) {
   const jobs::MsrmPredictOutcome outcome = jobs::run(
       jobs::MsrmPredictJob{request.model, request.manifest, request.folder, parse_donors(request),
                            request.step_s, request.execution, request.force});
+  for (const std::string& warning : outcome.warnings) print_warning(warning);
   print_result(request.json ? outcome.json + "\n" : outcome.text);
 }
 

@@ -83,7 +83,7 @@ void run_simulate(SimulateRequest& request) {
   request.options.transposed = request.transposed.value_or(false);
   const simulate::Simulation simulation(request.options, execution);
   if (npy) {
-    io::save_npy(output, simulation, execution, request.force);
+    io::save_npy(output, simulation, execution, /*force=*/true);  // it was checked above
   } else {
     io::save_arina(output, simulation, execution, io::kFramesPerArinaFile, request.force);
   }

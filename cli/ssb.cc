@@ -35,7 +35,8 @@ Field from_file(const Field& image, jobs::SsbJob& job) {
   return {image.about, ValueKind::text, [] { return Value(); },
           [image, &job](const Value& value) {
             const std::string& path = std::get<std::string>(value);
-            image.set(std::make_shared<Image<float>>(io::load_table(path).values));
+            const io::Table table = io::load_table(path, {.empty_rows = io::EmptyRows::skip});
+            image.set(std::make_shared<Image<float>>(table.select(table.data_columns())));
             job.other_inputs.emplace_back(path);
           }};
 }

@@ -18,6 +18,7 @@ def load_table(
     separator: str | None,
     decimal: str | None,
     header: bool | None,
+    empty_rows: str,
     /,
 ) -> tuple[list[str], NDArray[np.float64]]: ...
 def save_archive(

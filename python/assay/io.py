@@ -95,11 +95,13 @@ def load_table(
     separator: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    empty_rows: str = "refuse",
 ) -> Table:
     """Reads CSV, TSV and the like, or a .npy file: the named columns, or all that hold numbers.
 
     The separator, decimal mark and header are worked out unless given. A file that could be read in
-    two ways raises `ValueError`.
+    two ways raises `ValueError`. So does an empty row in a table that has no column "time", unless
+    `empty_rows` is "keep", which makes it NaN, or "skip".
     """
-    names, values = _io.load_table(Path(path), columns, separator, decimal, header)
+    names, values = _io.load_table(Path(path), columns, separator, decimal, header, empty_rows)
     return Table(tuple(names), values)

@@ -16,10 +16,11 @@ namespace {
 auto load_table(const std::filesystem::path& path,
                 const std::optional<std::vector<std::string>>& columns,
                 std::optional<char> separator, std::optional<char> decimal,
-                std::optional<bool> header) {
+                std::optional<bool> header, const std::string& empty_rows) {
   std::vector<std::string> names;
   Image<double> values = released([&] {
-    const io::Table table = io::load_table(path, {separator, decimal, header});
+    const io::Table table =
+        io::load_table(path, {separator, decimal, header, io::parse_empty_rows(empty_rows)});
     std::vector<Index> chosen = columns ? std::vector<Index>() : table.data_columns();
     for (const std::string& name : columns.value_or(std::vector<std::string>()))
       chosen.push_back(table.require(name));

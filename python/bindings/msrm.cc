@@ -1,5 +1,6 @@
 #include "msrm.h"
 
+#include "assay/msrm/columns.h"
 #include "assay/msrm/scores.h"
 
 namespace assay::python {
@@ -32,6 +33,7 @@ void bind_responses(nb::module_& module) {
 }
 
 void bind_data(nb::module_& module) {
+  module.def("match_columns", &match_columns);
   module.def(
       "run_domains", [](const Streams& streams) { return run_domains(to_data(streams)); },
       ReleaseGil());

@@ -1,19 +1,11 @@
 #include "core/context.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "core/memory.h"
-#include "core/reject.h"
 
 namespace assay {
 namespace {
-
-Index choose_memory(Index requested) {
-  if (requested < 0) reject("The memory limit cannot be {} bytes.", requested);
-  const Index available = available_memory();
-  return requested == 0 ? available : std::min(requested, available);
-}
 
 double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -22,7 +14,7 @@ double seconds_now() {
 }  // namespace
 
 Context::Context(const Execution& execution)
-    : execution_(execution), ledger_(choose_memory(execution.memory_bytes)) {
+    : execution_(execution), ledger_(usable_memory(execution.memory_bytes)) {
   execution_.threads = count_threads(execution);
   arena_ = Threads::make_arena(threads());
 }

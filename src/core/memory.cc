@@ -21,6 +21,12 @@ Index available_memory() {
   return std::min({os::free_on_machine(), os::free_in_container(), os::free_address_space()});
 }
 
+Index usable_memory(Index allowed) {
+  if (allowed < 0) reject("The memory limit cannot be {} bytes.", allowed);
+  const Index available = available_memory();
+  return allowed == 0 ? available : std::min(allowed, available);
+}
+
 void require_memory(std::string_view purpose, double bytes, Index limit) {
   if (bytes > static_cast<double>(limit)) {
     reject("Not enough memory: {} needs about {}, and {} is available.", purpose,

@@ -10,6 +10,9 @@ namespace assay {
 // What this process can still allocate, given the machine, its container and its address limit.
 Index available_memory();
 
+// What is available of the `allowed` bytes. Zero allows everything.
+Index usable_memory(Index allowed);
+
 // Refuses a job whose `purpose` takes more than `limit` bytes.
 void require_memory(std::string_view purpose, double bytes, Index limit);
 

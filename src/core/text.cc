@@ -4,11 +4,26 @@
 #include <charconv>
 
 namespace assay {
+namespace {
+
+char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";
   text = text.substr(0, text.find_last_not_of(kSpace) + 1);
   return text.substr(std::min(text.size(), text.find_first_not_of(kSpace)));
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lowered(text);
+  std::ranges::transform(text, lowered.begin(), lower);
+  return lowered;
+}
+
+bool equal_in_any_case(std::string_view one, std::string_view other) {
+  return std::ranges::equal(one, other, {}, lower, lower);
 }
 
 std::vector<std::string_view> split_at(std::string_view text, char separator) {

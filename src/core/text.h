@@ -1,12 +1,17 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace assay {
 
 std::string_view trimmed(std::string_view text);
+
+// These two change the letters of ASCII alone.
+std::string lower_case(std::string_view text);
+bool equal_in_any_case(std::string_view one, std::string_view other);
 
 // The trimmed parts between separators. There is always at least one.
 std::vector<std::string_view> split_at(std::string_view text, char separator);

@@ -1,9 +1,9 @@
 #include "io/input_file.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "core/reject.h"
+#include "core/text.h"
 
 namespace assay::io {
 
@@ -28,12 +28,18 @@ std::string InputFile::peek(Index offset, Index bytes) const {
   return text;
 }
 
-std::string lower_extension(const fs::path& path) {
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char c) { return std::tolower(c); });
-  return extension;
+void require_regular_file(const fs::path& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (status.type() == fs::file_type::not_found)
+    reject("The file {} does not exist.", path.string());
+  if (error) reject("Cannot read {}: {}.", path.string(), error.message());
+  if (fs::is_directory(status)) reject("{} is a folder, not a file.", path.string());
+  if (!fs::is_regular_file(status)) reject("{} is not a regular file.", path.string());
+  if (!os::may_read(path)) reject("There is no permission to read {}.", path.string());
 }
+
+std::string lower_extension(const fs::path& path) { return lower_case(path.extension().string()); }
 
 std::vector<fs::path> list_beside(const fs::path& path, std::string_view extension) {
   std::vector<fs::path> found;

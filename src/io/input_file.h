@@ -28,6 +28,9 @@ class InputFile {
   Index size_ = 0;
 };
 
+// Names the cause otherwise. Opening a pipe would wait for ever, so this comes before any opening.
+void require_regular_file(const std::filesystem::path& path);
+
 std::string lower_extension(const std::filesystem::path& path);
 
 // The files in the same folder that have this extension, in any letter case. Hidden ones, such as

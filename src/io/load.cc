@@ -49,15 +49,7 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
     reject("{} opens only from Python: install {}, then call assay.ssb.SSB with its path.",
            path.string(), format == "zarr" ? "zarr" : "rosettasciio");
   }
-  std::error_code error;
-  const auto status = std::filesystem::status(path, error);
-  if (status.type() == std::filesystem::file_type::not_found) {
-    reject("The file {} does not exist.", path.string());
-  }
-  if (error) reject("Cannot read {}: {}.", path.string(), error.message());
-  if (std::filesystem::is_directory(status)) reject("{} is a folder, not a file.", path.string());
-  if (!std::filesystem::is_regular_file(status)) reject("{} is not a regular file.", path.string());
-  if (!os::may_read(path)) reject("There is no permission to read {}.", path.string());
+  require_regular_file(path);
   if (std::filesystem::file_size(path) == 0) reject("The file {} is empty.", path.string());
 
   if (is_npy(path) || !h5::is_hdf5(path)) {

@@ -52,6 +52,7 @@ std::optional<std::vector<Index>> parse_dimensions(std::string_view value) {
 }  // namespace
 
 bool is_npy(const fs::path& path) {
+  if (std::error_code absent; !fs::is_regular_file(path, absent)) return false;
   std::string start(kNpyMagic.size(), '\0');
   std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
   return start == kNpyMagic;

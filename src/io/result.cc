@@ -48,7 +48,7 @@ PixelSize pixel_of(const PhaseRecord& record) {
 
 void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   h5::Writer writer;
-  writer.set("/", "format", mark_of(OutputKind::result));
+  mark_hdf5(writer, OutputKind::result);
   writer.set("/", "format_version", Index{kResultFormatVersion});
   add_image(writer, "/phase", record.phase);
   writer.set("/phase", "units", std::string("rad"));

@@ -101,6 +101,18 @@ bayesian::Settings bayesian::parse_settings(std::string_view json) {
 Archive to_archive(const Model& model) { return encode(kRegularized, model); }
 Archive bayesian::to_archive(const Model& model) { return encode(kBayesian, model); }
 
+void add_column_names(Archive& archive, const std::vector<ColumnNames>& columns) {
+  Json json = parse(archive.json);
+  json["columns"] = Encoder()(columns);
+  archive.json = json.dump();
+}
+
+std::vector<ColumnNames> read_column_names(const Archive& archive) {
+  const Json json = parse(archive.json);
+  if (!json.contains("columns")) return {};
+  return Decoder(json, archive.arrays, "the file").at("columns").get<std::vector<ColumnNames>>();
+}
+
 std::variant<Model, bayesian::Model> from_archive(const Archive& archive) {
   const Json json = parse(archive.json);
   const Decoder whole(json, archive.arrays, "the file");

@@ -23,6 +23,11 @@ Eigen::Map<const Eigen::ArrayXd> row_of(const Stream& stream, Index row) {
   return {&stream.values[row * stream.features], stream.features};
 }
 
+std::string name_feature(const Stream& stream, Index feature) {
+  return stream.describe_feature ? stream.describe_feature(feature)
+                                 : fmt::format("feature {}", feature);
+}
+
 void check_shape(const Stream& stream) {
   const Index rows = std::ssize(stream.times);
   if (rows == 0 || stream.features <= 0)
@@ -41,8 +46,8 @@ void check_row(const Stream& stream, Index row) {
   if (values.abs().sum() <= kLargestValue) return;
   for (Index feature = 0; feature < stream.features; ++feature) {
     if (!stream.observed(row, feature) || std::abs(values[feature]) <= kLargestValue) continue;
-    reject("The stream of {} has the value {:g} at time {:g}, in feature {}; mask it.",
-           describe(stream), values[feature], stream.times[row], feature);
+    reject("The stream of {} has the value {:g} at time {:g}, in {}; mask it.", describe(stream),
+           values[feature], stream.times[row], name_feature(stream, feature));
   }
 }
 
@@ -88,8 +93,8 @@ Scaling scaling_of(const Catalog& catalog, const Catalog::Pair& pair) {
   const Eigen::ArrayXd zero = Eigen::ArrayXd::Zero(pair.features);
   const Eigen::ArrayXd counts = sum_over(catalog, pair, zero, [](double) { return 1.0; });
   if (Index feature = 0; counts.minCoeff(&feature) == 0) {
-    reject("Feature {} of {} is never observed.", feature,
-           describe(pair.participant, pair.modality));
+    reject("{} is never observed.",
+           describe_feature(catalog.entries[pair.streams[0]].stream, feature));
   }
   const Eigen::ArrayXd mean = sum_over(catalog, pair, zero, [](double x) { return x; }) / counts;
   const Eigen::ArrayXd squares = sum_over(catalog, pair, mean, [](double x) { return x * x; });
@@ -114,6 +119,21 @@ std::string describe(const Stream& stream) {
 
 std::string describe(const std::string& participant, const std::string& modality) {
   return fmt::format("participant '{}', modality '{}'", participant, modality);
+}
+
+std::string describe_feature(const Stream& stream, Index feature) {
+  const std::string owner = describe(stream.participant, stream.modality);
+  return stream.describe_feature
+             ? fmt::format("For {}, {}", owner, stream.describe_feature(feature))
+             : fmt::format("Feature {} of {}", feature, owner);
+}
+
+std::string describe_feature(const Data& data, const std::string& participant,
+                             const std::string& modality, Index feature) {
+  const auto is_own = [&](const Stream& stream) {
+    return stream.participant == participant && stream.modality == modality;
+  };
+  return describe_feature(*std::ranges::find_if(data, is_own), feature);
 }
 
 void check_times(std::span<const double> times, std::string_view owner) {

@@ -19,6 +19,10 @@ Index position(const List& list, const Item& item, Key key = {}) {
 // "participant 'a', run 'b', modality 'c'"
 std::string describe(const Stream& stream);
 std::string describe(const std::string& participant, const std::string& modality);
+// These start a sentence: "Feature 0 of participant 'a', modality 'c'", or as the stream has it.
+std::string describe_feature(const Stream& stream, Index feature);
+std::string describe_feature(const Data& data, const std::string& participant,
+                             const std::string& modality, Index feature);
 
 void check_times(std::span<const double> times, std::string_view owner);
 

@@ -40,6 +40,27 @@ void validate(const Data& data) {
   const Catalog checked(data, context);
 }
 
+void require_overlap(const Data& data) {
+  std::map<std::string, std::vector<const Stream*>> runs;
+  for (const Stream& stream : data) {
+    if (!stream.times.empty()) runs[stream.run].push_back(&stream);
+  }
+  for (auto& [run, streams] : runs) {
+    std::ranges::stable_sort(streams, {}, [](const Stream* own) { return own->times.front(); });
+    const Stream* last = streams[0];
+    for (const Stream* next : streams) {
+      if (next->times.front() > last->times.back()) {
+        reject(
+            "The streams of run '{}' do not overlap in time: that of {} ends at {} s, and that of "
+            "{} starts at {} s. Put them on one clock.",
+            run, describe(last->participant, last->modality), last->times.back(),
+            describe(next->participant, next->modality), next->times.front());
+      }
+      if (next->times.back() > last->times.back()) last = next;
+    }
+  }
+}
+
 std::map<std::string, Interval> run_domains(const Data& data) {
   Context context({});
   const Catalog catalog(data, context);
@@ -55,8 +76,8 @@ std::vector<Scaling> fit_standardizer(const Data& data) {
   for (const Scaling& scaling : scalings) {
     for (std::size_t f = 0; f < scaling.scale.size(); ++f) {
       if (!scaling.constant[f] && scaling.scale[f] > 1e-12) continue;
-      reject("Feature {} of {} is constant, so it cannot be standardised.", f,
-             describe(scaling.participant, scaling.modality));
+      reject("{} is constant, so it cannot be standardised.",
+             describe_feature(data, scaling.participant, scaling.modality, static_cast<Index>(f)));
     }
   }
   return scalings;
@@ -78,6 +99,7 @@ Data standardize(const Data& data, const std::vector<Scaling>& scalings) {
     scaled.push_back(make_stream(stream.participant, stream.run, stream.modality,
                                  {stream.times.begin(), stream.times.end()}, std::move(values),
                                  {stream.mask.begin(), stream.mask.end()}));
+    scaled.back().describe_feature = stream.describe_feature;
   }
   return scaled;
 }

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "assay/msrm/bayesian.h"
+#include "assay/msrm/columns.h"
 
 // The stored names of members and enumerators. These are the file format: add to them, and never
 // rename one.
@@ -39,6 +40,7 @@ ASSAY_ENUMERATORS(LagInit, none, check, scan);
 ASSAY_ENUMERATORS(bayesian::Prior::Family, normal, lognormal, uniform);
 
 ASSAY_FIELDS(Scaling, participant, modality, mean, scale, constant);
+ASSAY_FIELDS(ColumnNames, participant, modality, names);
 ASSAY_FIELDS(Normal, mean, sd);
 ASSAY_FIELDS(Response, kernel, pooling, estimate, fixed, bounds, pooling_strength, lag_prior,
              prior_reference, prior_strength);

@@ -137,7 +137,7 @@ def test_a_spreadsheets_tables_give_the_same_fit(tmp_path):
 @pytest.mark.parametrize(
     ("text", "phrase"),
     [
-        ("time,a,b\n0,1,2\n2,3,1\n1,2,5\n", "increasing"),
+        ("time,joy,fear\n0,1,2\n1,3,1\n1,2,5\n", "line 3 and line 4"),
         ("time,a,b\n0,1,2\n1,,1\n2,2,5\n", "mask_missing"),
         ("time,a,b\n", "no rows"),
         ("onset,a\n0,1.5\n1,2.5\n", "'step'"),

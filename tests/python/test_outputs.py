@@ -151,6 +151,18 @@ def test_a_released_result_vouches_for_the_files_written_with_it(write, tmp_path
             assert notes["Software"] == "assay result"
 
 
+def test_a_page_that_the_user_saved_beside_a_result_is_kept(write, written, tmp_path):
+    folder = shutil.copytree(written["ssb"], tmp_path / "own")
+    shutil.copyfile(RELEASED / "companion.html", folder / "s.html")
+    assert_refused(write("ssb", folder), "s.html is not known")
+
+
+def test_a_released_model_vouches_for_its_page(write, tmp_path):
+    shutil.copyfile(RELEASED / "r.h5", tmp_path / "s.h5")
+    shutil.copyfile(RELEASED / "companion.html", tmp_path / "s.html")
+    assert write("fit", tmp_path).returncode == 0
+
+
 def test_no_participant_replaces_the_prediction_of_another(tmp_path):
     study = write_study(tmp_path, ["李明", "王芳", "a b", "a_b"])
     folder = tmp_path / "out"

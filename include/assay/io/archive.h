@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 
 #include "assay/core/archive.h"
 
@@ -10,11 +9,7 @@ namespace assay::io {
 
 inline constexpr int kModelFormatVersion = 1;
 
-// Throws unless `path` can be written, by the rule in assay/io/save.h.
-void check_archive_output(const std::filesystem::path& path,
-                          std::span<const std::filesystem::path> inputs = {}, bool force = false);
-
-// The file appears whole or not at all.
+// It is written by the rules in assay/io/save.h.
 void save_archive(const std::filesystem::path& path, const Archive& archive, bool force = false);
 Archive load_archive(const std::filesystem::path& path);
 

@@ -28,7 +28,8 @@ PhaseRecord load_result(const std::filesystem::path& path);
 // each member of a compound apart. Nothing for any other file.
 std::optional<Arrays> load_arrays(const std::filesystem::path& path);
 
-// UTF-8, without any byte-order mark.
-std::string load_text(const std::filesystem::path& path);
+// UTF-8, gzipped or not, without any byte-order mark. There must be room to parse it in
+// `memory_bytes`, or by default in what is free.
+std::string load_text(const std::filesystem::path& path, Index memory_bytes = 0);
 
 }  // namespace assay::io

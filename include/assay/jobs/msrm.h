@@ -8,6 +8,7 @@
 
 #include "assay/core/execution.h"
 #include "assay/msrm/bayesian.h"
+#include "assay/msrm/columns.h"
 #include "assay/msrm/donors.h"
 #include "assay/msrm/scores.h"
 
@@ -22,9 +23,14 @@ struct MsrmManifest {
   bool standardize = true;      // R-MSRM always does
   msrm::Data data = {};
   std::vector<std::filesystem::path> files = {};  // all that were read, the manifest first
+  std::vector<msrm::ColumnNames> columns = {};    // of the streams whose tables have a header
+  std::vector<std::string> warnings = {};
 };
 
-MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Execution& execution = {});
+// Named columns are put in the order that a model was `fitted` in, or else in that of the first
+// run.
+MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Execution& execution = {},
+                                const std::vector<msrm::ColumnNames>& fitted = {});
 
 struct MsrmFitJob {
   std::filesystem::path manifest;
@@ -65,6 +71,7 @@ struct MsrmPrediction {
   msrm::Matrix sd = {};                     // R-MSRM has none
   std::optional<msrm::Scores> scores = {};  // if the manifest lists the target in this run
   std::filesystem::path file = {};
+  std::vector<std::string> names = {};  // of the features, if their table had a header
 };
 
 struct MsrmPredictOutcome {
@@ -72,6 +79,7 @@ struct MsrmPredictOutcome {
   std::filesystem::path report = {};
   std::string json = {};
   std::string text = {};
+  std::vector<std::string> warnings = {};
 };
 
 // Writes a CSV file for each prediction, and a report.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -28,6 +29,8 @@ struct Stream {
   std::span<const double> values = {};      // time by feature
   std::span<const std::uint8_t> mask = {};  // 1 where observed, else 0; empty means all observed
   std::shared_ptr<const void> owner = {};   // keeps the three alive
+  // How messages name a feature, if not by its index.
+  std::function<std::string(Index)> describe_feature = {};
 
   [[nodiscard]] bool observed(Index row, Index feature) const {
     return mask.empty() || mask[row * features + feature] != 0;
@@ -41,6 +44,10 @@ Stream make_stream(std::string participant, std::string run, std::string modalit
 
 // Throws InputError, naming the participant, run and modality at fault.
 void validate(const Data& data);
+
+// Throws if some streams of a run have no time in common with the others, as when their clocks
+// start apart.
+void require_overlap(const Data& data);
 
 // From the first to the last time at which anything was observed, for each run.
 std::map<std::string, Interval> run_domains(const Data& data);

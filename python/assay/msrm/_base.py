@@ -38,9 +38,14 @@ def warn_unless(converged: bool, message: str) -> None:
 def save_file(
     path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree, force: bool
 ) -> None:
-    """`extras` is what only Python needs of a model."""
+    """`extras` is what only Python needs of a model, and its "columns"."""
     python = extras | {"literal_names": names.to_literals()}
-    _io.save_archive(Path(path), pack({"kind": kind, "model": model, "python": python}), force)
+    columns = [
+        {"participant": participant, "modality": modality, "names": own}
+        for (participant, modality), own in python.pop("columns").items()
+    ]
+    tree = {"kind": kind, "model": model, "columns": columns, "python": python}
+    _io.save_archive(Path(path), pack(tree), force)
 
 
 @contextmanager
@@ -49,6 +54,10 @@ def load_file(path: str | PathLike[str]) -> Iterator[tuple[str, Tree, Names, Tre
     try:
         tree = unpack(_io.load_archive(Path(path)))
         extras = tree.get("python", {})
+        extras["columns"] = {
+            (own["participant"], own["modality"]): tuple(own["names"])
+            for own in tree.get("columns", ())
+        }
         yield (
             tree["kind"],
             tree["model"],

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from assay import _msrm
 from assay.msrm._wire import Flags, Floats, Name, Tree, label
 
 DEFAULT_RUN = "run-01"
@@ -36,13 +37,22 @@ class TimeSeries:
     """Values, time by feature, with times in seconds and a mask that is True where observed.
 
     It is checked when it is used, so that an error can name its participant, run and modality.
+    Features that have names, from `columns` or from a data frame, are matched by them.
     """
 
     values: Floats
     times: Floats
     mask: Flags
+    columns: tuple[str, ...] = ()
 
-    def __init__(self, values: ArrayLike, times: ArrayLike, mask: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        values: ArrayLike,
+        times: ArrayLike,
+        mask: ArrayLike | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+    ) -> None:
         if np.iscomplexobj(values):
             raise ValueError("The values must be real.")
         if mask is not None and np.asarray(mask).dtype != bool:
@@ -50,12 +60,19 @@ class TimeSeries:
         if mask is None:
             mask = ~np.ma.getmaskarray(np.ma.asarray(values))
         assign(self, values=frozen(values), times=frozen(times), mask=frozen(mask, bool))
+        names = tuple(getattr(values, "columns", ()) if columns is None else columns)
+        if any(names) and all(isinstance(name, str) for name in names):
+            if (len(names),) != self.values.shape[1:]:
+                raise ValueError(f"There are {len(names)} names for values of {self.values.shape}.")
+            assign(self, columns=names)
 
 
 Data: TypeAlias = dict[Name, dict[Name, dict[Name, TimeSeries]]]
 Nested: TypeAlias = Mapping[Name, Mapping[Name, Any]]
 Stream: TypeAlias = tuple[str, str, str, Floats, Floats, Flags | None]
 Targets: TypeAlias = Mapping[Name, Sequence[Name]]
+# The features' names, by the labels of a participant and a modality.
+Columns: TypeAlias = dict[tuple[str, str], tuple[str, ...]]
 
 
 def normalize(data: Nested, keep: Callable[[Name, Name, Name], bool] | None = None) -> Data:
@@ -80,6 +97,27 @@ def normalize(data: Nested, keep: Callable[[Name, Name, Name], bool] | None = No
                 result.setdefault(participant, {}).setdefault(run, {})[modality] = series
     if len(depths) > 1:
         raise ValueError("Either every participant has a level of runs, or none has.")
+    return arranged(result, {})
+
+
+def columns_in(data: Data) -> Columns:
+    return {(label(p), label(m)): own.columns for p, _, m, own in walk(data) if own.columns}
+
+
+def arranged(data: Data, fitted: Columns) -> Data:
+    """With named features in their `fitted` order, or else in that of their first run."""
+    wanted = {pair: (names, "the model") for pair, names in fitted.items()}
+    result: Data = {}
+    for participant, run, modality, series in walk(data):
+        if series.columns and series.mask.shape == series.values.shape:
+            owner = f"run {run!r} of {modality!r} of {participant!r}"
+            pair = label(participant), label(modality)
+            names, first = wanted.setdefault(pair, (series.columns, owner))
+            if names != series.columns:
+                order = _msrm.match_columns(names, first, series.columns, owner, False)
+                values, mask = series.values[:, order], series.mask[:, order]
+                series = TimeSeries(values, series.times, mask, columns=names)
+        result.setdefault(participant, {}).setdefault(run, {})[modality] = series
     return result
 
 
@@ -130,12 +168,13 @@ def to_stored(data: Data) -> list[Tree]:
     return [dict(zip(_STREAM_KEYS, stream, strict=True)) for stream in to_streams(data)]
 
 
-def from_stored(stored: Sequence[Tree], names: Mapping[str, Name]) -> Data:
+def from_stored(stored: Sequence[Tree], names: Mapping[str, Name], columns: Columns) -> Data:
     data: Data = {}
     for entry in stored:
         participant, run, modality, values, times, mask = (entry[key] for key in _STREAM_KEYS)
         runs = data.setdefault(names[participant], {})
-        series = TimeSeries(values, times, None if mask is None else mask != 0)
+        observed = None if mask is None else mask != 0
+        series = TimeSeries(values, times, observed, columns=columns.get((participant, modality)))
         runs.setdefault(names[run], {})[names[modality]] = series
     return data
 

@@ -14,10 +14,13 @@ from assay.msrm import _inspection
 from assay.msrm._base import Estimator, Seed, save_file, to_seed, warn_unless
 from assay.msrm._cluster import Client, run_tasks
 from assay.msrm._data import (
+    Columns,
     Nested,
     SeriesResult,
     Stream,
     Targets,
+    arranged,
+    columns_in,
     names_in,
     normalize,
     target_pairs,
@@ -153,7 +156,7 @@ class MultimodalSRM(Estimator):
         else:
             job = settings, streams, self._where
             packed = _msrm.best_of(run_tasks(client, _fit_restart, job, range(max(self.n_init, 1))))
-        self._install(unpack_model(packed), names)
+        self._install(unpack_model(packed), names, columns_in(data))
         for warning in self.warnings_:
             warnings.warn(warning, stacklevel=2)
         warn_unless(self.converged_, "The fit reached max_iter before it converged.")
@@ -166,11 +169,11 @@ class MultimodalSRM(Estimator):
         given["responses"] = responses_from(given["responses"], names)
         given["modality_weights"] = {names[m]: x for m, x in given["modality_weights"].items()}
         estimator = cls(**given, **extras.get("arguments", {}))
-        estimator._install(model, names)
+        estimator._install(model, names, extras["columns"])
         return estimator
 
-    def _install(self, model: Tree, names: Names) -> None:
-        self._model, self._names = model, names
+    def _install(self, model: Tree, names: Names, columns: Columns) -> None:
+        self._model, self._names, self._columns = model, names, columns
         settings = model["settings"]
         self.subjects_ = [names[name] for name in model["participants"]]
         self.responses_ = responses_from(settings["responses"], names)
@@ -250,6 +253,7 @@ class MultimodalSRM(Estimator):
         """Each participant's path in new runs, by default on the grid."""
         self._require_fit()
         data = normalize(data, lambda _, __, modality: self.modality_weights_.get(modality) != 0)
+        data = arranged(data, self._columns)
         paths = Paths(self._model, self._names.including(names_in(data)), data, self.threads)
         return {
             participant: {
@@ -278,7 +282,7 @@ class MultimodalSRM(Estimator):
                 )
 
         def condition(target: Name) -> Paths:
-            donors = rule.choose(data, target)
+            donors = arranged(rule.choose(data, target), self._columns)
             return Paths(self._model, self._names.including(names_in(donors)), donors, self.threads)
 
         results: dict[Name, dict[Name, dict[Name, SeriesResult]]] = {}
@@ -311,7 +315,7 @@ class MultimodalSRM(Estimator):
         self._require_fit()
         if reference not in (None, "training"):
             raise ValueError(f"The reference must be None or 'training', not {reference!r}.")
-        data = normalize(data)
+        data = arranged(normalize(data), self._columns)
         options = {
             "against_training": reference == "training",
             "affinity": affinity or {},
@@ -322,7 +326,8 @@ class MultimodalSRM(Estimator):
         )
         result = copy.copy(self)
         result.modality_weights = modality_weights or self.modality_weights
-        result._install(unpack_model(packed), self._names.including(names_in(data)))
+        names = self._names.including(names_in(data))
+        result._install(unpack_model(packed), names, columns_in(data) | self._columns)
         warn_unless(
             result.calibration_diagnostics_["converged"], "The calibration reached max_iter."
         )
@@ -379,5 +384,6 @@ class MultimodalSRM(Estimator):
     def save(self, path: str | PathLike[str], *, force: bool = False) -> None:
         """Writes one HDF5 file, for `assay.msrm.load` or `assay msrm predict`."""
         self._require_fit()
-        extras = {"arguments": {"n_jobs": self.n_jobs, "threads": self.threads}}
+        arguments = {"n_jobs": self.n_jobs, "threads": self.threads}
+        extras = {"arguments": arguments, "columns": self._columns}
         save_file(path, REGULARIZED, self._model, self._names, extras, force)

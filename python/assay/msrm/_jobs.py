@@ -16,6 +16,13 @@ def _bytes(memory_bytes: float | None) -> int:
     return int(number("memory_bytes", memory_bytes) or 0)
 
 
+def _outcome(printed: str) -> Tree:
+    found: Tree = json.loads(printed)
+    for warning in found["warnings"]:
+        warnings.warn(warning, stacklevel=3)
+    return found
+
+
 def fit_manifest(
     manifest: str | PathLike[str],
     output: str | PathLike[str],
@@ -30,12 +37,9 @@ def fit_manifest(
     Returns what `assay msrm fit --json` prints. `assay.msrm.load` opens the model.
     """
     where = whole("threads", threads), text("device", device)
-    found: Tree = json.loads(
+    return _outcome(
         _msrm_jobs.fit(Path(manifest), Path(output), where, _bytes(memory_bytes), force)
     )
-    for warning in found["warnings"]:
-        warnings.warn(warning, stacklevel=2)
-    return found
 
 
 def predict_manifest(
@@ -54,7 +58,7 @@ def predict_manifest(
 
     Returns what `assay msrm predict --json` prints.
     """
-    found: Tree = json.loads(
+    return _outcome(
         _msrm_jobs.predict(
             Path(model),
             Path(manifest),
@@ -67,4 +71,3 @@ def predict_manifest(
             force,
         )
     )
-    return found

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 
 from assay.msrm._cluster import Client, run_tasks
-from assay.msrm._data import Data, Nested, Targets, normalize, runs_in, walk
+from assay.msrm._data import Data, Nested, Targets, arranged, normalize, runs_in, walk
 from assay.msrm._donors import SOURCES
 from assay.msrm._estimator import Affinity, MultimodalSRM
 from assay.msrm._validation import (
@@ -174,7 +174,10 @@ def compare_models(
     """Scores fitted models on the entries that all of them can predict."""
     _check_models(models)
     check_request(targets, sources)
-    return _compare(models, normalize(data), targets, sources)
+    data = normalize(data)
+    for model in models.values():  # so that the truth has the predictions' order of features
+        data = arranged(data, getattr(model, "_columns", {}))
+    return _compare(models, data, targets, sources)
 
 
 @dataclass(frozen=True)

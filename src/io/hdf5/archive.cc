@@ -22,16 +22,11 @@ std::optional<double> version_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-void check_archive_output(const std::filesystem::path& path,
-                          std::span<const std::filesystem::path> inputs, bool force) {
-  Outputs{OutputKind::model, inputs, force}.check_hdf5(path);
-}
-
 void save_archive(const std::filesystem::path& path, const Archive& archive, bool force) {
-  check_archive_output(path, {}, force);
+  Outputs{OutputKind::model, {}, force}.check_hdf5(path);
   AtomicFile file(path);
   h5::Writer writer;
-  writer.set("/", "format", mark_of(OutputKind::model));
+  mark_hdf5(writer, OutputKind::model);
   writer.set("/", "format_version", Index{kModelFormatVersion});
   writer.add_dataset(kDescription, ElementType::uint8, {std::ssize(archive.json)},
                      archive.json.data());

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/byte_order.h"
 #include "core/memory.h"
 #include "io/hdf5/bit_planes.h"
 
@@ -25,16 +26,6 @@ constexpr int kLz4Filter = 32004;
 constexpr Index kHeaderBytes = 12;  // the decoded size in 8 bytes, then the block size in 4
 constexpr Index kBitshuffleBlockBytes = 8192;
 constexpr Index kMaxChunkBytes = Index{1} << 32;  // HDF5's own limit
-
-Index read_big_endian(Input bytes) {
-  std::uint64_t value = 0;
-  for (const std::uint8_t byte : bytes) value = value << 8 | byte;
-  return static_cast<Index>(value);
-}
-
-void write_big_endian(Index value, Output bytes) {
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte, value >>= 8) *byte = value & 0xFF;
-}
 
 // The block size in the header that both LZ4 filters share, or 0 if the header is wrong.
 Index take_header(Input& in, Output out) {

@@ -9,7 +9,9 @@
 
 #include "assay/core/error.h"
 #include "core/atomic_file.h"
+#include "core/byte_order.h"
 #include "io/hdf5/h5.h"
+#include "io/hdf5/writer.h"
 #include "io/input_file.h"
 #include "io/pictures/pictures.h"
 
@@ -20,10 +22,12 @@ namespace fs = std::filesystem;
 using namespace std::string_view_literals;
 
 constexpr Index kAfterPngHeader = 33;  // the signature and IHDR
+constexpr const char* kMarkVersion = "mark_version";
 
 std::string big_endian_word(std::size_t value) {
-  return {static_cast<char>(value >> 24), static_cast<char>(value >> 16),
-          static_cast<char>(value >> 8), static_cast<char>(value)};
+  std::array<std::uint8_t, 4> word{};
+  write_big_endian(static_cast<Index>(value), word);
+  return {word.begin(), word.end()};
 }
 
 std::string png_mark(OutputKind kind) {
@@ -77,6 +81,11 @@ std::string_view name_of(OutputKind kind) {
 
 std::string mark_of(OutputKind kind) { return fmt::format("assay {}", name_of(kind)); }
 
+void mark_hdf5(h5::Writer& writer, OutputKind kind) {
+  writer.set("/", "format", mark_of(kind));
+  writer.set("/", kMarkVersion, Index{1});
+}
+
 std::string marked_page(std::string_view html, OutputKind kind) {
   return std::string(html) + page_mark(kind);
 }
@@ -100,8 +109,9 @@ bool bears_mark(const fs::path& path, OutputKind kind, std::string_view subject)
   }
 }
 
-bool is_unmarked_companion(const fs::path& path) {
-  if (!os::may_read(path)) return false;
+bool is_unmarked_companion(const fs::path& path, const fs::path& main, OutputKind kind) {
+  if (!os::may_read(path) || !h5::is_hdf5(main) || !bears_mark(main, kind)) return false;
+  if (const h5::Lock lock; h5::read_attribute(h5::open_file(main), kMarkVersion)) return false;
   const InputFile file(path);
   const std::string extension = lower_extension(path);
   if (extension == ".tif") {

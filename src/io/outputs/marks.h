@@ -11,11 +11,16 @@
 // PNG's Software, and in a comment that ends a page.
 namespace assay::io {
 
+namespace h5 {
+class Writer;
+}  // namespace h5
+
 enum class OutputKind { result, model, prediction, scan, picture };
 
 std::string_view name_of(OutputKind kind);
 std::string mark_of(OutputKind kind);
 
+void mark_hdf5(h5::Writer& writer, OutputKind kind);
 std::string marked_page(std::string_view html, OutputKind kind);
 std::vector<std::byte> marked_png(std::vector<std::byte> png, OutputKind kind);
 
@@ -26,7 +31,8 @@ void write_receipt(const std::filesystem::path& path, OutputKind kind,
 
 bool bears_mark(const std::filesystem::path& path, OutputKind kind, std::string_view subject = {});
 
-// Whether it starts as the unmarked pictures and pages of commit 6884c99 do.
-bool is_unmarked_companion(const std::filesystem::path& path);
+// Whether commit 6884c99 wrote `main`, and `path` starts as its unmarked pictures and pages do.
+bool is_unmarked_companion(const std::filesystem::path& path, const std::filesystem::path& main,
+                           OutputKind kind);
 
 }  // namespace assay::io

@@ -66,9 +66,8 @@ void Outputs::check_hdf5(const fs::path& path) const {
 }
 
 void Outputs::check_beside(const fs::path& path, const fs::path& main) const {
-  apply_rule(*this, path, [&] {
-    return bears_mark(path, kind) || (is_unmarked_companion(path) && bears_mark(main, kind));
-  });
+  apply_rule(*this, path,
+             [&] { return bears_mark(path, kind) || is_unmarked_companion(path, main, kind); });
 }
 
 void Outputs::save_page(const fs::path& path, std::string_view html) const {
@@ -81,11 +80,11 @@ void Outputs::save_text(const fs::path& path, std::string_view text,
   write_receipt(path, kind, subject);
 }
 
-void require_folder_name(const fs::path& path) {
+void require_folder_name(const fs::path& path, std::string_view otherwise) {
   std::error_code absent;
   if (fs::is_directory(path, absent)) return;
   if (has_extension_among(path, kOtherExtensions) || has_extension_among(path, kHdf5Extensions))
-    reject("The results need a folder, and {} is named as a file.", path.string());
+    reject("The results need a folder{}, and {} is named as a file.", otherwise, path.string());
 }
 
 fs::path name_beside(fs::path main, std::string_view ending) {

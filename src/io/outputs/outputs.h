@@ -30,7 +30,7 @@ struct Outputs {
 };
 
 // Throws if the extension promises a file. In "run_0.25A" it promises nothing.
-void require_folder_name(const std::filesystem::path& path);
+void require_folder_name(const std::filesystem::path& path, std::string_view otherwise = {});
 
 // The name of the HDF5 file `main`, with `ending` in place of its extension.
 std::filesystem::path name_beside(std::filesystem::path main, std::string_view ending);

@@ -1,19 +1,18 @@
 #include "io/tables/delimited.h"
-#include "core/text.h"
 
 #include <csv.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
+#include <map>
 #include <memory>
 #include <new>
+
+#include "io/tables/numbers.h"
 
 namespace assay::io {
 namespace {
 
 constexpr std::size_t kChunk = 1 << 14;
-constexpr std::array<std::string_view, 7> kMissing{"", "na", "n/a", "#n/a", "nan", "null", "none"};
 
 // libcsv is C, so nothing may be thrown through it.
 struct Collector {
@@ -34,8 +33,7 @@ struct Collector {
     self.last = terminator;
     if (second_half) return;
     self.row.line = ++self.line;
-    if (!std::ranges::all_of(self.row.cells, &std::string::empty))
-      self.rows.push_back(std::move(self.row));
+    self.rows.push_back(std::move(self.row));
     self.row = {};
   }
 
@@ -73,19 +71,25 @@ bool for_each_row(std::string_view text, char separator, const std::function<boo
   return true;
 }
 
-bool is_missing(std::string_view cell) {
-  return std::ranges::any_of(kMissing, [&](std::string_view word) {
-    return std::ranges::equal(cell, word, {}, [](unsigned char c) { return std::tolower(c); });
+Rows sample_rows(std::string_view text, char separator) {
+  Rows rows;
+  for_each_row(text, separator, [&](Row& row) {
+    if (!row.is_empty()) rows.push_back(std::move(row));
+    return rows.size() < kSampleRows;
   });
+  return rows;
 }
 
-std::optional<double> parse_cell(std::string_view cell) {
-  constexpr std::string_view kMinusSign = "\u2212";
-  if (is_missing(cell)) return std::nullopt;
-  std::string plain(cell);
-  if (plain.starts_with(kMinusSign)) plain.replace(0, kMinusSign.size(), "-");
-  std::ranges::replace(plain, ',', '.');
-  return parse_number<double>(plain);
+std::size_t usual_width(const Rows& rows) {
+  std::map<std::size_t, Index> counts;
+  std::size_t usual = 0;
+  for (const Row& row : rows) {
+    if (std::ranges::any_of(row.cells, is_number) && ++counts[row.cells.size()] >= counts[usual])
+      usual = row.cells.size();
+  }
+  return usual;
 }
+
+bool is_number(const std::string& cell) { return parse_cell(cell).has_value(); }
 
 }  // namespace assay::io

@@ -1,35 +1,37 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "assay/io/table.h"
+#include "assay/core/image.h"
 
-// Delimited text: its cells, and how they are laid out.
+// The rows and cells of delimited text.
 namespace assay::io {
+
+inline constexpr char kNoSeparator = '\0';
+inline constexpr std::size_t kSampleRows = 400;
 
 struct Row {
   Index line = 0;
-  std::vector<std::string> cells = {};
-};
+  std::vector<std::string> cells = {};  // none on a blank line
 
-// Visits the rows that are not empty, until `visit` returns false. A space as the separator stands
-// for any run of them. Returns false if the text ends inside quotes.
+  [[nodiscard]] bool is_empty() const { return std::ranges::all_of(cells, &std::string::empty); }
+};
+using Rows = std::vector<Row>;
+
+// Visits the rows until `visit` returns false. A space as the separator stands for any run of them.
+// Returns false if the text ends inside quotes.
 bool for_each_row(std::string_view text, char separator, const std::function<bool(Row&)>& visit);
 
-bool is_missing(std::string_view cell);
-// With a decimal point or a decimal comma.
-std::optional<double> parse_cell(std::string_view cell);
+// The first rows that are not empty.
+Rows sample_rows(std::string_view text, char separator);
 
-struct Layout {
-  char separator;
-  Index first_line;                // of the data
-  std::vector<std::string> names;  // one for each column, all empty without a header
-};
+// The commonest width among rows with a number in them. Later rows win a tie.
+std::size_t usual_width(const Rows& rows);
 
-Layout find_layout(std::string_view text, const TableOptions& options, const std::string& source);
+bool is_number(const std::string& cell);
 
 }  // namespace assay::io

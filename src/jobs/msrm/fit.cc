@@ -48,28 +48,24 @@ Fitted fit_r(const MsrmManifest& manifest, const Execution& execution) {
   return {std::move(model), std::move(summary)};
 }
 
-// They follow the facts that open the page.
-report::Page with_warnings(report::Page page, const std::vector<std::string>& warnings) {
-  for (auto place = 1; const std::string& warning : warnings)
-    page.blocks.insert(page.blocks.begin() + place++, report::Paragraph{"Warning: " + warning});
-  return page;
-}
-
 }  // namespace
 
 MsrmFitOutcome run(const MsrmFitJob& job) {
   const MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution);
   const std::filesystem::path page = io::name_beside(job.output, ".html");
   const io::Outputs outputs{io::OutputKind::model, manifest.files, job.force};
-  io::check_archive_output(job.output, manifest.files, job.force);
+  outputs.check_hdf5(job.output);
   outputs.check_beside(page, job.output);
 
   auto [model, summary] =
       (manifest.model == MsrmManifest::Kind::r ? fit_r : fit_gp)(manifest, job.execution);
   if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
-  io::save_archive(job.output, std::visit([](const auto& own) { return to_archive(own); }, model),
-                   job.force);
+  summary.warnings.insert(summary.warnings.begin(), manifest.warnings.begin(),
+                          manifest.warnings.end());
+  Archive archive = std::visit([](const auto& own) { return to_archive(own); }, model);
+  msrm::add_column_names(archive, manifest.columns);
   outputs.check_beside(page, job.output);  // again, since a fit may take hours
+  io::save_archive(job.output, archive, job.force);
   outputs.save_page(page, report::to_html(with_warnings(summary.page, summary.warnings)));
   summary.json.update(
       {{"warnings", summary.warnings}, {"files", {job.output.string(), page.string()}}});

@@ -3,13 +3,15 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cmath>
+#include <map>
+#include <set>
 
 #include "assay/io/load.h"
-#include "assay/io/table.h"
 #include "assay/jobs/msrm.h"
 #include "core/fields.h"
+#include "core/memory.h"
 #include "core/reject.h"
+#include "jobs/msrm/recording.h"
 
 namespace assay::jobs {
 namespace {
@@ -70,72 +72,83 @@ class Entry {
   std::string name_;
 };
 
-std::vector<Index> choose_columns(const Entry& entry, const io::Table& table,
-                                  std::optional<Index> time) {
-  std::vector<Index> columns;
+StreamEntry parse_stream(const Json& json, std::size_t number,
+                         const std::filesystem::path& folder) {
+  const Entry entry(json, fmt::format("Stream {} of the manifest", number),
+                    {"participant", "run", "modality", "file", "time", "step", "start", "columns",
+                     "above", "mask_missing", "empty_rows", "separator", "decimal", "header"});
+  StreamEntry stream{.participant = entry.required("participant"),
+                     .run = entry.text("run").value_or("run-01"),
+                     .modality = entry.required("modality"),
+                     .file = folder / entry.required("file"),
+                     .time = entry.text("time"),
+                     .step = entry.get<double>("step"),
+                     .start = entry.get<double>("start").value_or(0),
+                     .above = entry.get<double>("above"),
+                     .mask_missing = entry.get<bool>("mask_missing").value_or(false),
+                     .table = {entry.character("separator"), entry.character("decimal"),
+                               entry.get<bool>("header")}};
   if (const Json* named = entry.find("columns")) {
-    for (const Json& name : *named)
-      columns.push_back(table.require(entry.as_text(name, "columns")));
-  } else {
-    columns = table.data_columns();
-    std::erase(columns, time.value_or(-1));
+    std::vector<std::string>& columns = stream.columns.emplace();
+    for (const Json& name : *named) columns.push_back(entry.as_text(name, "columns"));
   }
-  if (columns.empty()) reject("{} has no columns of values.", table.source);
-  return columns;
+  if (const auto choice = entry.text("empty_rows"))
+    stream.empty_rows = io::parse_empty_rows(*choice);
+  return stream;
 }
 
-std::vector<double> read_times(const Entry& entry, const io::Table& table,
-                               std::optional<Index> column) {
-  const auto step = entry.get<double>("step");
-  if (step && entry.find("time") != nullptr) reject("Give a 'time' column or a 'step', not both.");
-  if (!step && !column)
-    reject("{} has no column 'time'; name its 'time' column, or give a 'step'.", table.source);
-  std::vector<double> times = step ? std::vector<double>() : table.select({&*column, 1}).values;
-  for (Index row = 0; step && row < table.values.shape.rows; ++row)
-    times.push_back(static_cast<double>(row) * *step);
-  const double start = entry.get<double>("start").value_or(0);
-  for (double& time : times) time += start;
-  return times;
-}
-
-msrm::Stream read_stream(const Entry& entry, const std::filesystem::path& file) {
-  const std::string participant = entry.required("participant");
-  const std::string run = entry.text("run").value_or("run-01");
-  const std::string modality = entry.required("modality");
+// Runs `work`, and says in any refusal which stream it is about.
+template <typename Work>
+auto about(const StreamEntry& entry, const Work& work) {
   try {
-    const io::Table table = io::load_table(
-        file,
-        {entry.character("separator"), entry.character("decimal"), entry.get<bool>("header")});
-    const auto name = entry.text("time");
-    const std::optional<Index> time = name ? table.require(*name) : table.find("time");
-    msrm::Matrix values = table.select(choose_columns(entry, table, time));
-    const auto threshold = entry.get<double>("above");
-    msrm::Flags mask;
-    for (double& value : values.values) {
-      mask.push_back(!std::isnan(value));
-      if (threshold && mask.back() != 0) value = value > *threshold ? 1 : 0;
-    }
-    const Index missing = std::ranges::find(mask, 0) - mask.begin();
-    if (missing == std::ssize(mask)) {
-      mask.clear();
-    } else if (!entry.get<bool>("mask_missing").value_or(false)) {
-      reject(
-          "Row {} of the data in {} has an empty cell or NaN. Set \"mask_missing\": true to leave "
-          "such values out.",
-          missing / values.shape.columns + 1, table.source);
-    }
-    return msrm::make_stream(participant, run, modality, read_times(entry, table, time),
-                             std::move(values), std::move(mask));
+    return work();
   } catch (const InputError& error) {
-    reject("For participant '{}', run '{}', modality '{}': {}", participant, run, modality,
-           error.what());
+    reject("For participant '{}', run '{}', modality '{}': {}", entry.participant, entry.run,
+           entry.modality, error.what());
+  }
+}
+
+// Gives all runs of one participant's modality the same order of columns, and returns its names.
+std::vector<std::string> align_runs(const std::vector<Recording*>& runs,
+                                    std::vector<std::string> names,
+                                    std::vector<std::string>& warnings) {
+  std::string owner = "the model";
+  std::vector<std::string> in_use = names;
+  for (const Recording* run : runs)
+    std::ranges::move(run->names_with_values(), std::back_inserter(in_use));
+  for (Recording* run : runs) {
+    about(run->entry(), [&] { run->drop_empty_columns(in_use, warnings); });
+    if (run->names().empty()) continue;
+    if (names.empty()) std::tie(names, owner) = std::pair(run->names(), run->entry().file.string());
+    about(run->entry(), [&] { run->arrange(names, owner); });
+  }
+  return names;
+}
+
+void align_columns(std::vector<Recording>& recordings, const std::vector<msrm::ColumnNames>& fitted,
+                   MsrmManifest& manifest) {
+  std::map<msrm::Target, std::vector<Recording*>> groups;
+  for (Recording& own : recordings)
+    groups[{own.entry().participant, own.entry().modality}].push_back(&own);
+  std::map<msrm::Target, std::vector<std::string>> known;
+  for (const auto& [participant, modality, names] : fitted) known[{participant, modality}] = names;
+  for (const auto& [pair, runs] : groups) {
+    std::vector<std::string> names = align_runs(runs, known[pair], manifest.warnings);
+    if (!names.empty())
+      manifest.columns.push_back({pair.participant, pair.modality, std::move(names)});
   }
 }
 
 Json parse_manifest(const std::filesystem::path& path) {
+  using Event = Json::parse_event_t;
+  std::vector<std::set<std::string>> keys;  // of each object that is open
   try {
-    return Json::parse(io::load_text(path), [&](int depth, Json::parse_event_t, Json&) {
+    return Json::parse(io::load_text(path), [&](int depth, Event event, Json& value) {
       if (depth > kDeepest) reject("{} is nested more than {} deep.", path.string(), kDeepest);
+      if (event == Event::object_start) keys.emplace_back();
+      if (event == Event::object_end) keys.pop_back();
+      if (event == Event::key && !keys.back().insert(value.get<std::string>()).second)
+        reject("{} has the key {} twice in one object.", path.string(), value.dump());
       return true;
     });
   } catch (const Json::exception& error) {
@@ -150,7 +163,8 @@ MsrmManifest::Kind parse_kind(const std::string& name) {
 
 }  // namespace
 
-MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Execution& execution) {
+MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Execution& execution,
+                                const std::vector<msrm::ColumnNames>& fitted) {
   const Json json = parse_manifest(path);
   const Entry whole(json, "The manifest",
                     {"version", "model", "settings", "standardize", "streams"});
@@ -163,16 +177,24 @@ MsrmManifest read_msrm_manifest(const std::filesystem::path& path, const Executi
   const Json* streams = whole.find("streams");
   if (streams == nullptr || !streams->is_array() || streams->empty())
     reject("The manifest needs a list of 'streams'.");
+  std::vector<Recording> recordings;
+  Index room = usable_memory(execution.memory_bytes);
   for (const Json& stream : *streams) {
     if (execution.progress)
       execution.progress(
-          "read", static_cast<double>(manifest.data.size()) / static_cast<double>(streams->size()));
-    const Entry entry(stream, fmt::format("Stream {} of the manifest", manifest.data.size() + 1),
-                      {"participant", "run", "modality", "file", "time", "step", "start", "columns",
-                       "above", "mask_missing", "separator", "decimal", "header"});
-    manifest.files.push_back(path.parent_path() / entry.required("file"));
-    manifest.data.push_back(read_stream(entry, manifest.files.back()));
+          "read", static_cast<double>(recordings.size()) / static_cast<double>(streams->size()));
+    StreamEntry entry = parse_stream(stream, recordings.size() + 1, path.parent_path());
+    entry.table.memory_bytes = std::max<Index>(room, 1);
+    manifest.files.push_back(entry.file);
+    recordings.push_back(about(entry, [&] { return Recording(entry, manifest.warnings); }));
+    room -= recordings.back().bytes();
   }
+  align_columns(recordings, fitted, manifest);
+  for (Recording& own : recordings)
+    manifest.data.push_back(about(own.entry(), [&] { return std::move(own).to_stream(); }));
+  msrm::require_overlap(manifest.data);
+  std::set<std::string> said;  // one file may serve many streams
+  std::erase_if(manifest.warnings, [&](const auto& text) { return !said.insert(text).second; });
   return manifest;
 }
 

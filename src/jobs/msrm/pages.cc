@@ -20,6 +20,12 @@ report::LinePlot plot_columns(const std::vector<double>& times, const msrm::Matr
   return plot;
 }
 
+report::Page with_warnings(report::Page page, const std::vector<std::string>& warnings) {
+  for (auto place = 1; const std::string& warning : warnings)
+    page.blocks.insert(page.blocks.begin() + place++, report::Paragraph{"Warning: " + warning});
+  return page;
+}
+
 std::string indented(const nlohmann::ordered_json& json) {
   return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }

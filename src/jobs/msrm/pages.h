@@ -19,4 +19,7 @@ report::LinePlot plot_columns(const std::vector<double>& times, const msrm::Matr
 // Bytes that are not UTF-8, as a file's name may have, are replaced.
 std::string indented(const nlohmann::ordered_json& json);
 
+// They follow the block that opens the page.
+report::Page with_warnings(report::Page page, const std::vector<std::string>& warnings);
+
 }  // namespace assay::jobs

@@ -89,6 +89,32 @@ msrm::Scores score(msrm::Stream truth, const msrm::Matrix& mean) {
   return msrm::score_prediction(truth, mean.values);
 }
 
+auto load_model(const std::filesystem::path& path) {
+  const Archive archive = io::load_archive(path);
+  return std::pair(msrm::from_archive(archive), msrm::read_column_names(archive));
+}
+
+std::vector<std::string> names_of(const std::vector<msrm::ColumnNames>& columns,
+                                  const msrm::Target& pair) {
+  for (const auto& [participant, modality, names] : columns) {
+    if (pair == msrm::Target{participant, modality}) return names;
+  }
+  return {};
+}
+
+void warn_of_unmatched_columns(const std::vector<msrm::ColumnNames>& fitted,
+                               MsrmManifest& manifest) {
+  for (const auto& [participant, modality, names] : manifest.columns) {
+    if (names.size() < 2 || !names_of(fitted, {participant, modality}).empty()) continue;
+    manifest.warnings.push_back(
+        fmt::format("The model has no names for the columns of '{}' of '{}', so they were taken in "
+                    "their order. "
+                    "Fit it again from tables with headers to have them matched by name.",
+                    modality, participant));
+    return;
+  }
+}
+
 // With no targets, the paths: each participant's, or one for everybody.
 std::set<msrm::Target> choose_outputs(const msrm::Donors& donors, const msrm::Data& data,
                                       bool paths_differ) {
@@ -102,27 +128,31 @@ std::set<msrm::Target> choose_outputs(const msrm::Donors& donors, const msrm::Da
 }  // namespace
 
 MsrmPredictOutcome run(const MsrmPredictJob& job) {
-  const auto model = msrm::from_archive(io::load_archive(job.model));
+  const auto [model, fitted_columns] = load_model(job.model);
   const auto* regularized = std::get_if<msrm::Model>(&model);
   const double step =
       job.step_s.value_or(regularized != nullptr ? regularized->settings.latent_dt : 1);
   require_range("step", step, 1e-12, 1e15, "s");
-  MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution);
+  MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution, fitted_columns);
+  warn_of_unmatched_columns(fitted_columns, manifest);
   const msrm::Data& data = manifest.data;
   msrm::validate(data);
 
   const bool paths_differ = regularized != nullptr && regularized->groups().size() > 1;
   std::vector<MsrmPrediction> all;
-  std::vector<std::pair<msrm::Data, std::size_t>> batches;  // donors, and how many they predict
+  const auto donors_for = [&](const std::string& participant) {
+    return job.donors.targets.empty() ? data : job.donors.choose(data, participant);
+  };
+  std::vector<std::size_t> counts;  // of each target's predictions
   for (const msrm::Target& target : choose_outputs(job.donors, data, paths_differ)) {
-    const msrm::Data donors =
-        job.donors.targets.empty() ? data : job.donors.choose(data, target.participant);
+    const msrm::Data donors = donors_for(target.participant);
     if (donors.empty()) {
       reject("No streams are left to predict '{}' of '{}' from.", target.modality,
              target.participant);
     }
     std::vector<MsrmPrediction> own = plan(target, data, donors, step);
-    batches.emplace_back(donors, own.size());
+    for (MsrmPrediction& one : own) one.names = names_of(fitted_columns, target);
+    counts.push_back(own.size());
     std::ranges::move(own, std::back_inserter(all));
   }
   manifest.files.push_back(job.model);
@@ -130,16 +160,17 @@ MsrmPredictOutcome run(const MsrmPredictJob& job) {
   plan_prediction_files(all, job.folder, outputs);
 
   std::span<MsrmPrediction> rest = all;
-  for (const auto& batch : batches) {
-    const std::span<MsrmPrediction> own = rest.first(batch.second);
-    std::visit([&](const auto& fitted) { fill(fitted, batch.first, own, job.execution); }, model);
+  for (const std::size_t count : counts) {
+    const std::span<MsrmPrediction> own = rest.first(count);
+    const msrm::Data donors = donors_for(own[0].participant);
+    std::visit([&](const auto& fitted) { fill(fitted, donors, own, job.execution); }, model);
     rest = rest.subspan(own.size());
   }
   for (MsrmPrediction& one : all) {
     if (const msrm::Stream* truth = find_truth(data, one)) one.scores = score(*truth, one.mean);
   }
   if (job.execution.progress) job.execution.progress("save", 0);  // the last chance to cancel
-  return save_predictions(std::move(all), job.folder, outputs);
+  return save_predictions(std::move(all), job.folder, outputs, manifest.warnings);
 }
 
 }  // namespace assay::jobs

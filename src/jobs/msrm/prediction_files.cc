@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 #include <locale>
 #include <set>
+#include <sstream>
 
 #include "core/reject.h"
 #include "jobs/msrm/pages.h"
@@ -53,11 +55,28 @@ std::string file_name(const MsrmPrediction& one, std::set<std::string>& taken) {
   return name;
 }
 
+// Quoted where it must be, and never a formula to a spreadsheet.
+std::string as_cell(std::string text) {
+  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
+  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
+}
+
+// The features' own names, unless they would not tell the columns apart.
+std::vector<std::string> csv_header(const MsrmPrediction& one,
+                                    const std::vector<std::string>& names) {
+  const bool named = std::ssize(names) == one.mean.shape.columns;
+  std::vector<std::string> header{"time"};
+  for (Index c = 0; c < one.mean.shape.columns; ++c)
+    header.push_back(named ? as_cell(names[c]) : fmt::format("{}_{}", column_kind(one), c));
+  for (Index c = 0; c < one.sd.shape.columns; ++c)
+    header.push_back(as_cell("sd_" + (named ? names[c] : std::to_string(c))));
+  const std::set<std::string> distinct(header.begin(), header.end());
+  return distinct.size() == header.size() && !distinct.contains("") ? header : csv_header(one, {});
+}
+
 std::string to_csv(const MsrmPrediction& one) {
-  std::string text = "time";
-  const std::string_view kind = column_kind(one);
-  for (Index c = 0; c < one.mean.shape.columns; ++c) text += fmt::format(",{}_{}", kind, c);
-  for (Index c = 0; c < one.sd.shape.columns; ++c) text += fmt::format(",sd_{}", c);
+  std::string text = fmt::format("{}", fmt::join(csv_header(one, one.names), ","));
   for (Index row = 0; row < std::ssize(one.times); ++row) {
     text += fmt::format("\n{}", one.times[row]);
     for (const msrm::Matrix* matrix : {&one.mean, &one.sd}) {
@@ -77,8 +96,11 @@ report::Page predictions_page(const std::vector<MsrmPrediction>& all) {
   }
   report::Page page{"Predictions", {std::move(table)}};
   for (const MsrmPrediction& one : std::span(all).first(std::min(kMostPlots, all.size()))) {
-    page.blocks.emplace_back(
-        plot_columns(one.times, one.mean, column_kind(one), one.file.filename().string()));
+    report::LinePlot plot =
+        plot_columns(one.times, one.mean, column_kind(one), one.file.filename().string());
+    for (std::size_t c = 0; c < std::min(plot.lines.size(), one.names.size()); ++c)
+      plot.lines[c].name = one.names[c];
+    page.blocks.emplace_back(std::move(plot));
   }
   return page;
 }
@@ -110,20 +132,22 @@ void plan_prediction_files(std::span<MsrmPrediction> predictions,
 }
 
 MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
-                                    const std::filesystem::path& folder,
-                                    const io::Outputs& outputs) {
+                                    const std::filesystem::path& folder, const io::Outputs& outputs,
+                                    const std::vector<std::string>& warnings) {
   plan_prediction_files(predictions, folder, outputs);
   const std::filesystem::path page_file = folder / kReportName;
   const report::Page page = predictions_page(predictions);
-  const Json json{{"results", predictions_json(predictions)}, {"report", page_file.string()}};
+  const Json json{{"results", predictions_json(predictions)},
+                  {"report", page_file.string()},
+                  {"warnings", warnings}};
 
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) reject("Cannot make the folder {}: {}.", folder.string(), error.message());
   for (const MsrmPrediction& one : predictions)
     outputs.save_text(one.file, to_csv(one), subject_of(one));
-  outputs.save_page(page_file, report::to_html(page));
-  return {std::move(predictions), page_file, indented(json), report::to_terminal(page)};
+  outputs.save_page(page_file, report::to_html(with_warnings(page, warnings)));
+  return {std::move(predictions), page_file, indented(json), report::to_terminal(page), warnings};
 }
 
 }  // namespace assay::jobs

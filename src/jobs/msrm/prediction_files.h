@@ -13,7 +13,7 @@ void plan_prediction_files(std::span<MsrmPrediction> predictions,
 
 // Nothing is written unless every file still may be.
 MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
-                                    const std::filesystem::path& folder,
-                                    const io::Outputs& outputs);
+                                    const std::filesystem::path& folder, const io::Outputs& outputs,
+                                    const std::vector<std::string>& warnings);
 
 }  // namespace assay::jobs

@@ -10,10 +10,10 @@ Series::Series(SsbJob job, std::span<const std::filesystem::path> inputs,
   job_.in_series = true;
   if (job_.optics) ssb::reuse_optics(job_.optics->fit, job_.what_to_refit(), job_.search);
   if (inputs.empty()) return;
-  if (folder.extension() != ".h5") io::require_folder_name(folder);
+  io::require_folder_name(folder, ", or --sum");
   std::error_code failure;
-  if (folder.extension() != ".h5") std::filesystem::create_directories(folder, failure);
-  if (folder.extension() == ".h5" || !std::filesystem::is_directory(folder)) {
+  std::filesystem::create_directories(folder, failure);
+  if (!std::filesystem::is_directory(folder)) {
     reject("Several scans need a folder for their results, or --sum, and {} is none.",
            folder.string());
   }

@@ -11,6 +11,7 @@ Model fit(const Problem& problem, Inference inference, const Execution& executio
   const Settings& settings = problem.settings();
   if (inference == Inference::posterior && settings.features > 1 && settings.factor_anchors.empty())
     reject("A posterior with several factors needs factor_anchors, to orient its draws.");
+  require_overlap(problem.data());
   Call call(execution, "search");
   Model model{settings, problem.data(), problem.domains()};
   const auto stage = [&](const std::string& name, const auto& work) {

@@ -20,8 +20,8 @@ Problem::Problem(const Settings& settings, const Data& data, const Execution& ex
   for (const auto& [participant, modality, first, count] : design.layout.pairs) {
     for (Index f = 0; f < count; ++f) {
       if (design.counts[first + f] > 0) continue;
-      reject("Feature {} of {} is never observed far enough inside a run for its response to fit.",
-             f, describe(participant, modality));
+      reject("{} is never observed far enough inside a run for its response to fit.",
+             describe_feature(data, participant, modality, f));
     }
   }
 }

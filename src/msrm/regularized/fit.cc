@@ -101,6 +101,7 @@ Model fit(const Settings& settings, const Data& data, const Execution& execution
   const Data weighted = regularized::weighted_streams(model.settings, data);
   if (weighted.size() < data.size()) require_weight(data, weighted);
   const Catalog catalog(weighted, call.context);
+  require_overlap(weighted);
   std::vector<std::string> warnings;
   if (settings.lag_init == LagInit::scan) {
     const LagScan scan = scan_lags(weighted);

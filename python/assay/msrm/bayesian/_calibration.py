@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from assay.msrm._base import save_file
-from assay.msrm._data import Data, Nested, frozen, merge, normalize, to_stored, walk
+from assay.msrm._data import Data, Nested, columns_in, frozen, merge, normalize, to_stored, walk
 from assay.msrm._wire import BAYESIAN, Name, Tree, Where
 from assay.msrm.bayesian import _transform
 from assay.msrm.bayesian._config import SearchConfig
@@ -109,6 +109,7 @@ class ParticipantCalibration:
         force: bool = False,
     ) -> None:
         model, extras = self._group._stored(standardizer)
+        extras["columns"] |= columns_in(self.calibration_data_)
         extras["calibration"] = {
             "data": to_stored(self.calibration_data_),
             "search": asdict(self.search_config_),

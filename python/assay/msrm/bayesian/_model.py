@@ -12,6 +12,7 @@ from assay.msrm._data import (
     Data,
     Nested,
     Targets,
+    columns_in,
     from_stored,
     frozen,
     merge,
@@ -328,6 +329,7 @@ class BayesianMultimodalSRM(Fitted):
         }
         extras = {
             "arguments": _settings.other_arguments(self.get_params(deep=False)),
+            "columns": columns_in(trained.data),
             "donors": None if self.problem_ is trained else to_stored(self.problem_.data),
             "prediction_runs": [label(run) for run in self.prediction_runs_],
             "targets": self.targets_
@@ -343,11 +345,14 @@ class BayesianMultimodalSRM(Fitted):
         result = cls(**_settings.to_arguments(model["settings"], others, names))
         domains = {names[run]: ends for run, ends in model["domains"].items()}
         problem = BayesianProblem(
-            model["settings"], from_stored(model["data"], names), result._where, domains
+            model["settings"],
+            from_stored(model["data"], names, extras["columns"]),
+            result._where,
+            domains,
         )
         result._install(problem, _fitting.fitted_parts(model))
         if extras.get("donors"):
-            result.problem_ = problem.with_data(from_stored(extras["donors"], names))
+            result.problem_ = problem.with_data(from_stored(extras["donors"], names, {}))
         runs = [names[run] for run in extras.get("prediction_runs", ())] or problem.domains
         result.prediction_runs_ = {run: result.problem_.domains[run] for run in runs}
         if extras.get("targets"):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from assay import _msrm
-from assay.msrm._data import Data, frozen, names_in, runs_in, to_streams
+from assay.msrm._data import Data, arranged, columns_in, frozen, names_in, runs_in, to_streams
 from assay.msrm._kernels import Identity, Kernel
 from assay.msrm._response import Response, responses_from
 from assay.msrm._wire import Floats, Name, Names, Tree, Where, label, pack, to_json, unpack
@@ -71,6 +71,7 @@ class BayesianProblem:
 
     def with_data(self, data: Data) -> "BayesianProblem":
         """Other runs, under the same parameters."""
+        data = arranged(data, columns_in((self._trained or self).data))
         return BayesianProblem(self.settings, data, self._where, trained=self._trained or self)
 
     @cached_property

@@ -1,15 +1,18 @@
 """Scaling data for the GP model, which does not do so itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from assay import _msrm
 from assay.msrm._data import (
+    Columns,
     Data,
     Nested,
     Targets,
     TimeSeries,
+    arranged,
+    columns_in,
     frozen,
     names_in,
     normalize,
@@ -26,6 +29,7 @@ class TrainingStandardizer:
     """Each participant's and modality's "mean" and "scale", from the training data alone."""
 
     statistics: dict[tuple[Name, Name], dict[str, Floats]]
+    columns: Columns = field(default_factory=dict)
 
     @classmethod
     def fit(cls, training: Nested) -> Self:
@@ -33,7 +37,8 @@ class TrainingStandardizer:
         names = Names().including(names_in(data))
         found = _msrm.fit_standardizer(to_streams(data))
         return cls(
-            {(names[p], names[m]): {"mean": mean, "scale": scale} for p, m, mean, scale in found}
+            {(names[p], names[m]): {"mean": mean, "scale": scale} for p, m, mean, scale in found},
+            columns_in(data),
         )
 
     def _of(self, participant: Name, modality: Name, features: int) -> _msrm.Scaling:
@@ -47,12 +52,12 @@ class TrainingStandardizer:
 
     def transform(self, data: Nested, *, targets: Targets | None = None) -> Data:
         """Standardised, and without the targets."""
-        result = without_targets(data, targets)
+        result = arranged(without_targets(data, targets), self.columns)
         for participant, run, modality, series in list(walk(result)):
             shape = series.values.shape
             scaled = self._of(participant, modality, shape[-1]).standardize(series.values.ravel())
             result[participant][run][modality] = TimeSeries(
-                scaled.reshape(shape), series.times, series.mask
+                scaled.reshape(shape), series.times, series.mask, columns=series.columns
             )
         return result
 
@@ -77,12 +82,13 @@ class TrainingStandardizer:
         ]
 
     @classmethod
-    def _restore(cls, stored: Sequence[Tree], names: Names) -> Self:
+    def _restore(cls, stored: Sequence[Tree], names: Names, columns: Columns) -> Self:
         return cls(
             {
                 (names[own["participant"]], names[own["modality"]]): {
                     key: own[key] for key in ("mean", "scale")
                 }
                 for own in stored
-            }
+            },
+            columns,
         )

@@ -102,11 +102,16 @@ def restore(kind: str, model: Tree, names: Names, extras: Tree) -> Loaded:
         raise ValueError(f"This is a model of kind {kind!r}, and not a GP model.")
     group = BayesianMultimodalSRM._restore(model, names, extras)
     stored = model["standardizer"]
-    standardizer = TrainingStandardizer._restore(stored, names) if stored else None
+    standardizer = (
+        TrainingStandardizer._restore(stored, names, extras["columns"]) if stored else None
+    )
     if (own := extras.get("calibration")) is None:
         return group, standardizer
     result = ParticipantCalibration(
-        group, from_stored(own["data"], names), SearchConfig(**own["search"]), own["seed"]
+        group,
+        from_stored(own["data"], names, extras["columns"]),
+        SearchConfig(**own["search"]),
+        own["seed"],
     )
     result._install(own["starts"], own["seconds"])
     return result, standardizer
