@@ -24,8 +24,8 @@ UNBUILT_FILES = $(wildcard examples/*/*.cc) cli/programs/without_files.cc src/gp
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time libblas-dev \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
 	libgtest-dev libhdf5-dev libhwy-dev liblapack-dev liblbfgsb-dev liblz4-dev liblzf-dev \
-	libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev libxxhash-dev \
-	nlohmann-json3-dev zlib1g-dev
+	libminizip-dev libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev \
+	libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo test test-long test-torch build-torch build-sanitized \
 	test-sanitized fuzz lint gpu-kit qualify-gpu peers wheel bench clean

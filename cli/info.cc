@@ -2,6 +2,7 @@
 
 #include "assay/io/load.h"
 #include "commands.h"
+#include "io/fields.h"
 #include "print_json.h"
 #include "terminal.h"
 
@@ -13,7 +14,7 @@ std::vector<std::string> still_needed(const FramesInfo& info) {
   if (!info.voltage_kV) needed.emplace_back("--voltage");
   if (!info.semiangle_mrad && !info.detector_step_mrad && !info.detector_step_inv_A)
     needed.emplace_back("--semiangle");
-  if (!info.scan_step_A) needed.emplace_back("--scan-step");
+  if (!info.scan_step_A || !info.step_doubt.empty()) needed.emplace_back("--scan-step");
   if (!info.scan_shape) needed.emplace_back("--scan-shape");
   return needed;
 }
@@ -38,6 +39,7 @@ void print_info_json(const FramesInfo& info) {
       {"detector_step_mrad", or_null(info.detector_step_mrad)},
       {"detector_step_inv_A", or_null(info.detector_step_inv_A)},
       {"flagged_pixels", info.flagged_pixels.size()},
+      {"lost_frames", info.lost_frames.size()},
       {"needed", still_needed(info)},
       {"warnings", info.warnings}};
   print_json(json);
@@ -56,11 +58,10 @@ void print_info_table(const FramesInfo& info) {
   print_row("Scan shape", info.scan_shape ? fmt::format("{} x {}", info.scan_shape->rows,
                                                         info.scan_shape->columns)
                                           : unknown);
-  print_row("Scan step",
-            info.scan_step_A
-                ? fmt::format("{:.5g} Å{}", *info.scan_step_A,
-                              info.scan_step_calibrated ? "" : ", marked as not calibrated")
-                : unknown);
+  print_row("Scan step", info.scan_step_A
+                             ? fmt::format("{:.5g} Å{}", *info.scan_step_A,
+                                           info.step_doubt.empty() ? "" : ", which is doubtful")
+                             : unknown);
   if (info.row_step_A) print_row("Row step", fmt::format("{:.5g} Å", *info.row_step_A));
   print_row("Voltage", info.voltage_kV ? fmt::format("{:g} kV", *info.voltage_kV) : unknown);
   if (info.semiangle_mrad) print_row("Semiangle", fmt::format("{:g} mrad", *info.semiangle_mrad));
@@ -77,22 +78,32 @@ void print_info_table(const FramesInfo& info) {
 struct InfoRequest {
   std::string input;
   std::string dataset;
+  std::optional<Shape> scan_shape;
+  io::LoadOptions loading;
   bool json = false;
 };
 
 Fields info_options(InfoRequest& request) {
-  return {declare(request.input,
-                  {.meaning = "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy",
-                   .usage = "input FILE",
-                   .required = true}),
-          option(request.dataset, "--dataset PATH", "The HDF5 dataset, if there are several"),
-          json_switch(request.json)};
+  return join(
+      {{declare(
+            request.input,
+            {.meaning = "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, .npy, .npz or .raw",
+             .usage = "input FILE",
+             .required = true}),
+        option(request.dataset, "--dataset PATH", "The dataset, if there are several"),
+        option(request.scan_shape, "--scan-shape ROWSxCOLS",
+               "The scan's rows and columns, to check them")},
+       fields_of(request.loading),
+       {json_switch(request.json)}});
 }
 
 void run_info(InfoRequest& request) {
-  const auto frames = io::load(request.input, request.dataset);
-  for (const std::string& warning : frames->info().warnings) print_warning(warning);
-  (request.json ? print_info_json : print_info_table)(frames->info());
+  FramesInfo info =
+      io::load(request.input, request.dataset, request.scan_shape, request.loading)->info();
+  if (request.scan_shape) info.scan_shape = info.resolve_scan_shape(request.scan_shape);
+  if (!info.step_doubt.empty()) info.warnings.push_back(info.step_doubt);
+  for (const std::string& warning : info.warnings) print_warning(warning);
+  (request.json ? print_info_json : print_info_table)(info);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "assay/io/table.h"
 #include "commands.h"
 #include "core/reject.h"
+#include "io/fields.h"
 #include "jobs/ssb/fields.h"
 #include "print_json.h"
 #include "report/text.h"
@@ -21,12 +22,13 @@ struct SsbRequest {
   std::vector<std::string> inputs;
   std::string output;
   std::string dataset;
+  io::LoadOptions loading;
   bool sum = false;
   bool json = false;
   jobs::SsbJob job;
 
   [[nodiscard]] std::shared_ptr<const Frames> open(const std::filesystem::path& scan) const {
-    return io::load(scan, dataset, job.settings.scan_shape);
+    return io::load(scan, dataset, job.settings.scan_shape, loading);
   }
 };
 
@@ -47,17 +49,19 @@ Fields ssb_options(SsbRequest& request) {
     if (field.kind == ValueKind::image) field = from_file(field, request.job);
   }
   return join(
-      {{declare(request.inputs,
-                {.meaning = "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, or .npy",
-                 .usage = "input FILE",
-                 .required = true}),
+      {{declare(
+            request.inputs,
+            {.meaning = "A scan: Dectris, Merlin, EMPAD, stempy, other HDF5, .npy, .npz or .raw",
+             .usage = "input FILE",
+             .required = true}),
         declare(request.output,
                 {.meaning = "The result, with its pictures and report beside it; for several "
                             "scans, a folder",
                  .usage = "-o,--output RESULT.h5",
                  .required = true}),
-        option(request.dataset, "--dataset PATH", "The HDF5 dataset, if there are several"),
+        option(request.dataset, "--dataset PATH", "The dataset, if there are several"),
         option(request.sum, "--sum", "Add the inputs, which are repeated scans of one field")},
+       fields_of(request.loading),
        job,
        {json_switch(request.json)}});
 }
@@ -132,6 +136,7 @@ void run_ssb(SsbRequest& request) {
   }
   Execution& execution = request.job.settings.execution;
   execution.memory_bytes = less_the_program(execution.memory_bytes);
+  request.loading.memory_bytes = execution.memory_bytes;
   execution.progress = show_progress;
   const bool several = request.inputs.size() > 1 || request.output.ends_with('/');
   (several && !request.sum ? run_series : run_single)(request);

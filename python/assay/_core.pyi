@@ -20,6 +20,7 @@ class FramesInfo:
     detector_step_mrad: float | None
     detector_step_inv_A: float | None
     flagged_pixels: list[int]
+    step_doubt: str
     warnings: list[str]
     element_type: str
     detector_shape: tuple[int, int]

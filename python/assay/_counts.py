@@ -1,6 +1,7 @@
 """An array whose frames stay in their file until they are asked for."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,23 @@ class Counts:
     Any NumPy index works. Only the frames that it selects are read.
     """
 
-    def __init__(self, frames: _core.Frames, scan_shape: tuple[int, int] | None) -> None:
-        self._frames = frames
+    def __init__(
+        self, frames: _core.Frames, scan_shape: tuple[int, int] | None, warned: Sequence[str] = ()
+    ) -> None:
+        self._open_frames: _core.Frames | None = frames
+        self._warned = warned
         self._scan_shape = scan_shape
         self.dtype: np.dtype[Any] = np.dtype(frames.info.element_type)
         self.shape: tuple[int, ...] = (
             *(scan_shape or (frames.info.frame_count,)),
             *frames.info.detector_shape,
         )
+
+    @property
+    def _frames(self) -> _core.Frames:
+        if self._open_frames is None:
+            raise ValueError("The scan is closed.")
+        return self._open_frames
 
     @property
     def ndim(self) -> int:

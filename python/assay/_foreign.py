@@ -4,6 +4,8 @@ import importlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from assay import _core
 from assay._lazy import Source
 
@@ -63,14 +65,21 @@ def _open_dm(path: Path, dataset: str | None) -> Source:
     axes = [(float(axis["scale"]), str(axis.get("units") or "")) for axis in image["axes"]]
     source = Source(image["data"], dataset=name, axes=axes)
     source.voltage_kV = _positive(_find(tags, "Microscope Info", "Voltage"), 1e-3)
+    conditions = _find(tags, "EELS", "Experimental Conditions")
+    source.semiangle_mrad = _positive(_find(conditions, "Convergence semi-angle (mrad)"))
+    if len(axes) == 4 and all(unit.endswith("m") and "/" not in unit for _, unit in axes):
+        source.step_doubt = "All four axes are lengths, so the camera did not know the optics."
     if len(axes) != 4 or _core.detector_comes_first(axes[::-1]):
         return source
     # Where the units do not tell, the detector's axes come first unless a tag says otherwise.
     swapped = _find(tags, "Meta Data", "Data Order Swapped") == 1
     if _core.detector_comes_first(axes) or not swapped:
         source.array, source.axes = source.array.transpose(2, 3, 0, 1), axes[2:] + axes[:2]
-    if not _core.detector_comes_first(axes) and not swapped:
-        source.warnings.append("The axes have no units, so the detector's are taken to be first.")
+        source.warnings.append(
+            "The units show that the detector's axes come first, so they were swapped with the scan's."
+            if _core.detector_comes_first(axes)
+            else "The axes have no units, so the detector's are taken to be first."
+        )
     return source
 
 
@@ -124,7 +133,43 @@ def _open_zarr(path: Path, dataset: str | None) -> Source:
     elif attributes("axis-0"):  # HyperSpy
         axes = [attributes(f"axis-{i}") for i in range(len(source.array.shape))]
         source.axes = [(float(axis.get("scale", 0)), str(axis.get("units"))) for axis in axes]
-        microscope = attributes("metadata/Acquisition_instrument/TEM")
+        instrument = "metadata/Acquisition_instrument"
+        microscope = attributes(f"{instrument}/SEM") | attributes(f"{instrument}/TEM")
         source.voltage_kV = _positive(microscope.get("beam_energy"))
         source.semiangle_mrad = _positive(microscope.get("convergence_angle"))
+    elif name.startswith("array"):
+        _read_abtem(dict(root.attrs), name.removeprefix("array"), source)
     return source
+
+
+def _untagged(value: Any) -> Any:
+    return value["_value"] if isinstance(value, dict) and "_value" in value else value
+
+
+def _read_abtem(attributes: dict[str, Any], number: str, source: Source) -> None:
+    if notes := attributes.get(f"metadata{number}"):
+        axes = [_find(notes, "axes", f"axis_{i}") or {} for i in range(len(source.array.shape))]
+    elif arguments := attributes.get(f"kwargs{number}"):  # as earlier versions of 1.0 have it
+        notes = arguments.get("metadata", {})
+        detector = {"units": "1/Å", "fftshift": arguments.get("fftshift")}
+        steps = _untagged(arguments.get("sampling", ()))
+        axes = [*arguments["ensemble_axes_metadata"], *(detector | {"sampling": x} for x in steps)]
+    else:
+        return
+    source.axes = [(float(axis.get("sampling", 0)), str(axis.get("units"))) for axis in axes]
+    source.voltage_kV = _positive(notes.get("energy"), 1e-3)
+    source.semiangle_mrad = _positive(notes.get("semiangle_cutoff"))
+    if axes[-1].get("fftshift") is False:
+        source.array = _Centred(source.array)
+        source.warnings.append("The patterns have zero frequency in a corner, and were centred.")
+
+
+class _Centred:
+    """Is sliced along the scan's axes alone."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+        self.shape, self.dtype, self.chunks = array.shape, array.dtype, array.chunks
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.fft.fftshift(self._array[index], axes=(-2, -1))

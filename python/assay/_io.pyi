@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay._core import Frames
+from assay._ssb import _Declared
+
+class LoadOptions(_Declared): ...
 
 def load(
-    path: str | PathLike[str], dataset: str, scan_shape: tuple[int, int] | None, /
+    path: Path,
+    dataset: str,
+    scan_shape: tuple[int, int] | None,
+    options: LoadOptions,
+    memory_bytes: int,
+    /,
 ) -> Frames: ...
 def python_format(path: Path, /) -> str: ...
 def load_table(

@@ -28,6 +28,8 @@ class Source:
     axes: list[tuple[float, str]] = field(default_factory=list)  # each step, and its unit
     voltage_kV: float | None = None
     semiangle_mrad: float | None = None
+    step_doubt: str = ""
+    axes_are_known: bool = False  # even if their units do not show the order
     warnings: list[str] = field(default_factory=list)
 
 

@@ -4,22 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from assay import _core, _io
-from assay._arguments import whole
+from assay._arguments import number, whole
 from assay._counts import Counts
+from assay._fields import build, declarations
 from assay._foreign import open_foreign
 from assay._lazy import lazy_frames
+from assay._warnings import Warner
 
 __all__ = ["Counts", "Scan", "Table", "load", "load_table"]
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A scan's counts, and whatever calibration its files record."""
+    """A scan's counts, and whatever calibration its files record. It is a context manager."""
 
     counts: Counts
     format: str
@@ -35,6 +38,16 @@ class Scan:
     detector_step_mrad: float | None = None
     detector_step_inv_A: float | None = None
 
+    def close(self) -> None:
+        """Lets go of the files. An `SSB` that was made from the scan keeps them while it lives."""
+        self.counts._open_frames = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
 
 def load(
     path: str | PathLike[str] | Sequence[str | PathLike[str]],
@@ -42,20 +55,29 @@ def load(
     *,
     dataset: str | None = None,
     bin: int = 1,
+    skip_frames: int | None = None,
+    detector_shape: tuple[int, int] | None = None,
+    element_type: DTypeLike | None = None,
 ) -> Scan:
     """Opens a scan, without reading its frames. Several paths, of repeated scans, are summed.
 
     `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
-    picks one where a file has several. `bin` adds squares of detector pixels. A bad file raises
-    `ValueError`. DM and MRC files need RosettaSciIO, and Zarr needs zarr.
+    picks one where a file has several. `bin` adds squares of detector pixels. `skip_frames`
+    leaves out the start of a stack. A file of plain frames needs `detector_shape` and `element_type`.
+    A bad file raises `ValueError`. DM and MRC files need RosettaSciIO, and Zarr needs zarr.
     """
     paths = [path] if isinstance(path, str | PathLike) else path
-    scans = [_open(each, scan_shape, dataset) for each in paths]
+    options = dict(
+        skip_frames=skip_frames, detector_shape=detector_shape, element_type=element_type
+    )
+    scans = [_open(each, scan_shape, dataset, options) for each in paths]
     frames = _core.bin_frames(_core.add_frames(scans), whole("bin", bin))
     info = frames.info
     shape = info.scan_shape(scan_shape)
+    warnings = (*info.warnings, *filter(None, [info.step_doubt]))
+    Warner()(warnings)
     return Scan(
-        counts=Counts(frames, shape),
+        counts=Counts(frames, shape, warnings),
         format=info.format,
         files=tuple(info.files),
         dataset=info.dataset or None,
@@ -63,7 +85,7 @@ def load(
         voltage_kV=info.voltage_kV,
         scan_step_A=info.scan_step_A,
         flagged_pixels=tuple(divmod(i, info.detector_shape[1]) for i in info.flagged_pixels),
-        warnings=tuple(info.warnings),
+        warnings=warnings,
         row_step_A=info.row_step_A,
         semiangle_mrad=info.semiangle_mrad,
         detector_step_mrad=info.detector_step_mrad,
@@ -72,12 +94,36 @@ def load(
 
 
 def _open(
-    path: str | PathLike[str], scan_shape: tuple[int, int] | None, dataset: str | None
+    path: str | PathLike[str],
+    scan_shape: tuple[int, int] | None,
+    dataset: str | None,
+    options: dict[str, Any],
+    memory_bytes: int = 0,
 ) -> _core.Frames:
     path = Path(path).absolute()
+    given = {name: value for name, value in options.items() if value is not None}
     if format := _io.python_format(path):
+        if given:
+            raise ValueError(f"{path} takes no {', '.join(given)}; slice its counts instead.")
         return lazy_frames(open_foreign(path, format, dataset))
-    return _io.load(path, dataset or "", scan_shape)
+    if "element_type" in given:
+        given["element_type"] = np.dtype(given["element_type"]).str
+    return _io.load(path, dataset or "", scan_shape, build(_io.LoadOptions, given), memory_bytes)
+
+
+def _take_load_options(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options.pop(name, None) for name in declarations(_io.LoadOptions)}
+
+
+def _open_for_job(
+    path: str | PathLike[str],
+    scan_shape: tuple[int, int] | None,
+    dataset: str | None,
+    options: dict[str, Any],
+) -> _core.Frames:
+    """Takes those of a job's `options` that are about the file out of them."""
+    memory_bytes = int(number("memory_bytes", options.get("memory_bytes")) or 0)
+    return _open(path, scan_shape, dataset, _take_load_options(options), memory_bytes)
 
 
 @dataclass(frozen=True, eq=False)

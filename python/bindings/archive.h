@@ -40,7 +40,7 @@ inline Numpy to_numpy(Image<double> matrix) {
 // Runs `work` without the GIL.
 template <typename Work>
 auto released(const Work& work) {
-  const nb::gil_scoped_release release;
+  const Unlocked unlocked;
   return work();
 }
 

@@ -50,7 +50,7 @@ std::vector<Axis> to_axes(const Axes& pairs) {
 class CalledFrames final : public Frames {
  public:
   CalledFrames(const nb::object& read, const std::string& type, const std::vector<Index>& shape,
-               Index buffer_bytes, const nb::object& source)
+               Index buffer_bytes, const nb::object& source, const std::vector<Axis>& axes)
       : read_(hold(read)) {
     const auto field = [&]<typename T>(const char* name, T& target) {
       target = nb::cast<T>(source.attr(name));
@@ -61,10 +61,12 @@ class CalledFrames final : public Frames {
     field("voltage_kV", info_.voltage_kV);
     field("semiangle_mrad", info_.semiangle_mrad);
     field("warnings", info_.warnings);
+    field("step_doubt", info_.step_doubt);
+    field("axes_are_known", info_.axes_are_known);
     info_.element_type = StoredType::parse(type).type;
     info_.buffer_bytes = buffer_bytes;
     info_.set_dimensions(shape);
-    info_.set_axes(to_axes(nb::cast<Axes>(source.attr("axes"))));
+    if (!detector_comes_first(axes)) info_.set_axes(axes);
   }
 
  private:
@@ -83,7 +85,7 @@ void read_into(const Frames& frames, Index first,
   if (static_cast<Index>(out.shape(1)) != frames.info().frame_bytes()) {
     throw InputError("Each row of the output must be one frame long.");
   }
-  const nb::gil_scoped_release unlocked;
+  const Unlocked unlocked;
   frames.read(first, static_cast<Index>(out.shape(0)), out.data());
 }
 
@@ -107,6 +109,7 @@ NB_MODULE(_core, module) {
       .def_ro("detector_step_mrad", &FramesInfo::detector_step_mrad)
       .def_ro("detector_step_inv_A", &FramesInfo::detector_step_inv_A)
       .def_ro("flagged_pixels", &FramesInfo::flagged_pixels)
+      .def_ro("step_doubt", &FramesInfo::step_doubt)
       .def_ro("warnings", &FramesInfo::warnings)
       .def_prop_ro("element_type",
                    [](const FramesInfo& info) { return name_of(info.element_type); })
@@ -127,7 +130,10 @@ NB_MODULE(_core, module) {
   module.def("call_for_frames",
              [](const nb::object& read, const std::string& type, const std::vector<Index>& shape,
                 Index buffer_bytes, const nb::object& source) -> std::shared_ptr<Frames> {
-               return std::make_shared<CalledFrames>(read, type, shape, buffer_bytes, source);
+               const std::vector<Axis> axes = to_axes(nb::cast<Axes>(source.attr("axes")));
+               auto frames =
+                   std::make_shared<CalledFrames>(read, type, shape, buffer_bytes, source, axes);
+               return detector_comes_first(axes) ? swap_axes(frames, axes) : frames;
              });
   module.def("add_frames", &add_frames);
   module.def("bin_frames", &bin_frames);

@@ -9,6 +9,8 @@
 #include "assay/io/archive.h"
 #include "assay/io/load.h"
 #include "assay/io/table.h"
+#include "fields.h"
+#include "io/fields.h"
 
 namespace assay::python {
 namespace {
@@ -34,11 +36,15 @@ auto load_table(const std::filesystem::path& path,
 
 NB_MODULE(_io, module) {
   nb::module_::import_("assay._core");
+  bind_declared<io::LoadOptions>(module, "LoadOptions", io::fields_of);
   module.def(
       "load",
       [](const std::filesystem::path& path, const std::string& dataset,
-         std::optional<Pair> scan_shape) { return io::load(path, dataset, to_shape(scan_shape)); },
-      nb::arg(), nb::arg(), nb::arg().none(), ReleaseGil());
+         std::optional<Pair> scan_shape, io::LoadOptions options, Index memory_bytes) {
+        options.memory_bytes = memory_bytes;
+        return io::load(path, dataset, to_shape(scan_shape), options);
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), ReleaseGil());
   module.def("python_format", &io::python_format);
   module.def("load_table", load_table);
   module.def(

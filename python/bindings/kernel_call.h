@@ -35,7 +35,7 @@ class KernelCall {
 
   template <typename Kernel, typename... Arguments>
   void run(const Kernel& kernel, const Arguments&... arguments) const {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     kernel(arguments..., execution_);
   }
 

@@ -10,12 +10,13 @@
 
 #include "assay/core/execution.h"
 #include "assay/core/image.h"
+#include "unlocked.h"
 
 namespace assay::python {
 
 namespace nb = nanobind;
 
-using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+using ReleaseGil = nb::call_guard<Unlocked>;
 using Pair = std::pair<Index, Index>;
 using FloatArray = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
 
@@ -38,6 +39,7 @@ inline Progress answer_signals() {
     if (Clock::now() < due) return;
     due = Clock::now() + std::chrono::milliseconds(50);
     const nb::gil_scoped_acquire gil;
+    Unlocked::stop_if_exiting();
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   };
 }

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
 
 #include "core/execution_fields.h"
 #include "fields.h"
@@ -33,6 +34,30 @@ Fields settings_fields(ssb::Settings& settings) {
                resource_fields(settings.execution)});
 }
 
+using Pickled = std::tuple<std::string, nb::dict, std::map<std::string, Columns>>;
+
+Pickled pickle(const ssb::Result& result) {
+  PhaseRecord record = result.record();
+  record.images["phase"] = std::move(record.phase);
+  record.images["mean_pattern"] = std::move(record.mean_pattern);
+  nb::dict images;
+  for (auto& [name, image] : record.images)
+    images[name.c_str()] = view_of(image).cast(nb::rv_policy::copy);
+  return {record.json, images, record.tables};
+}
+
+void unpickle(ssb::Result* self, const Pickled& state) {
+  PhaseRecord record;
+  nb::dict images;
+  std::tie(record.json, images, record.tables) = state;
+  for (const auto [name, image] : images)
+    record.images[nb::cast<std::string>(name)] =
+        std::move(*std::get<SharedImage>(from_python(image, ValueKind::image)));
+  record.phase = std::move(record.images["phase"]);
+  record.mean_pattern = std::move(record.images["mean_pattern"]);
+  new (self) ssb::Result(ssb::Result::from_record(std::move(record)));
+}
+
 ssb::Aberrations from_names(const Named& values) {
   ssb::Aberrations aberrations;
   for (const auto& [name, value] : values) aberrations[name] = value;
@@ -58,7 +83,19 @@ NB_MODULE(_ssb, module) {
   bind_declared<ssb::Result>(module, "Result", ssb::fields_of)
       .def_ro("fit", &ssb::Result::fit)
       .def_ro("calibration", &ssb::Result::calibration)
-      .def_prop_ro("json", &ssb::Result::json);
+      .def_prop_ro("json", &ssb::Result::json)
+      .def("holding",
+           [](const ssb::Result& self, ssb::Result values, const ssb::Fit& fit,
+              const ssb::Calibration& calibration) {
+             values.fit = fit;
+             values.calibration = calibration;
+             values.settings = self.settings;
+             values.source = self.source;
+             values.image_options = self.image_options;
+             return values;
+           })
+      .def("__getstate__", &pickle)
+      .def("__setstate__", &unpickle);
 
   module.def("reuse_calibration",
              [](const ssb::Result& earlier, const Frames& frames, const ssb::Settings& given) {
@@ -78,6 +115,7 @@ NB_MODULE(_ssb, module) {
           },
           ReleaseGil())
       .def_prop_ro("calibration", &ssb::SSB::calibration)
+      .def_prop_ro("warnings", [](const ssb::SSB& self) { return ToPython()(self.warnings()); })
       .def("mean_pattern",
            [](const ssb::SSB& self) {
              Image<float> pattern = self.mean_pattern();

@@ -14,16 +14,17 @@ namespace {
 
 using Source = std::shared_ptr<const Frames>;
 
-// Detectors fill bad pixels with their type's largest value. In a sum that must still show.
-void add_values(const std::byte* bytes, ElementType type, Index count, float* sums) {
-  visit_elements(bytes, type, [&]<typename T>(const T* values) {
-    for (Index i = 0; i < count; ++i) {
-      if constexpr (std::is_unsigned_v<T> && sizeof(T) > 1) {
-        sums[i] += static_cast<float>(values[i]) +
-                   (values[i] == std::numeric_limits<T>::max() ? NAN : 0.0F);
-      } else {
-        sums[i] += static_cast<float>(values[i]);
-      }
+// In a sum, an invalid value must still show.
+void add_values(const std::byte* bytes, const FramesInfo& source, Index count, float* sums) {
+  const double largest = source.largest_valid();
+  visit_elements(bytes, source.element_type, [&]<typename T>(const T* values) {
+    if constexpr (std::is_integral_v<T>) {
+      const T most = std::numeric_limits<T>::max();
+      const T limit = largest < static_cast<double>(most) ? static_cast<T>(largest) : most;
+      for (Index i = 0; i < count; ++i)
+        sums[i] += static_cast<float>(values[i]) + (values[i] > limit ? NAN : 0.0F);
+    } else {
+      for (Index i = 0; i < count; ++i) sums[i] += static_cast<float>(values[i]);
     }
   });
 }
@@ -52,7 +53,7 @@ class BinnedFrames final : public Frames {
       for (Index row = 0; row < rows; ++row, sums += columns) {
         std::ranges::fill(line, 0.0F);
         for (Index r = row * factor_; r < (row + 1) * factor_; ++r)
-          add_values(&frame[r * row_bytes], whole.element_type, std::ssize(line), line.data());
+          add_values(&frame[r * row_bytes], whole, std::ssize(line), line.data());
         std::fill_n(sums, columns, 0.0F);
         for (Index c = 0; c < factor_; ++c) {
           for (Index column = 0; column < columns; ++column)
@@ -71,6 +72,7 @@ class SummedFrames final : public Frames {
   explicit SummedFrames(std::vector<Source> scans) : scans_(std::move(scans)) {
     info_ = scans_.front()->info();
     info_.element_type = ElementType::float32;
+    info_.largest_count.reset();
     for (const Source& scan : std::span(scans_).subspan(1)) join(scan->info());
     sort_uniquely(info_.flagged_pixels);
   }
@@ -83,16 +85,21 @@ class SummedFrames final : public Frames {
 
  private:
   void join(const FramesInfo& other) {
+    const std::string name = other.files.empty() ? "An array" : other.files[0].string();
     const auto differ = [](const auto& a, const auto& b) { return a && b && *a != *b; };
     if (other.frame_count != info_.frame_count || other.detector_shape != info_.detector_shape ||
         differ(other.scan_shape, info_.scan_shape)) {
-      reject("{} differs in shape from the first scan, so they cannot be summed.",
-             other.files.empty() ? "An array" : other.files[0].string());
+      reject("{} differs in shape from the first scan, so they cannot be summed.", name);
     }
-    if (differ(other.scan_step_A, info_.scan_step_A) ||
-        differ(other.voltage_kV, info_.voltage_kV)) {
-      info_.warnings.emplace_back(
-          "The summed scans record different steps or voltages; the first one's are used.");
+    const auto disagree = [](const std::optional<double>& a, const std::optional<double>& b) {
+      constexpr double kRounding = 1e-3;
+      return a && b && std::abs(*a / *b - 1) > kRounding;
+    };
+    if (disagree(other.scan_step_A, info_.scan_step_A) ||
+        disagree(other.voltage_kV, info_.voltage_kV)) {
+      reject(
+          "{} records another scan step or voltage than the first scan, so they cannot be summed.",
+          name);
     }
     const auto append = [](auto& all, const auto& more) {
       all.insert(all.end(), more.begin(), more.end());
@@ -100,6 +107,7 @@ class SummedFrames final : public Frames {
     append(info_.files, other.files);
     append(info_.flagged_pixels, other.flagged_pixels);
     append(info_.warnings, other.warnings);
+    info_.lost_frames.add_from(other.lost_frames, 0, other.frame_count, 0);
     info_.buffer_bytes += other.buffer_bytes;
     info_.summed += other.summed;
   }
@@ -111,7 +119,7 @@ class SummedFrames final : public Frames {
     for (const Source& scan : scans_) {
       Buffer<std::byte> frames(count * scan->info().frame_bytes());
       scan->read(first, count, frames.data());
-      add_values(frames.data(), scan->info().element_type, values, sums);
+      add_values(frames.data(), scan->info(), values, sums);
     }
   }
 
@@ -128,6 +136,7 @@ FramesInfo FramesInfo::binned(Index factor) const {
   FramesInfo info = *this;
   if (factor == 1) return info;
   info.element_type = ElementType::float32;
+  info.largest_count.reset();
   info.detector_shape = {rows / factor, columns / factor};
   for (auto* step : {&info.detector_step_mrad, &info.detector_step_inv_A}) {
     if (*step) **step *= static_cast<double>(factor);

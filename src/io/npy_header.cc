@@ -2,16 +2,17 @@
 
 #include <fstream>
 #include <limits>
+#include <utility>
 
+#include "core/byte_order.h"
 #include "core/reject.h"
 #include "core/text.h"
+#include "io/input_file.h"
 
 namespace assay::io {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr Index kMaxHeaderBytes = 10000;  // NumPy's own default limit
 
 // The header is a Python dictionary. This is its text from the value of `key` on, or empty.
 std::string_view find_value(std::string_view text, std::string_view key) {
@@ -58,23 +59,33 @@ bool is_npy(const fs::path& path) {
   return start == kNpyMagic;
 }
 
+ArrayView NpyHeader::view_in(const std::byte* file) const {
+  ArrayView view{file + data_offset, type, shape, {}};
+  Index stride = size_of(StoredType::parse(type).type);
+  for (std::size_t axis = 0; fortran_order && axis < shape.size(); ++axis)
+    view.strides.push_back(std::exchange(stride, stride * shape[axis]));
+  return view;
+}
+
 NpyHeader read_npy_header(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  file.seekg(kNpyMagic.size());
-  const int major_version = file.get();
-  file.get();
+  return parse_npy_header(InputFile(path).peek(0, kLongestNpyHeader), path);
+}
+
+NpyHeader parse_npy_header(std::string_view start, const fs::path& path) {
+  constexpr Index kAfterVersion = kNpyMagic.size() + 2;
+  if (std::ssize(start) < kAfterVersion + 4) reject("The file {} is cut off.", path.string());
+  const int major_version = static_cast<unsigned char>(start[kNpyMagic.size()]);
+  const Index preamble = kAfterVersion + (major_version == 1 ? 2 : 4);
   Index length = 0;
-  for (int byte = 0; byte < (major_version == 1 ? 2 : 4); ++byte) {
-    length |= Index{file.get() & 0xFF} << (8 * byte);
-  }
-  if (file && (major_version < 1 || major_version > 3 || length > kMaxHeaderBytes)) {
+  for (Index byte = preamble - 1; byte >= kAfterVersion; --byte)
+    length = length << 8 | static_cast<unsigned char>(start[byte]);
+  if (major_version < 1 || major_version > 3 || preamble + length > kLongestNpyHeader)
     reject("The header of {} is damaged.", path.string());
-  }
-  std::string text(file ? length : 0, '\0');
-  if (!file.read(text.data(), length)) reject("The file {} is cut off.", path.string());
+  if (preamble + length > std::ssize(start)) reject("The file {} is cut off.", path.string());
+  const std::string text(start.substr(preamble, length));
 
   NpyHeader header;
-  header.data_offset = file.tellg();
+  header.data_offset = preamble + length;
   header.type = parse_description(find_value(text, "descr"));
   const std::string_view order = find_value(text, "fortran_order");
   header.fortran_order = order.starts_with("True");

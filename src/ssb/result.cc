@@ -65,7 +65,7 @@ PhaseRecord Result::record() const {
   record.images.erase("phase");
   record.images.erase("mean_pattern");
   record.pixel_size_A = pixel_size_A;
-  record.pixel_height_A = calibration.row_step_A() / upsampling_factor;
+  record.pixel_height_A = pixel_size_A * (calibration.row_step_A() / calibration.column_step_A());
   return record;
 }
 

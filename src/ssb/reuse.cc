@@ -8,15 +8,14 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
   const FramesInfo& file = earlier.source;
   const auto fill = [](std::optional<double>& setting, double value, std::optional<double> then,
                        std::optional<double> now) {
-    if (!setting && !(then == value && now)) setting = value;
+    if (!setting && (!now || now == then)) setting = value;
   };
   fill(given.voltage_kV, known.voltage_kV, file.voltage_kV, source.voltage_kV);
   fill(given.semiangle_mrad, known.semiangle_mrad, file.semiangle_mrad, source.semiangle_mrad);
   const double step = known.column_step_A();
+  // A doubtful step still shows whether the magnification has changed.
   const bool recorded =
-      file.scan_step_A && source.scan_step_A &&
-      known.scan_matrix_A ==
-          std::array{file.row_step_A.value_or(*file.scan_step_A), 0.0, 0.0, *file.scan_step_A};
+      source.scan_step_A && (source.step_doubt.empty() || source.scan_step_A != file.scan_step_A);
   if (!given.scan_step_A && !given.scan_matrix_A && !recorded) {
     if (known.scan_matrix_A == std::array{step, 0.0, 0.0, step}) {
       given.scan_step_A = step;

@@ -21,8 +21,7 @@ namespace assay::ssb {
 struct SSB::State {
   State(const std::shared_ptr<const Frames>& original, bool lasting, Settings given)
       : settings(std::move(given)),
-        source(original->info()),
-        context(affordable_execution(source, settings)),
+        context(affordable_execution(original->info(), settings)),
         input(read(original, lasting)),
         geometry(input.clean, scan_matrix(input.calibration) * units().aperture_radius(),
                  given_aperture(settings, input.clean.illuminated)) {
@@ -54,7 +53,6 @@ struct SSB::State {
   }
 
   Settings settings;
-  FramesInfo source;
   std::map<std::string, double> seconds;
   Context context;
   CalibratedScan input;
@@ -74,6 +72,8 @@ SSB& SSB::operator=(SSB&&) noexcept = default;
 SSB::~SSB() = default;
 
 const Calibration& SSB::calibration() const { return state_->input.calibration; }
+
+const std::vector<std::string>& SSB::warnings() const { return state_->input.warnings; }
 
 Image<float> SSB::mean_pattern() const { return Image<float>(state_->input.clean.mean_pattern); }
 
@@ -117,7 +117,7 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   result.dark_field = Image<float>(state.input.clean.dark_field);
   result.calibration = state.input.calibration;
   result.mean_pattern = mean_pattern();
-  result.source = state.source;
+  result.source = state.input.source;
   result.settings = state.settings;
   result.settings.execution.progress = {};
   result.backend = state.uses_reference() ? "reference" : state.context.uses_gpu() ? "cuda" : "cpu";

@@ -45,7 +45,7 @@ void check_image(const ImageOptions& options) {
 }
 
 void validate(const FramesInfo& source, const Settings& settings, const SearchOptions& options,
-              std::optional<int> upsampling_factor, const ImageOptions& image) {
+              std::optional<int> upsampling_factor, const ImageOptions& image) try {
   check_image(image);
   const Context context(affordable_execution(source, settings));
   const Calibration given = given_calibration(source, settings);
@@ -56,6 +56,8 @@ void validate(const FramesInfo& source, const Settings& settings, const SearchOp
       "the image",
       static_cast<double>(image_bytes(factor, image.method, given.scan_shape, context.threads())),
       context.memory_limit());
+} catch (const InputError& error) {
+  throw InputError(source.with_warnings(error.what()));
 }
 
 }  // namespace assay::ssb

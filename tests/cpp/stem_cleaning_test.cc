@@ -98,6 +98,7 @@ TEST(Cleaning, SeesPastGapsAndSeams) {
   with_cross(6, [](float) { return NAN; });
   with_cross(3, [](float) { return 0.0F; });
   with_cross(2, [](float value) { return 2 * value; });
+  with_cross(2, [](float value) { return 3 * value; });
 }
 
 TEST(Cleaning, APedestalOfEitherSignChangesNothing) {
@@ -119,7 +120,9 @@ TEST(Cleaning, SpikesAreDroppedAndDoNotWidenTheStore) {
   scan.at(0, 9, 9) = 3000;
   scan.at(2, 7, 12) = 0xFFFFFFFF;
   const CleanScan cleaned = clean(scan);
-  EXPECT_THAT(cleaned.warnings, ElementsAre(::testing::HasSubstr("2 values were spikes")));
+  EXPECT_THAT(cleaned.warnings,
+              ElementsAre(::testing::HasSubstr("1 values were NaN, infinite or marked"),
+                          ::testing::HasSubstr("1 values were spikes")));
   for (Index row = 0; row < 40; ++row) EXPECT_LE(cleaned.store.stored(0, row).size(), 40 + 1);
   EXPECT_EQ(std::ssize(cleaned.bad_pixels), 1);
 }

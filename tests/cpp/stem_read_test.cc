@@ -35,6 +35,7 @@ void expect_faithful_read(T odd, double odd_reads_as, float ceiling = INFINITY) 
       read_scan(context, *scan.frames(), {ReadGrid::whole(scan.shape), kRegion, {}, ceiling});
   const FrameMoments moments = measure_frames(context, raw.store, raw.slots, 0);
   EXPECT_EQ(raw.spikes, std::isfinite(ceiling) ? 1 : 0);
+  EXPECT_EQ(raw.invalid, std::isfinite(static_cast<double>(odd)) ? 0 : 1);
   EXPECT_LE(raw.store.stored(0, 0).size(), 23 + 1);
   Image<double> sum(scan.detector);
   Index wrong = 0;

@@ -11,11 +11,20 @@
 
 namespace assay::io {
 
+struct LoadOptions {
+  Index skip_frames = 0;  // at the start of a stack
+  // These two say that the file is plain frames with no header. The type is such as "uint16" or
+  // ">f4".
+  std::optional<Shape> detector_shape = {};
+  std::string element_type = {};
+  Index memory_bytes = 0;  // of the job that will read the frames; 0 means what is free
+};
+
 // Opens a scan in any of the formats of docs/formats.md, judged by its contents. `dataset` picks
-// one where an HDF5 file has several. `scan_shape` helps to tell a Merlin's flyback frames from the
-// rest; other formats ignore it. No frame is read yet.
+// one where an HDF5 or .npz file has several. `scan_shape` helps to tell a Merlin's flyback frames
+// from the rest; other formats ignore it. No frame is read yet.
 std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::string& dataset = {},
-                             std::optional<Shape> scan_shape = {});
+                             std::optional<Shape> scan_shape = {}, const LoadOptions& options = {});
 
 // "dm", "mrc" or "zarr" for what only the Python package opens, and otherwise empty.
 std::string python_format(const std::filesystem::path& path);

@@ -132,8 +132,9 @@ enum class Refit { none, defocus, full };
 Refit parse_refit(std::string_view name);
 std::string_view name_of(Refit refit);
 
-// Fills what is not given from an earlier result. What that took from its own file is left to
-// `source`, if it has it. The disk is measured again.
+// Fills what is not given from an earlier result. A step that `source` records is never overruled,
+// and its voltage or semiangle only where the same one was corrected before. The disk is measured
+// again.
 Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Settings given);
 
 // Holds the earlier rotation and aberrations, but for those given or to be fitted again. The tilt
@@ -158,6 +159,7 @@ class SSB {
   ~SSB();
 
   [[nodiscard]] const Calibration& calibration() const;
+  [[nodiscard]] const std::vector<std::string>& warnings() const;  // from reading and cleaning
   [[nodiscard]] Image<float> mean_pattern() const;
 
   [[nodiscard]] Fit find_aberrations(const SearchOptions& options = {}) const;

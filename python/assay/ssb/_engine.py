@@ -13,6 +13,7 @@ from assay._arguments import as_array, is_tensor
 from assay._counts import Counts
 from assay._fields import build, read, takes
 from assay._lazy import Source, is_lazy, lazy_frames
+from assay._warnings import Warner
 from assay.ssb._results import Calibration, Fit, Result, load_result, make_fit, make_result
 
 
@@ -21,7 +22,7 @@ class SSB:
 
     `data` is a path, a scan from `assay.io.load`, a NumPy or PyTorch array, or a lazy one such as
     Dask's, Zarr's or h5py's. Its axes are (scan row, scan column, detector row, detector column).
-    A 3D stack of frames needs `scan_shape`.
+    A 3D stack of frames needs `scan_shape`. A path also takes the options of `assay.io.load`.
     Values given here win over a file's own, and over what would be measured.
 
     `optics` is an earlier result, or its file, whose calibration stands in for what is not given;
@@ -44,8 +45,9 @@ class SSB:
         **options: Any,
     ) -> None:
         """Reads and cleans the scan."""
+        self._warn = Warner(getattr(getattr(data, "counts", data), "_warned", ()))
         if isinstance(data, str | PathLike):
-            data = Counts(assay.io._open(data, scan_shape, dataset), None)
+            data = Counts(assay.io._open_for_job(data, scan_shape, dataset, options), None)
         elif dataset is not None:
             raise ValueError("A dataset can be named only when the data are given as a path.")
         self._torch = sys.modules["torch"] if is_tensor(data) else None
@@ -67,10 +69,11 @@ class SSB:
             optics = load_result(optics)
         elif optics is not None and not isinstance(optics, Result):
             raise TypeError(f"optics must be a result or its path, not {type(optics).__name__}.")
-        self._earlier = None if optics is None else optics._record
+        self._earlier = None if optics is None else optics._as_held()
         if self._earlier is not None:
             settings = _ssb.reuse_calibration(self._earlier, frames, settings)
         self._engine = _ssb.SSB(frames, settings)
+        self._warn(self._engine.warnings)
 
     @property
     def calibration(self) -> Calibration:
@@ -84,14 +87,18 @@ class SSB:
     def find_aberrations(self, search: str = "standard", tilt: bool = False, **options: Any) -> Fit:
         """Fits the optics with no starting values. A value given here is held fixed."""
         given = build(_ssb.SearchOptions, {"search": search, "tilt": tilt, **options})
-        return make_fit(self._engine.find_aberrations(given))
+        fit = make_fit(self._engine.find_aberrations(given))
+        self._warn(fit.warnings)
+        return fit
 
     def refit(self, what: str = "none", tilt: bool = False) -> Fit:
         """The earlier result's `optics`, checked against this scan, with `what` fitted again."""
         if self._earlier is None:
             raise ValueError("Only an SSB that was given optics can refit them.")
         options = _ssb.reuse_optics(self._earlier, what, build(_ssb.SearchOptions, {"tilt": tilt}))
-        return make_fit(self._engine.find_aberrations(options))
+        fit = make_fit(self._engine.find_aberrations(options))
+        self._warn(fit.warnings)
+        return fit
 
     @takes(_ssb.Imaging)
     def reconstruct(
@@ -100,11 +107,16 @@ class SSB:
         """Makes the corrected phase image. The default fit is `optics`, or else a standard one."""
         imaging = build(_ssb.Imaging, {"upsampling_factor": upsampling_factor, **options})
         if fit is None:
-            fit = self.find_aberrations() if self._earlier is None else self.refit()
+            search = build(_ssb.SearchOptions, {})
+            if self._earlier is not None:
+                search = _ssb.reuse_optics(self._earlier, "none", search)
+            fit = make_fit(self._engine.find_aberrations(search))
         elif not isinstance(fit, Fit):
             raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
         record = self._engine.reconstruct(fit._for_engine(), imaging)
-        return make_result(record, self._inputs, self._like_input)
+        result = make_result(record, self._inputs, self._like_input)
+        self._warn(result.warnings)
+        return result
 
     def _like_input(self, array: NDArray[np.float32]) -> NDArray[np.float32]:
         return self._torch.from_dlpack(array) if self._torch else array

@@ -13,7 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assay import _ssb
-from assay._fields import Record, build, declarations, read, record
+from assay._fields import Declared, Record, build, declarations, read, record
+
+
+def _native(holder: Record, kind: type[Declared]) -> Any:
+    return build(kind, {name: getattr(holder, name) for name in declarations(kind)})
 
 
 @record(_ssb.Calibration)
@@ -33,14 +37,12 @@ class Fit(Record):
     # The optics that the checks were made on, so that an edited fit does not inherit them.
     _checked: object = field(default=None, repr=False, compare=False)
 
-    def _as(self, kind: type[_ssb.Optics] | type[_ssb.Fit]) -> Any:
-        return build(kind, {name: getattr(self, name) for name in declarations(kind)})
-
     def _for_engine(self) -> _ssb.Optics | _ssb.Fit:
-        optics: _ssb.Optics = self._as(_ssb.Optics)
-        if optics.values() != self._checked:
-            return optics
-        fit: _ssb.Fit = self._as(_ssb.Fit)
+        optics: _ssb.Optics = _native(self, _ssb.Optics)
+        return self._whole() if optics.values() == self._checked else optics
+
+    def _whole(self) -> _ssb.Fit:
+        fit: _ssb.Fit = _native(self, _ssb.Fit)
         fit.options = build(_ssb.SearchOptions, self.options)
         return fit
 
@@ -58,6 +60,11 @@ class Result(Record):
     _record: _ssb.Result = field(kw_only=True, repr=False)
     _inputs: list[Path] = field(kw_only=True, repr=False)
 
+    def _as_held(self) -> _ssb.Result:
+        """With whatever has been changed or replaced since it was made."""
+        calibration = _native(self.calibration, _ssb.Calibration)
+        return self._record.holding(_native(self, _ssb.Result), self.fit._whole(), calibration)
+
     def save(self, path: str | PathLike[str], *, force: bool = False) -> list[Path]:
         """Writes an HDF5 result with a TIFF and a PNG beside it, and returns those three paths.
 
@@ -66,13 +73,13 @@ class Result(Record):
         """
         from assay import _jobs
 
-        return _jobs.save_result(path, self._record, self._inputs, force)
+        return _jobs.save_result(path, self._as_held(), self._inputs, force)
 
     def report(self) -> str:
         """One self-contained HTML page."""
         from assay import _jobs
 
-        return _jobs.report_html(self._record)
+        return _jobs.report_html(self._as_held())
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's style sheet from restyling the notebook.
@@ -91,7 +98,7 @@ def load_result(path: str | PathLike[str]) -> Result:
 
 def make_fit(found: _ssb.Fit) -> Fit:
     fit = Fit(**read(found), options=read(found.options))
-    return dataclasses.replace(fit, _checked=fit._as(_ssb.Optics).values())
+    return dataclasses.replace(fit, _checked=_native(fit, _ssb.Optics).values())
 
 
 def make_result(

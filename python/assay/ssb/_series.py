@@ -14,6 +14,7 @@ import assay
 from assay import _core
 from assay._arguments import whole
 from assay._fields import build
+from assay._warnings import Warner
 from assay.ssb._results import Result, load_result
 
 # Reading is partly serial, so a few scans at once beat one scan on every core.
@@ -66,7 +67,9 @@ def series(
     inputs = [Path(path).absolute() for path in paths]
     dataset = options.pop("dataset", None)
     options.update(optics=None if optics is None else Path(optics).absolute(), refit=refit)
-    plan = _jobs.Series(build(_jobs.SsbJob, options), inputs, Path(output).absolute())
+    for_jobs = dict(options)
+    assay.io._take_load_options(for_jobs)
+    plan = _jobs.Series(build(_jobs.SsbJob, for_jobs), inputs, Path(output).absolute())
     waiting = deque(zip(inputs, plan.outputs, strict=True))
     if not waiting:
         return []
@@ -82,6 +85,8 @@ def series(
         if plan.found_optics:
             task = partial(task, options=share | options | {"optics": plan.found_optics})
         outcomes += _spread(connection, task, waiting)
+    found = [(each.input, each.summary["warnings"]) for each in outcomes if each.summary]
+    Warner()(f"{path}: {text}" for path, texts in found for text in texts)
     return outcomes
 
 
@@ -89,7 +94,8 @@ def _run_one(scan: tuple[Path, Path], *, dataset: str | None, options: dict[str,
     from assay import _jobs
 
     path, output = scan
-    frames = assay.io.load(path, options.get("scan_shape"), dataset=dataset).counts._frames
+    options = dict(options)
+    frames = assay.io._open_for_job(path, options.get("scan_shape"), dataset, options)
     summary, skipped = _jobs.run_in_series(build(_jobs.SsbJob, options), frames, output)
     return Outcome(path, output, json.loads(summary), skipped=skipped)
 

@@ -3,8 +3,10 @@
 #include <hdf5.h>
 #include <lz4.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
 #include "core/byte_order.h"
@@ -23,6 +25,8 @@ using Output = std::span<std::uint8_t>;
 
 constexpr int kLzfFilter = 32000;
 constexpr int kLz4Filter = 32004;
+constexpr unsigned kBitshuffleAlone = 0;
+constexpr unsigned kBitshuffleWithZstd = 3;
 constexpr Index kHeaderBytes = 12;  // the decoded size in 8 bytes, then the block size in 4
 constexpr Index kBitshuffleBlockBytes = 8192;
 constexpr Index kMaxChunkBytes = Index{1} << 32;  // HDF5's own limit
@@ -65,15 +69,46 @@ bool decode_lz4(Input in, Output out) {
   return true;
 }
 
-bool decode_bitshuffle_lz4(Input in, Index size, Output out) {
-  const Index block_bytes = take_header(in, out);
+// The parameters are two of version, the element's size, the block's, and the compressor.
+unsigned compressor_of(const Filter& bitshuffle) {
+  return bitshuffle.parameters.size() > 4 ? bitshuffle.parameters[4] : kBitshuffleAlone;
+}
+
+// With no compressor there is no header to give it.
+Index plain_block_bytes(const Filter& bitshuffle) {
+  constexpr Index kFewestElements = 128;
+  const Index size = bitshuffle.parameters[2];
+  const Index given = bitshuffle.parameters.size() > 3 ? bitshuffle.parameters[3] : 0;
+  return size *
+         (given > 0 ? given : std::max(kBitshuffleBlockBytes / size / 8 * 8, kFewestElements));
+}
+
+bool expand_planes(unsigned compressor, Input& in, std::uint8_t* planes, Index bytes) {
+  if (compressor == kBitshuffleAlone) {
+    if (std::ssize(in) < bytes) return false;
+    std::memcpy(planes, in.data(), bytes);
+    in = in.subspan(bytes);
+    return true;
+  }
+  const Input block = take_block(in);
+  if (compressor == kBitshuffleWithLz4) return expand_lz4(block, planes, bytes);
+  return ZSTD_decompress(planes, bytes, block.data(), block.size()) ==
+         static_cast<std::size_t>(bytes);
+}
+
+bool decode_bitshuffle(const Filter& filter, Input in, Output out) {
+  const Index size = filter.parameters[2];
+  if (size == 0 || size > kBitshuffleBlockBytes) return false;
+  const unsigned compressor = compressor_of(filter);
+  const Index block_bytes =
+      compressor == kBitshuffleAlone ? plain_block_bytes(filter) : take_header(in, out);
   const Index group = 8 * size;
-  if (size == 0 || block_bytes == 0 || block_bytes % group != 0) return false;
+  if (block_bytes == 0 || block_bytes % group != 0) return false;
   const Index shuffled_bytes = std::ssize(out) / group * group;
   Buffer<std::uint8_t> planes(std::min(block_bytes, shuffled_bytes));
   for (Index done = 0; done < shuffled_bytes; done += block_bytes) {
     const Index bytes = std::min(block_bytes, shuffled_bytes - done);
-    if (!expand_lz4(take_block(in), planes.data(), bytes)) return false;
+    if (!expand_planes(compressor, in, planes.data(), bytes)) return false;
     from_bit_planes(planes.data(), bytes / size, size, out.data() + done);
   }
   const Output rest = out.subspan(shuffled_bytes);  // up to seven elements, stored as they were
@@ -95,7 +130,7 @@ bool decode(const Filter& filter, Input in, Output out) {
   uLongf inflated = out.size();
   switch (filter.id) {
     case kBitshuffleFilter:
-      return decode_bitshuffle_lz4(in, filter.parameters[2], out);
+      return decode_bitshuffle(filter, in, out);
     case kLz4Filter:
       return decode_lz4(in, out);
     case kLzfFilter:
@@ -109,6 +144,30 @@ bool decode(const Filter& filter, Input in, Output out) {
   }
 }
 
+using LibraryMemory = std::unique_ptr<void, decltype(&H5free_memory)>;
+
+// LZF does not record its decoded size, which after another filter is not the chunk's. Returns it,
+// or 0.
+Index expand_lzf(const Filter& filter, Input in, LibraryMemory& out) {
+  for (Index room = std::max(filter.parameters[2], 64U); room < kMaxChunkBytes && !in.empty();
+       room *= 2) {
+    out.reset(H5allocate_memory(room, false));
+    if (!out) break;
+    if (const Index got = lzf_decompress(in.data(), in.size(), out.get(), room)) return got;
+    if (errno != E2BIG) break;
+  }
+  return 0;
+}
+
+Index expand_sized(const Filter& filter, Input in, LibraryMemory& out) {
+  const bool plain = filter.id == kBitshuffleFilter && compressor_of(filter) == kBitshuffleAlone;
+  if (!plain && std::ssize(in) < kHeaderBytes) return 0;
+  const Index size = plain ? std::ssize(in) : read_big_endian(in.first(8));
+  if (size <= 0 || size > kMaxChunkBytes) return 0;
+  out.reset(H5allocate_memory(size, false));
+  return out && decode(filter, in, Output(static_cast<std::uint8_t*>(out.get()), size)) ? size : 0;
+}
+
 // Follows HDF5's contract for a filter: replace the buffer and return its size, or return 0.
 template <int kId>
 std::size_t run_for_hdf5(unsigned flags, std::size_t parameter_count, const unsigned* parameters,
@@ -116,12 +175,9 @@ std::size_t run_for_hdf5(unsigned flags, std::size_t parameter_count, const unsi
   const Filter filter{kId, {parameters, parameters + parameter_count}};
   const Input in(static_cast<const std::uint8_t*>(*buffer), bytes);
   if ((flags & H5Z_FLAG_REVERSE) == 0 || !can_decode(filter)) return 0;
-  if (kId != kLzfFilter && std::ssize(in) < kHeaderBytes) return 0;
-  const Index decoded = kId == kLzfFilter ? filter.parameters[2] : read_big_endian(in.first(8));
-  if (decoded <= 0 || decoded > kMaxChunkBytes) return 0;
-  std::unique_ptr<void, decltype(&H5free_memory)> out(H5allocate_memory(decoded, false),
-                                                      H5free_memory);
-  if (!out || !decode(filter, in, Output(static_cast<std::uint8_t*>(out.get()), decoded))) return 0;
+  LibraryMemory out(nullptr, H5free_memory);
+  const Index decoded = (kId == kLzfFilter ? expand_lzf : expand_sized)(filter, in, out);
+  if (decoded == 0) return 0;
   H5free_memory(*buffer);
   *buffer = out.release();
   return *capacity = decoded;
@@ -144,8 +200,10 @@ void register_filter(const char* name) {
 bool can_decode(const Filter& filter) {
   const auto& parameters = filter.parameters;
   switch (filter.id) {
-    case kBitshuffleFilter:  // version (two numbers), element size, block size, compressor
-      return parameters.size() >= 5 && parameters[4] == kBitshuffleWithLz4;
+    case kBitshuffleFilter:
+      return parameters.size() >= 3 && (compressor_of(filter) == kBitshuffleAlone ||
+                                        compressor_of(filter) == kBitshuffleWithLz4 ||
+                                        compressor_of(filter) == kBitshuffleWithZstd);
     case kLzfFilter:  // two versions, then the chunk's size
       return parameters.size() >= 3;
     case H5Z_FILTER_SHUFFLE:  // element size

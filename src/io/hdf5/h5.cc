@@ -1,5 +1,6 @@
 #include "io/hdf5/h5.h"
 
+#include <cmath>
 #include <cstring>
 
 #include "core/reject.h"
@@ -54,21 +55,47 @@ std::string last_error() {
   return cause;
 }
 
+bool failed_as_too_new() {
+  const std::string cause = last_error();
+  return cause.find("version number") != std::string::npos ||
+         cause.find("version is out of bounds") != std::string::npos;
+}
+
+std::string too_new(const std::string& what) {
+  return fmt::format(
+      "{} is too new for HDF5 {}.{}, which this assay uses; write it with libver=\"earliest\", or "
+      "open it with h5py and pass the dataset to assay.ssb.SSB.",
+      what, H5_VERS_MAJOR, H5_VERS_MINOR);
+}
+
 bool is_hdf5(const std::filesystem::path& path) {
+  if (std::error_code absent; !std::filesystem::is_regular_file(path, absent)) return false;
   const Lock lock;
   return H5Fis_hdf5(path.c_str()) > 0;
 }
 
 Handle open_file(const std::filesystem::path& path) {
+  if (std::error_code absent; std::filesystem::is_other(path, absent))
+    reject("{} is not a regular file.", path.string());
   Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
   if (file) return file;
   const std::string cause = last_error();
+  if (failed_as_too_new() && !cause.starts_with("bad superblock"))
+    throw InputError(too_new(path.string()));
   if (cause.starts_with("truncated file")) reject("The file {} is cut off.", path.string());
   reject("Cannot open {}: {}.", path.string(), cause);
 }
 
 Handle open_dataset(const Handle& parent, const std::string& name) {
   return Handle(H5Dopen2(*parent, name.c_str(), H5P_DEFAULT));
+}
+
+Handle require_dataset(const Handle& file, const std::string& name,
+                       const std::filesystem::path& path) {
+  Handle dataset = open_dataset(file, name);
+  if (dataset) return dataset;
+  if (failed_as_too_new()) throw InputError(too_new(name + " in " + path.string()));
+  reject("{} has no dataset {}.", path.string(), name);
 }
 
 Handle open_group(const Handle& parent, const std::string& name) {
@@ -80,6 +107,30 @@ std::vector<Index> dimensions_of(const Handle& dataset) {
   std::vector<hsize_t> sizes(std::max(H5Sget_simple_extent_ndims(*space), 0));
   H5Sget_simple_extent_dims(*space, sizes.data(), nullptr);
   return {sizes.begin(), sizes.end()};
+}
+
+std::vector<Index> chunk_of(const Handle& dataset) {
+  const Handle creation(H5Dget_create_plist(*dataset));
+  if (H5Pget_layout(*creation) != H5D_CHUNKED) return {};
+  std::vector<hsize_t> sizes(dimensions_of(dataset).size());
+  H5Pget_chunk(*creation, static_cast<int>(sizes.size()), sizes.data());
+  return {sizes.begin(), sizes.end()};
+}
+
+Index count_chunks(const Handle& dataset) {
+  hsize_t count = 0;
+  H5Dget_num_chunks(*dataset, *Handle(H5Dget_space(*dataset)), &count);
+  return static_cast<Index>(count);
+}
+
+bool is_fully_written(const Handle& dataset) {
+  const std::vector<Index> shape = dimensions_of(dataset);
+  const std::vector<Index> chunk = chunk_of(dataset);
+  if (chunk.empty()) return H5Dget_storage_size(*dataset) > 0;
+  double needed = 1;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis)
+    needed *= std::ceil(static_cast<double>(shape[axis]) / static_cast<double>(chunk[axis]));
+  return static_cast<double>(count_chunks(dataset)) >= needed;
 }
 
 std::optional<ElementType> element_type_of(const Handle& dataset) {

@@ -52,11 +52,22 @@ class Handle {
 // The innermost cause of the call that has just failed.
 std::string last_error();
 
+// Whether that call met a part of the format that is newer than the library, and a sentence on it.
+bool failed_as_too_new();
+std::string too_new(const std::string& what);
+
 bool is_hdf5(const std::filesystem::path& path);
 Handle open_file(const std::filesystem::path& path);
 Handle open_dataset(const Handle& parent, const std::string& name);
+Handle require_dataset(const Handle& file, const std::string& name,
+                       const std::filesystem::path& path);
 Handle open_group(const Handle& parent, const std::string& name);
 std::vector<Index> dimensions_of(const Handle& dataset);
+
+// Empty unless the dataset has chunks.
+std::vector<Index> chunk_of(const Handle& dataset);
+Index count_chunks(const Handle& dataset);  // that were written
+bool is_fully_written(const Handle& dataset);
 
 // Nothing unless the dataset holds integers, real floats or booleans.
 std::optional<ElementType> element_type_of(const Handle& dataset);

@@ -8,6 +8,7 @@
 namespace assay::io::arina {
 
 inline const std::string kDataGroup = "/entry/data";
+inline const std::string kFrames = "/entry/data/data";
 inline const std::string kDetectorGroup = "/entry/instrument/detector/detectorSpecific/";
 inline const std::string kSidecarGroup = "/STEM Metadata";
 inline const std::string kMasterSuffix = "_master";

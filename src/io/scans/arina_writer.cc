@@ -79,7 +79,7 @@ void write_sidecar(const FramesInfo& info, Shape scan, AtomicFile& file) {
   if (info.voltage_kV) sidecar.set(arina::kSidecarGroup, "High Tension", 1000 * *info.voltage_kV);
   if (info.scan_step_A) {
     sidecar.set(arina::kSidecarGroup, "Pixel Size", *info.scan_step_A / 10);
-    sidecar.set(arina::kSidecarGroup, "IsPixelSizeCalibrated", Index{info.scan_step_calibrated});
+    sidecar.set(arina::kSidecarGroup, "IsPixelSizeCalibrated", Index{info.step_doubt.empty()});
   }
   write_marked(sidecar, file);
 }

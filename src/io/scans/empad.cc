@@ -1,8 +1,12 @@
+#include <fmt/format.h>
+
 #include <pugixml.hpp>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "core/byte_order.h"
 #include "core/reject.h"
@@ -17,6 +21,7 @@ namespace fs = std::filesystem;
 
 constexpr Index kSide = 128;
 constexpr Index kStoredBytes = (kSide + 2) * kSide * 4;  // two rows of metadata follow the image
+constexpr Index kImageBytes = kSide * kSide * 4;
 constexpr Index kLongestXml = 1 << 20;
 constexpr std::size_t kLongestName = 255;
 
@@ -77,6 +82,40 @@ double find_field_of_view(const Description& xml) {
   return parse_number<double>(split_at(pair.substr(pair.find('[') + 1), ',')[0]).value_or(0);
 }
 
+// How much the first frame differs from a later one, if frames lie `stride` bytes apart. With the
+// wrong stride the pattern slides by two rows a frame.
+double drift(const InputFile& file, Index stride) {
+  constexpr Index kLater = 16;
+  std::vector<float> first(kSide * kSide);
+  std::vector<float> later(kSide * kSide);
+  file.read(0, kImageBytes, first.data());
+  file.read(kLater * stride, kImageBytes, later.data());
+  double sum = 0;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    const double difference = std::abs(static_cast<double>(first[i]) - later[i]);
+    if (std::isfinite(difference)) sum += difference;
+  }
+  return sum;
+}
+
+// 65 frames without footers take as many bytes as 64 with them.
+void require_footers(const InputFile& file, const fs::path& raw, std::optional<Shape> scan) {
+  constexpr double kClearlyLess = 0.9;
+  if (file.size() == 0 || file.size() % kImageBytes != 0) return;
+  const Index frames = file.size() / kImageBytes;
+  const bool lacks_them =
+      scan ? frames == scan->size()
+           : file.size() % kStoredBytes != 0 ||
+                 drift(file, kStoredBytes) > kClearlyLess * drift(file, kImageBytes);
+  if (!lacks_them) return;
+  reject(
+      "{} seems to have no footers, as an EMPAD-G2's or a plain file has none. If it holds "
+      "finished "
+      "counts, name it and give --detector-shape and --element-type, which for an EMPAD-G2 are "
+      "128x128 and float32.",
+      raw.string());
+}
+
 class EmpadFrames final : public Frames {
  public:
   EmpadFrames(std::vector<fs::path> files, const fs::path& raw, const Description& xml)
@@ -84,15 +123,19 @@ class EmpadFrames final : public Frames {
     info_.format = "empad";
     info_.files = std::move(files);
     info_.element_type = ElementType::float32;
+    info_.axes_are_known = true;
+    const auto scan = find_scan_shape(xml, raw);
+    require_footers(file_, raw, scan);
     const Index count = file_.size() / kStoredBytes;
     if (count == 0 || file_.size() % kStoredBytes != 0)
-      reject("{} has {} bytes, which is not a whole number of EMPAD frames of {}.", raw.string(),
-             file_.size(), kStoredBytes);
+      reject(
+          "{} has {} bytes, which is not a whole number of EMPAD frames of {}. If it is plain "
+          "frames, give --detector-shape and --element-type.",
+          raw.string(), file_.size(), kStoredBytes);
     const double volts = std::max(xml.number("iom_measurements/high_voltage"),
                                   xml.number("iom_measurements/source.get_voltage"));
     if (volts > 0) info_.voltage_kV = volts / 1000;
 
-    const auto scan = find_scan_shape(xml, raw);
     if (!scan) {
       info_.set_dimensions(std::array{count, kSide, kSide});
       return;
@@ -109,17 +152,29 @@ class EmpadFrames final : public Frames {
   }
 
  private:
-  // Readers disagree about whether the field of view allows for `scan_size`.
+  // Readers disagree about whether the field of view allows for `scan_size`. Either mode's may have
+  // been used, unless only the other's resolution is the scan's.
   void doubt_step(const Description& xml) {
-    for (const pugi::xml_node block : xml.at(".").children("scan_parameters")) {
-      const double size = parse_number<double>(block.child_value("scan_size")).value_or(1);
-      if (std::string_view(block.attribute("mode").value()) != "acquire" || size == 1) continue;
-      info_.warnings.push_back(
-          fmt::format("The recorded scan step, {:.4g} angstroms, takes the whole field of view; if "
-                      "the scan size of {:g} applies, it is {:.4g}.",
-                      *info_.scan_step_A, size, size * *info_.scan_step_A));
-      return;
+    const auto number = [](pugi::xml_node block, const char* name) {
+      return parse_number<double>(block.child_value(name)).value_or(1);
+    };
+    const auto fits = [&](pugi::xml_node block) {
+      return number(block, "scan_resolution_x") == static_cast<double>(info_.scan_shape->columns) &&
+             number(block, "scan_resolution_y") == static_cast<double>(info_.scan_shape->rows);
+    };
+    const auto blocks = xml.at(".").children("scan_parameters");
+    const bool any_fits = std::any_of(blocks.begin(), blocks.end(), fits);
+    std::set<double> steps;
+    for (const pugi::xml_node block : blocks) {
+      const double size = number(block, "scan_size");
+      if (size != 1 && std::isnormal(size) && (fits(block) || !any_fits))
+        steps.insert(size * *info_.scan_step_A);
     }
+    if (steps.empty()) return;
+    info_.step_doubt = fmt::format(
+        "The recorded scan step, {:.4g} angstroms, takes the whole field of view; if the scan size "
+        "applies, it is {:.4g}.",
+        *info_.scan_step_A, fmt::join(steps, " or "));
   }
 
   void read_frames(Index first, Index count, std::byte* out) const override {

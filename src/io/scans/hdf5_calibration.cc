@@ -30,39 +30,62 @@ std::optional<double> positive(std::optional<double> value, double scale = 1) {
   return value > 0 && std::isfinite(*value) ? std::optional(*value * scale) : std::nullopt;
 }
 
-void read_hyperspy(const h5::Handle& group, FramesInfo& info) {
+std::vector<Axis> read_hyperspy(const h5::Handle& group, FramesInfo& info) {
   info.format = "hyperspy";
   std::vector<Axis> axes;
-  for (int i = 0; i < 4; ++i) {
+  for (int i = 0; i < (info.scan_shape ? 4 : 3); ++i) {
     const h5::Handle axis = h5::open_group(group, fmt::format("axis-{}", i));
     axes.push_back(
-        {h5::read_attribute(axis, "scale").value_or(0), h5::read_text_attribute(axis, "units")});
+        {h5::read_attribute(axis, "scale").value_or(read_step(h5::open_dataset(axis, "axis"))),
+         h5::read_text_attribute(axis, "units")});
   }
-  if (info.scan_shape) info.set_axes(axes);
-  const h5::Handle microscope = h5::open_group(group, "metadata/Acquisition_instrument/TEM");
-  info.voltage_kV = positive(h5::read_attribute(microscope, "beam_energy"));
-  info.semiangle_mrad = positive(h5::read_attribute(microscope, "convergence_angle"));
+  for (const char* kind : {"SEM", "TEM"}) {
+    const h5::Handle microscope =
+        h5::open_group(group, fmt::format("metadata/Acquisition_instrument/{}", kind));
+    if (const auto energy = positive(h5::read_attribute(microscope, "beam_energy")))
+      info.voltage_kV = energy;
+    if (const auto angle = positive(h5::read_attribute(microscope, "convergence_angle")))
+      info.semiangle_mrad = angle;
+  }
+  return axes;
 }
 
-void read_emd(const h5::Handle& file, const h5::Handle& group, const std::string& top,
-              FramesInfo& info) {
+// From version 0.14 it is beside the tree's root, and in 0.13 beside the array.
+void read_py4dstem(const h5::Handle& file, fs::path place, std::vector<Axis>& axes,
+                   FramesInfo& info) {
+  h5::Handle calibration;
+  for (; !calibration && place.has_relative_path(); place = place.parent_path()) {
+    for (const char* name : {"metadatabundle/calibration", "calibration"}) {
+      if (h5::open_dataset(file, (place / name / "Q_pixel_size").string()))
+        calibration = h5::open_group(file, (place / name).string());
+    }
+  }
+  if (!calibration) return;
+  info.format = "py4dstem";
+  for (std::size_t i = 0; i < 4; ++i) {
+    const std::string name = i < 2 ? "R_pixel_" : "Q_pixel_";
+    const std::string unit = h5::read_text(calibration, name + "units");
+    if (const auto step = h5::read_number(calibration, name + "size"); step && unit != "pixels")
+      axes[i] = {*step, unit};
+  }
+  // Its `probe_semiangle` may be in pixels.
+  info.semiangle_mrad = positive(h5::read_number(calibration, "convergence_semiangle_mrad"));
+}
+
+std::vector<Axis> read_emd(const h5::Handle& file, const fs::path& place, FramesInfo& info) {
+  const h5::Handle group = h5::open_group(file, place.string());
+  const std::string top = place.has_relative_path() ? place.relative_path().begin()->string() : "";
   info.format = "emd";
+  info.axes_are_reversed = top == "signals";  // as HyperSpy writes it
   std::vector<Axis> axes;
   for (int i = 0; i <= 5; ++i) {  // older files count from 1
     if (const h5::Handle vector = h5::open_dataset(group, fmt::format("dim{}", i)))
       axes.push_back({read_step(vector), h5::read_text_attribute(vector, "units")});
   }
   if (axes.size() == 5) axes.erase(axes.begin() + 2);
-  if (axes.size() != 4) return;
+  if (axes.size() != 4) return axes;
 
-  if (const h5::Handle calibration = h5::open_group(file, top + "/metadatabundle/calibration")) {
-    info.format = "py4dstem";
-    for (std::size_t i = 0; i < 4; ++i) {
-      const std::string name = i < 2 ? "R_pixel_" : "Q_pixel_";
-      if (const auto step = h5::read_number(calibration, name + "size"))
-        axes[i] = {*step, h5::read_text(calibration, name + "units")};
-    }
-  }
+  read_py4dstem(file, place, axes, info);
   if (const h5::Handle simulation =
           h5::open_group(file, top + "/metadata/metadata_0/original/simulation_parameters")) {
     info.format = "prismatic";
@@ -74,23 +97,23 @@ void read_emd(const h5::Handle& file, const h5::Handle& group, const std::string
   if (const auto kilovolts = h5::read_number(
           file, top + "/TIA0/tags/ObjectInfo/ExperimentalDescription/High tension_kV"))
     info.voltage_kV = positive(kilovolts);
-  info.set_axes(axes);
+  return axes;
 }
 
 }  // namespace
 
-void read_hdf5_calibration(FramesInfo& info) {
+std::vector<Axis> read_hdf5_calibration(FramesInfo& info) {
   const h5::Lock lock;
   const h5::Handle file = h5::open_file(info.files[0]);
-  const fs::path dataset = fs::path("/") / info.dataset;
-  const h5::Handle group = h5::open_group(file, dataset.parent_path().string());
-  if (h5::open_group(group, "axis-0")) {
-    read_hyperspy(group, info);
-  } else if (H5Aexists(*group, "emd_group_type") > 0) {
-    read_emd(file, group, dataset.relative_path().begin()->string(), info);
-  } else if (InputFile(info.files[0]).peek(0, 6) == "MATLAB") {
+  const fs::path place = (fs::path("/") / info.dataset).parent_path();
+  const h5::Handle group = h5::open_group(file, place.string());
+  if (h5::open_group(group, "axis-0")) return read_hyperspy(group, info);
+  if (H5Aexists(*group, "emd_group_type") > 0) return read_emd(file, place, info);
+  if (InputFile(info.files[0]).peek(0, 6) == "MATLAB") {
     info.format = "matlab";
+    info.axes_are_reversed = true;
   }
+  return {};
 }
 
 }  // namespace assay::io

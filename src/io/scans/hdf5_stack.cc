@@ -1,10 +1,12 @@
 #include "io/scans/hdf5_stack.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "io/scans/hdf5_coverage.h"
 
 namespace assay::io {
 namespace {
@@ -33,54 +35,68 @@ bool can_decode_all(const std::vector<Filter>& pipeline) {
 
 }  // namespace
 
-Hdf5Stack::Hdf5Stack(const std::filesystem::path& file, const std::string& dataset) {
+void require_filters(const h5::Handle& dataset, const std::filesystem::path& file) {
+  for (const Filter& filter : read_pipeline(h5::Handle(H5Dget_create_plist(*dataset)))) {
+    if (filter.id == kBitshuffleFilter && !can_decode(filter))
+      reject("{} uses bitshuffle with a compressor other than LZ4 or zstd.", file.string());
+    if (H5Zfilter_avail(filter.id) <= 0) {
+      reject("{} needs HDF5 filter {}, so set HDF5_PLUGIN_PATH to a folder that has its plugin.",
+             file.string(), filter.id);
+    }
+  }
+}
+
+Hdf5Stack::Hdf5Stack(const StackName& name) {
   const h5::Lock lock;
-  const h5::Handle root = h5::open_file(file);
-  dataset_ = h5::open_dataset(root, dataset);
-  if (!dataset_) reject("{} has no dataset {}.", file.string(), dataset);
+  const h5::Handle root = h5::open_file(name.file);
+  dataset_ = h5::require_dataset(root, name.dataset, name.file);
   const auto type = h5::element_type_of(dataset_);
-  if (!type) reject("The dataset {} holds neither integers nor real floats.", dataset);
+  if (!type) reject("The dataset {} holds neither integers nor real floats.", name.dataset);
   info_.format = "hdf5";
-  info_.files = {file};
-  info_.dataset = dataset;
+  info_.files = {name.file};
+  info_.dataset = name.dataset;
   info_.element_type = *type;
-  std::vector<Index> dimensions = h5::dimensions_of(dataset_);
-  spare_axis_ = has_spare_axis(dimensions);
-  if (spare_axis_) dimensions.erase(dimensions.begin() + 2);
-  info_.set_dimensions(dimensions);
+  const std::vector<Index> dimensions = h5::dimensions_of(dataset_);
+  if (has_spare_axis(dimensions)) fixed_axis_ = 2;
+  if (name.channel && dimensions.size() == 4) {
+    fixed_axis_ = 1;
+    fixed_place_ = *name.channel;
+    if (fixed_place_ >= dimensions[1])
+      reject("{} names more channels than it holds.", name.file.string());
+  }
+  info_.set_dimensions(without_fixed_axis(dimensions));
   info_.buffer_bytes = std::min(h5::kFileBytes, kBytesToIndexAFrame * info_.frame_count);
   memory_type_ = h5::memory_type(*type);
+  require_filters(dataset_, name.file);
   inspect_chunks(root);
 }
 
-void Hdf5Stack::inspect_chunks(const h5::Handle& file) {
-  const h5::Handle creation(H5Dget_create_plist(*dataset_));
-  if (H5Pget_layout(*creation) != H5D_CHUNKED) return;
-  pipeline_ = read_pipeline(creation);
-  for (const Filter& filter : pipeline_) {
-    if (filter.id == kBitshuffleFilter && !can_decode(filter)) {
-      reject("{} uses bitshuffle without LZ4, which is not supported.", info_.files[0].string());
-    }
-    if (H5Zfilter_avail(filter.id) <= 0) {
-      reject("{} needs HDF5 filter {}, so set HDF5_PLUGIN_PATH to a folder that has its plugin.",
-             info_.files[0].string(), filter.id);
-    }
-  }
+std::vector<hsize_t> Hdf5Stack::with_fixed_axis(std::vector<hsize_t> sizes, hsize_t value) const {
+  if (fixed_axis_ >= 0) sizes.insert(sizes.begin() + fixed_axis_, value);
+  return sizes;
+}
 
+std::vector<Index> Hdf5Stack::without_fixed_axis(std::vector<Index> sizes) const {
+  if (fixed_axis_ >= 0) sizes.erase(sizes.begin() + fixed_axis_);
+  return sizes;
+}
+
+void Hdf5Stack::inspect_chunks(const h5::Handle& file) {
+  chunk_ = h5::chunk_of(dataset_);
+  if (chunk_.empty()) return;
+  pipeline_ = read_pipeline(h5::Handle(H5Dget_create_plist(*dataset_)));
   const std::vector<Index> dimensions = h5::dimensions_of(dataset_);
-  std::vector<hsize_t> chunk(dimensions.size());
-  H5Pget_chunk(*creation, static_cast<int>(chunk.size()), chunk.data());
-  std::vector<hsize_t> one_frame(dimensions.size() - 2, 1);
+  std::vector<Index> one_frame(dimensions.size() - 2, 1);
   one_frame.insert(one_frame.end(), dimensions.end() - 2, dimensions.end());
-  raw_chunks_ = chunk == one_frame && can_decode_all(pipeline_) &&
+  raw_chunks_ = chunk_ == one_frame && can_decode_all(pipeline_) &&
                 H5Tequal(*h5::Handle(H5Dget_type(*dataset_)), *memory_type_) > 0;
   if (raw_chunks_) return;
 
   // Threads read neighbouring scan rows. With two layers of chunks cached, each is decoded once.
   double layer_bytes =
-      static_cast<double>(chunk[0]) * static_cast<double>(size_of(info_.element_type));
-  for (std::size_t axis = 1; axis < chunk.size(); ++axis) {
-    layer_bytes *= static_cast<double>(round_up(dimensions[axis], static_cast<Index>(chunk[axis])));
+      static_cast<double>(chunk_[0]) * static_cast<double>(size_of(info_.element_type));
+  for (std::size_t axis = 1; axis < chunk_.size(); ++axis) {
+    layer_bytes *= static_cast<double>(round_up(dimensions[axis], chunk_[axis]));
   }
   const h5::Handle access(H5Pcreate(H5P_DATASET_ACCESS));
   const double cache_bytes = std::clamp(2 * layer_bytes, 6.4e7, kMaxChunkCacheBytes);
@@ -91,14 +107,42 @@ void Hdf5Stack::inspect_chunks(const h5::Handle& file) {
   dataset_ = h5::Handle(H5Dopen2(*file, info_.dataset.c_str(), *access));
 }
 
-void Hdf5Stack::read(Index first, Index count, std::byte* out) const {
+void Hdf5Stack::find_lost_frames() {
+  const h5::Lock lock;
+  if (h5::is_fully_written(dataset_)) return;
+  Index left = chunk_.empty() ? 0 : h5::count_chunks(dataset_);
+  if (left == 0) return info_.lost_frames.add(0, info_.frame_count);
+  Coverage coverage(info_);
+  const std::vector<Index> shape = without_fixed_axis(h5::dimensions_of(dataset_));
+  const std::vector<Index> chunk = without_fixed_axis(chunk_);
+  const Index fixed = fixed_axis_ < 0 ? 0 : fixed_place_ - fixed_place_ % chunk_[fixed_axis_];
+  for (std::vector<Index> first(shape.size()), end = chunk; left > 0 && first[0] < shape[0];) {
+    const std::vector<hsize_t> offset = with_fixed_axis({first.begin(), first.end()}, fixed);
+    if (hsize_t bytes = 0;
+        H5Dget_chunk_storage_size(*dataset_, offset.data(), &bytes) >= 0 && bytes > 0) {
+      std::ranges::transform(first, chunk, end.begin(), std::plus());
+      coverage.add(first, end);
+      --left;
+    }
+    std::size_t axis = shape.size() - 1;
+    while ((first[axis] += chunk[axis]) >= shape[axis] && axis > 0) first[axis--] = 0;
+  }
+  coverage.report(info_);
+}
+
+void Hdf5Stack::read_crop(const Crop& crop, std::byte* out) const {
+  if (raw_chunks_) return Frames::read_crop(crop, out);
+  read_through_library(0, info_.scan_shape.value_or(Shape{1, info_.frame_count}), crop, out);
+}
+
+void Hdf5Stack::read_frames(Index first, Index count, std::byte* out) const {
   const Index row_length = info_.scan_shape ? info_.scan_shape->columns : info_.frame_count;
   for (const Index end = first + count; first < end;) {
     const Index run = raw_chunks_ ? 1 : std::min(end - first, row_length - first % row_length);
     if (raw_chunks_) {
       read_raw_chunk(first, out);
     } else {
-      read_through_library(first, run, out);
+      read_through_library(first, {1, run}, {0, 0, info_.detector_shape}, out);
     }
     first += run;
     out += run * info_.frame_bytes();
@@ -107,10 +151,9 @@ void Hdf5Stack::read(Index first, Index count, std::byte* out) const {
 
 std::vector<hsize_t> Hdf5Stack::offset_of(Index frame) const {
   const auto index = static_cast<hsize_t>(frame);
-  if (!info_.scan_shape) return {index, 0, 0};
-  std::vector<hsize_t> offset{index / info_.scan_shape->columns, index % info_.scan_shape->columns};
-  offset.resize(spare_axis_ ? 5 : 4);
-  return offset;
+  if (!info_.scan_shape) return with_fixed_axis({index, 0, 0}, fixed_place_);
+  const auto columns = static_cast<hsize_t>(info_.scan_shape->columns);
+  return with_fixed_axis({index / columns, index % columns, 0, 0}, fixed_place_);
 }
 
 void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
@@ -123,7 +166,8 @@ void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
     const h5::Lock lock;
     if (H5Dget_chunk_storage_size(*dataset_, offset.data(), &stored_bytes) < 0 ||
         stored_bytes == 0) {
-      return read_through_library(frame, 1, out);  // never written, so it holds the fill value
+      // It was never written, so it holds the fill value.
+      return read_through_library(frame, {1, 1}, {0, 0, info_.detector_shape}, out);
     }
     if (stored_bytes > 2 * frame_bytes + 4096) report_damage(frame);
     chunk = Buffer<std::uint8_t>(static_cast<Index>(stored_bytes));
@@ -137,12 +181,16 @@ void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
   }
 }
 
-void Hdf5Stack::read_through_library(Index first, Index count, std::byte* out) const {
-  const std::vector<hsize_t> offset = offset_of(first);
-  std::vector<hsize_t> extent(offset.size() - 2, 1);
-  extent[info_.scan_shape ? 1 : 0] = count;
-  for (const Index size : {info_.detector_shape.rows, info_.detector_shape.columns})
-    extent.push_back(size);
+void Hdf5Stack::read_through_library(Index first, Shape frames, const Crop& crop,
+                                     std::byte* out) const {
+  std::vector<hsize_t> offset = offset_of(first);
+  offset.end()[-2] = crop.top;
+  offset.end()[-1] = crop.left;
+  const std::array sizes{frames.rows, frames.columns, crop.shape.rows, crop.shape.columns};
+  const std::vector<hsize_t> extent =
+      with_fixed_axis({sizes.begin() + (info_.scan_shape ? 0 : 1), sizes.end()}, 1);
+  // Where nothing was written and no fill is asked for, HDF5 leaves the memory as it is.
+  std::fill_n(out, frames.size() * crop.shape.size() * size_of(info_.element_type), std::byte{0});
   const h5::Lock lock;
   const h5::Handle source(H5Dget_space(*dataset_));
   const h5::Handle target(

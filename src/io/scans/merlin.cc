@@ -75,7 +75,7 @@ struct Acquisition {
 
   [[nodiscard]] Index number(std::string_view key) const {
     for (const std::string_view line : split_at(text, '\n')) {
-      if (line.starts_with(key))
+      if (equal_in_any_case(line.substr(0, key.size()), key))
         return parse_number<int>(line.substr(line.rfind(':') + 1)).value_or(0);
     }
     return 0;
@@ -94,7 +94,8 @@ merlin::Header first_header(const Acquisition& acquisition) {
 
 class MerlinFrames final : public Frames {
  public:
-  MerlinFrames(const fs::path& named, const Acquisition& acquisition, std::optional<Shape> given)
+  MerlinFrames(const fs::path& named, const Acquisition& acquisition, std::optional<Shape> given,
+               Index skipped)
       : first_(first_header(acquisition)),
         decoder_(first_),
         stride_(first_.bytes + decoder_.stored_bytes()) {
@@ -102,7 +103,11 @@ class MerlinFrames final : public Frames {
     info_.element_type = decoder_.type();
     info_.files = {named};
     if (acquisition.hdr && acquisition.hdr != named) info_.files.push_back(*acquisition.hdr);
+    info_.axes_are_known = true;
     join_files(acquisition.files);
+    require_frames_left(stored_, skipped);
+    skipped_ = skipped;
+    stored_ -= skipped;
     const auto [rows, columns] = decoder_.shape();
     info_.set_dimensions(std::array{stored_, rows, columns});
     if (first_.layout == "2x2G" && columns == 514) flag_filler();
@@ -111,6 +116,10 @@ class MerlinFrames final : public Frames {
     if (!lines_) return;
     info_.set_dimensions(std::array{lines_->shape().rows, lines_->columns, rows, columns});
     std::ranges::copy(lines_->warnings(stored_), std::back_inserter(info_.warnings));
+    for (Index end = lines_->columns; const merlin::Lines::Line& line : lines_->lines) {
+      info_.lost_frames.add(end - lines_->columns + line.count, lines_->columns - line.count);
+      end += lines_->columns;
+    }
   }
 
  private:
@@ -157,8 +166,8 @@ class MerlinFrames final : public Frames {
 
   [[nodiscard]] std::optional<merlin::Lines> find_lines(const Acquisition& acquisition,
                                                         std::optional<Shape> given) const {
-    const Shape named =
-        given.value_or(Shape{acquisition.number("ScanY"), acquisition.number("ScanX")});
+    const Shape recorded{acquisition.number("ScanY"), acquisition.number("ScanX")};
+    const Shape named = given.value_or(recorded);
     const bool known = std::min(named.rows, named.columns) > 0 &&
                        std::max(named.rows, named.columns) <= kMaxScanSide;
     if (known && named.size() == stored_) return merlin::even_lines(named, named.columns);
@@ -173,12 +182,15 @@ class MerlinFrames final : public Frames {
       });
     }
     auto timed = merlin::lines_between_flybacks(exposures);
-    if (timed && (!given || timed->shape() == given)) return timed;
-    // The last line's flyback frame may not have been recorded.
-    if (const Index spare = stored_ - named.size();
-        known && (spare == named.rows || spare == named.rows - 1))
-      return merlin::even_lines(named, named.columns + 1);
+    if (timed && timed->shape() == named) return timed;
+    // A shape that is given with too few rows and columns must not pass for one with spare frames.
+    const Index most_spare = named == recorded ? stored_ : named.columns;
+    if (auto spaced = known ? merlin::lines_with_spares(named, stored_, most_spare) : std::nullopt)
+      return spaced;
+    if (timed && known && timed->shape().rows == named.rows && timed->columns > named.columns)
+      return timed->cut_to(named.columns);
     if (given) return std::nullopt;
+    if (timed) return timed;
     if (known && stored_ < named.size() && stored_ >= named.columns)
       return merlin::even_lines({stored_ / named.columns, named.columns}, named.columns);
     const Index burst = acquisition.number("Frames per Trigger");
@@ -189,6 +201,7 @@ class MerlinFrames final : public Frames {
 
   template <typename Use>
   void visit(Index frame, const Use& use) const {
+    frame += skipped_;
     const Part& part = *(std::ranges::upper_bound(parts_, frame, {}, &Part::first_frame) - 1);
     const auto file = part.file ? part.file : std::make_shared<const InputFile>(part.path);
     use(*file, (frame - part.first_frame) * stride_, part.path);
@@ -218,15 +231,17 @@ class MerlinFrames final : public Frames {
   merlin::Header first_;
   merlin::Decoder decoder_;
   Index stride_;
-  Index stored_ = 0;
+  Index stored_ = 0;  // after those that are skipped
+  Index skipped_ = 0;
   std::vector<Part> parts_;
   std::optional<merlin::Lines> lines_;
 };
 
 }  // namespace
 
-std::shared_ptr<Frames> open_merlin(const fs::path& path, std::optional<Shape> scan_shape) {
-  return std::make_shared<MerlinFrames>(path, Acquisition(path), scan_shape);
+std::shared_ptr<Frames> open_merlin(const fs::path& path, std::optional<Shape> scan_shape,
+                                    Index skipped) {
+  return std::make_shared<MerlinFrames>(path, Acquisition(path), scan_shape, skipped);
 }
 
 }  // namespace assay::io

@@ -44,10 +44,25 @@ std::vector<std::string> Lines::warnings(Index frames) const {
   if (const auto line = std::ranges::find_if(lines, [&](Line l) { return l.count < columns; });
       line != lines.end()) {
     found.push_back(fmt::format(
-        "{} frames were never recorded, the first in row {}; short rows end in empty frames.",
+        "{} frames were never recorded, the first in row {}; short rows end in lost frames.",
         shape().size() - used, line - lines.begin()));
   }
   return found;
+}
+
+Lines Lines::cut_to(Index width) const {
+  Lines cut{width, lines};
+  for (Line& line : cut.lines) line.count = std::min(line.count, width);
+  return cut;
+}
+
+std::optional<Lines> lines_with_spares(Shape scan, Index frames, Index most_spare) {
+  const Index spare = frames - scan.size();
+  for (const Index gaps : {scan.rows, scan.rows - 1}) {
+    if (spare > 0 && gaps > 0 && spare % gaps == 0 && spare / gaps <= most_spare)
+      return even_lines(scan, scan.columns + spare / gaps);
+  }
+  return std::nullopt;
 }
 
 Lines even_lines(Shape scan, Index stride) {
@@ -63,13 +78,14 @@ std::optional<Lines> lines_between_flybacks(std::span<const double> exposures) {
   Lines found;
   std::vector<double> lengths;
   for (std::size_t i = 1; i < flybacks.size(); ++i) {
+    if (flybacks[i] == flybacks[i - 1] + 1) continue;
     found.lines.push_back({flybacks[i - 1] + 1, flybacks[i] - flybacks[i - 1] - 1});
     lengths.push_back(static_cast<double>(found.lines.back().count));
   }
+  if (lengths.empty()) return std::nullopt;
   const double usual = median(lengths);
   if (usual < 2 || std::ranges::max(lengths) > usual) return std::nullopt;
   const Index columns = found.columns = static_cast<Index>(usual);
-  std::erase_if(found.lines, [](Lines::Line line) { return line.count == 0; });
 
   // Beyond the outermost flybacks there may be a line, some spare frames, or both.
   const Index before = std::min(columns, flybacks.front());

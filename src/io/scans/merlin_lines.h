@@ -20,11 +20,16 @@ struct Lines {
   std::vector<Line> lines;
 
   [[nodiscard]] Shape shape() const { return {std::ssize(lines), columns}; }
+  [[nodiscard]] Lines cut_to(Index width) const;
   [[nodiscard]] std::vector<std::string> warnings(Index frames) const;
 };
 
 // Lines that start `stride` frames apart.
 Lines even_lines(Shape scan, Index stride);
+
+// Lines that are each followed by the same number of spare frames, up to `most_spare`. Those of the
+// last line may not have been recorded.
+std::optional<Lines> lines_with_spares(Shape scan, Index frames, Index most_spare);
 
 // Where the detector integrates until the next trigger, each flyback is one long frame.
 std::optional<Lines> lines_between_flybacks(std::span<const double> exposures);

@@ -22,9 +22,10 @@ namespace fs = std::filesystem;
 
 class NpyFrames final : public Frames {
  public:
-  NpyFrames(const fs::path& path, const NpyHeader& header)
+  NpyFrames(const fs::path& path, const NpyHeader& header, std::string format, std::string dataset)
       : stored_(StoredType::parse(header.type)), data_offset_(header.data_offset), file_(path) {
-    info_.format = "npy";
+    info_.format = std::move(format);
+    info_.dataset = std::move(dataset);
     info_.files = {path};
     info_.element_type = stored_.type;
     info_.set_dimensions(header.shape);
@@ -38,12 +39,8 @@ class NpyFrames final : public Frames {
  private:
   // In Fortran order one frame is spread over the whole file.
   void map_scattered(const NpyHeader& header, Index bytes) {
-    auto mapping = file_.map(bytes);
-    ArrayView view{mapping.get() + data_offset_, header.type, header.shape, {}};
-    Index stride = size_of(stored_.type);
-    for (const Index size : header.shape)
-      view.strides.push_back(std::exchange(stride, stride * size));
-    scattered_ = view_frames(view, std::move(mapping));
+    const auto mapping = file_.map(bytes);
+    scattered_ = view_frames(header.view_in(mapping.get()), mapping);
   }
 
   void read_frames(Index first, Index count, std::byte* out) const override {
@@ -73,10 +70,14 @@ std::string make_header(const FramesInfo& info) {
 
 }  // namespace
 
-std::shared_ptr<Frames> open_npy(const fs::path& path) {
-  const NpyHeader header = read_npy_header(path);
+std::shared_ptr<Frames> open_array(const fs::path& path, const NpyHeader& header,
+                                   std::string format, std::string dataset) {
   if (header.type.empty()) reject("{} holds records, not plain numbers.", path.string());
-  return std::make_shared<NpyFrames>(path, header);
+  return std::make_shared<NpyFrames>(path, header, std::move(format), std::move(dataset));
+}
+
+std::shared_ptr<Frames> open_npy(const fs::path& path) {
+  return open_array(path, read_npy_header(path), "npy");
 }
 
 void save_npy(const fs::path& path, const Frames& frames, const Execution& execution, bool force) {

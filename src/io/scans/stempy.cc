@@ -41,6 +41,7 @@ class EventFrames final : public Frames {
     index_lists(h5::read_attribute(file, "version") >= 3, positions);
     info_ = info_.binned(factor);
     info_.element_type = ElementType::uint16;
+    info_.axes_are_known = true;
     info_.buffer_bytes =
         8 * kCachedEvents + h5::kFileBytes + 8 * (std::ssize(lists_) + info_.frame_count);
     path_ = fs::absolute(path);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "core/execution_fields.h"
@@ -54,6 +55,21 @@ std::map<std::string_view, std::string> spell_options(SsbJob job) {
   return spelled;
 }
 
+// Names, sizes and times can all agree, as when scans are unpacked from one archive.
+XXH64_hash_t digest_of_sample(const Frames& frames) {
+  constexpr Index kSampleBytes = Index{8} << 20;
+  const FramesInfo& info = frames.info();
+  const Index count =
+      std::min(std::max<Index>(kSampleBytes / info.frame_bytes(), 8), info.frame_count);
+  std::vector<std::byte> frame(info.frame_bytes());
+  XXH64_hash_t digest = 0;
+  for (Index i = 0; i < count; ++i) {
+    frames.read(i * info.frame_count / count, 1, frame.data());
+    digest = XXH64(frame.data(), frame.size(), digest);
+  }
+  return digest;
+}
+
 }  // namespace
 
 Fields fields_of(SsbJob& job) {
@@ -76,8 +92,10 @@ Fields fields_of(SsbJob& job) {
                resource_fields(job.settings.execution)});
 }
 
-std::string fingerprint(const SsbJob& job, const FramesInfo& source) {
-  std::string text = fmt::format("dataset={}\n", source.dataset);
+std::string fingerprint(const SsbJob& job, const Frames& frames) {
+  const FramesInfo& source = frames.info();
+  std::string text = fmt::format("dataset={}\nframes={} {:x}\n", source.dataset, source.frame_count,
+                                 digest_of_sample(frames));
   const auto defaults = spell_options({});
   for (const auto& [name, value] : spell_options(job)) {
     if (value != defaults.at(name)) text += fmt::format("{}={}\n", name, value);

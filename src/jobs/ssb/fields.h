@@ -10,6 +10,6 @@ Fields fields_of(SsbJob& job);
 
 // Tells whether a result is still that of these files and this job, whose earlier optics have been
 // turned into options. An option at its default adds nothing, so a new one changes no fingerprint.
-std::string fingerprint(const SsbJob& job, const FramesInfo& source);
+std::string fingerprint(const SsbJob& job, const Frames& frames);
 
 }  // namespace assay::jobs

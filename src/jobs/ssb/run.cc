@@ -35,14 +35,13 @@ ssb::SSB read_scan(const SsbJob& job, const std::shared_ptr<const Frames>& frame
     return {frames, job.settings};
   } catch (const ssb::NoDiskError& error) {
     picture.replace_filename(picture.stem().string() + "_mean_pattern.png");
-    std::string cause = error.what();
-    cause.pop_back();
+    const std::string cause = error.what();
     try {
       io::save_picture(picture, error.mean_pattern(), inputs, job.force);
     } catch (const InputError& refusal) {
-      reject("{}; the mean pattern was not saved: {}", cause, refusal.what());
+      reject("{} The mean pattern was not saved: {}", cause, refusal.what());
     }
-    reject("{}; see {}.", cause, picture.string());
+    reject("{} For the mean pattern, see {}.", cause, picture.string());
   }
 }
 
@@ -71,7 +70,7 @@ SsbOutcome run(const SsbJob& job, const std::shared_ptr<const Frames>& frames,
   std::vector<fs::path> inputs = source.files;
   inputs.insert(inputs.end(), job.other_inputs.begin(), job.other_inputs.end());
   const io::ResultPaths paths = io::plan_result(output, inputs, job.force);
-  const std::string identity = fingerprint(whole, source);
+  const std::string identity = fingerprint(whole, *frames);
   if (auto finished =
           job.in_series ? find_finished(output, identity, source, job.force) : std::nullopt) {
     if (!fs::exists(paths.tiff) || !fs::exists(paths.png) || !fs::exists(paths.html()))

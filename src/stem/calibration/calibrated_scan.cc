@@ -29,10 +29,6 @@ std::vector<std::string> calibration_warnings(const FramesInfo& source, const Se
                                               const Calibration& calibration,
                                               std::optional<double> recorded_step) {
   std::vector<std::string> all = source.warnings;
-  if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_calibrated) {
-    all.push_back(fmt::format("The file marks its scan step, {:.4g} angstroms, as not calibrated.",
-                              calibration.column_step_A()));
-  }
   if (source.scan_shape && settings.scan_shape && source.scan_shape != settings.scan_shape) {
     all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
                               source.scan_shape->rows, source.scan_shape->columns));
@@ -50,10 +46,8 @@ std::vector<std::string> calibration_warnings(const FramesInfo& source, const Se
   return all;
 }
 
-}  // namespace
-
-CalibratedScan read_calibrated(Context& context, const std::shared_ptr<const Frames>& source,
-                               const Settings& settings, bool lasting) {
+CalibratedScan read_as_stored(Context& context, const std::shared_ptr<const Frames>& source,
+                              const Settings& settings, bool lasting) {
   const FramesInfo& info = source->info();
   Calibration calibration = given_calibration(info, settings);
   std::shared_ptr<const Frames> frames = select_frames(source, settings);
@@ -74,7 +68,32 @@ CalibratedScan read_calibrated(Context& context, const std::shared_ptr<const Fra
   add_findings(settings, clean, calibration);
   auto warnings = calibration_warnings(info, settings, calibration, recorded_step);
   warnings.insert(warnings.end(), clean.warnings.begin(), clean.warnings.end());
-  return {std::move(frames), std::move(clean), calibration, std::move(warnings)};
+  return {info, std::move(frames), std::move(clean), calibration, std::move(warnings)};
+}
+
+CalibratedScan read_either_way(Context& context, const std::shared_ptr<const Frames>& source,
+                               const Settings& settings, bool lasting) {
+  const bool may_swap = source->info().scan_shape && !source->info().axes_are_known;
+  try {
+    CalibratedScan scan = read_as_stored(context, source, settings, lasting);
+    if (!may_swap || !scan.clean.looks_swapped) return scan;
+  } catch (const SwappedAxesError&) {
+    if (!may_swap) throw;
+  }
+  return read_as_stored(context, swap_axes(source, {}, context.memory_limit()), settings, lasting);
+}
+
+}  // namespace
+
+CalibratedScan read_calibrated(Context& context, const std::shared_ptr<const Frames>& source,
+                               const Settings& settings, bool lasting) {
+  try {
+    return read_either_way(context, source, settings, lasting);
+  } catch (const NoDiskError& error) {
+    throw NoDiskError(source->info().with_warnings(error.what()), error.mean_pattern());
+  } catch (const InputError& error) {
+    throw InputError(source->info().with_warnings(error.what()));
+  }
 }
 
 }  // namespace assay::stem

@@ -11,6 +11,7 @@ namespace assay::stem {
 
 // A scan that has been read and cleaned, and whose calibration is complete.
 struct CalibratedScan {
+  FramesInfo source;  // with its axes swapped, if the data showed that they must be
   std::shared_ptr<const Frames> frames;  // binned, masked and cut to the region
   CleanScan clean;
   Calibration calibration;

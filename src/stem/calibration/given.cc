@@ -21,17 +21,27 @@ constexpr double kLongestStep_A = 10000;
 
 void require_calibration(const FramesInfo& source, const Settings& settings) {
   std::vector<std::string_view> missing;
-  if (!settings.voltage_kV && !source.voltage_kV) missing.emplace_back("the voltage");
+  std::vector<std::string_view> flags;
+  std::vector<std::string_view> keywords;
+  const auto ask = [&](std::string_view what, std::string_view flag, std::string_view keyword) {
+    missing.push_back(what);
+    flags.push_back(flag);
+    keywords.push_back(keyword);
+  };
+  if (!settings.voltage_kV && !source.voltage_kV) ask("the voltage", "--voltage", "voltage_kV");
   if (!settings.semiangle_mrad && !source.semiangle_mrad && !source.detector_step_mrad &&
       !source.detector_step_inv_A)
-    missing.emplace_back("the semiangle");
-  if (!settings.scan_step_A && !settings.scan_matrix_A && !source.scan_step_A)
-    missing.emplace_back("the scan step");
+    ask("the semiangle", "--semiangle", "semiangle_mrad");
+  const bool needs_step = !settings.scan_step_A && !settings.scan_matrix_A;
+  const bool doubtful = needs_step && !source.step_doubt.empty();
+  if (needs_step && (doubtful || !source.scan_step_A))
+    ask(doubtful ? "a certain scan step" : "the scan step", "--scan-step", "scan_step_A");
   if (missing.empty()) return;
   const std::string_view last = missing.back();
   missing.pop_back();
-  reject("The data do not record {}{}{}, so give {}.", fmt::join(missing, ", "),
-         missing.empty() ? "" : " or ", last, missing.empty() ? "it" : "them");
+  reject("The data do not record {}{}{}, so give {} ({} in Python).{}", fmt::join(missing, ", "),
+         missing.empty() ? "" : " or ", last, fmt::join(flags, ", "), fmt::join(keywords, ", "),
+         doubtful ? " " + source.step_doubt : "");
 }
 
 void check_detector(Shape detector, const Settings& settings, double semiangle_mrad) {

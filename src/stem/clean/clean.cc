@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "core/numbers.h"
@@ -18,21 +17,21 @@ namespace {
 constexpr double kRadiusMismatch = 0.03;
 
 void describe_repairs(const Pass& pass, CleanScan& scan) {
-  const double missing =
-      std::reduce(pass.raw.missing.values.begin(), pass.raw.missing.values.end());
-  if (missing > 0) {
-    scan.warnings.push_back(
-        fmt::format("{:.0f} values were NaN or infinite, and count as zero.", missing));
+  if (pass.raw.invalid > 0) {
+    scan.warnings.push_back(fmt::format(
+        "{} values were NaN, infinite or marked as invalid, and were given their pixel's mean.",
+        pass.raw.invalid));
   }
   if (pass.raw.spikes > 0) {
-    scan.warnings.push_back(
-        fmt::format("{} values were spikes far above the disk's brightest, and count as zero.",
-                    pass.raw.spikes));
+    scan.warnings.push_back(fmt::format(
+        "{} values were spikes far above the disk's brightest, and were given their pixel's mean.",
+        pass.raw.spikes));
   }
   if (!scan.bad_frames.empty()) {
-    scan.warnings.push_back(fmt::format(
-        "{} of {} frames were empty, overexposed or flyback, and were given the mean pattern.",
-        scan.bad_frames.size(), scan.store.scan.size()));
+    scan.warnings.push_back(
+        fmt::format("{} of {} frames were missing, empty, overexposed or flyback, and were given "
+                    "the mean pattern.",
+                    scan.bad_frames.size(), scan.store.scan.size()));
   }
   const Circle& used = scan.illuminated;
   if (!pass.disk) {
@@ -115,6 +114,7 @@ CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOpti
   select_pixels(context, pass.mean, scan);
   if (!(scan.level > 0)) report_no_disk(pass);
   describe_repairs(pass, scan);
+  scan.looks_swapped = looks_swapped(pass);
 
   scan.dark_field = Image<double>(options.scan);
   std::ranges::transform(pass.raw.frame_totals, pass.moments.totals, scan.dark_field.values.begin(),

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "assay/core/frames.h"
+#include "assay/stem/scan.h"
 #include "core/context.h"
 #include "stem/clean/findings.h"
 #include "stem/store/pixel_store.h"
@@ -29,6 +30,7 @@ struct CleanScan : Findings {
   // Of the rows and of the columns; empty if there is none.
   std::array<std::vector<float>, 2> taper;
   int extra_reads = 0;
+  bool looks_swapped = false;  // as for SwappedAxesError, though some disk was found or given
   MemoryLedger::Reservation reserved;
 
   // What multiplies an image's difference from its mean.
@@ -58,6 +60,11 @@ struct CleanOptions {
   bool repair = true;
   Index taper = 0;
   bool lasting = false;  // whether the frames and the context outlive the scan, to be read again
+};
+
+// The disk shows across the scan, as it does when the detector's axes come first.
+struct SwappedAxesError : NoDiskError {
+  explicit SwappedAxesError(const NoDiskError& cause) : NoDiskError(cause) {}
 };
 
 // Throws NoDiskError unless it finds a disk or is given both its centre and its radius.

@@ -14,7 +14,7 @@ struct Findings {
   Circle illuminated;             // the bright-field disk, as measured, or as given
   std::vector<Index> bad_pixels;  // row-major indices on the detector
   std::vector<Index> bad_frames;  // scan positions, in order
-  float spike_level = INFINITY;   // a value above it counts as zero
+  float spike_level = INFINITY;   // a value above it is given its pixel's mean
   Descan descan;
   Image<double> mean_pattern;  // of the good frames, with bad pixels filled in
   std::vector<std::string> warnings;

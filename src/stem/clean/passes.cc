@@ -26,17 +26,42 @@ constexpr double kSpikeRatio = 8;  // over all but the top thousandth of the dis
 const Circle kWholeDetector{{0, 0}, INFINITY};
 const Circle kNoPixels{{-1, -1}, 0};
 
-// Detectors fill gaps and masked pixels with their type's largest value, or with NaN.
-void mark_missing_pixels(const RawScan& raw, const ReadPlan& plan, Image<double>& sum) {
-  const auto frames = static_cast<double>(raw.store.scan.size());
+// As if each pixel had a value in every frame. It is NaN for a pixel that has next to none:
+// detectors fill gaps and masked pixels with NaN or 2^n - 1, which may since have been cast to
+// another type.
+Image<double> complete_sum(const RawScan& raw, const ReadPlan& plan) {
+  constexpr double kLeastShare = 0.1;
+  const auto frames = static_cast<double>(raw.store.scan.size() - std::ssize(raw.lost));
   const auto largest_uint32 = static_cast<double>(static_cast<float>(0xFFFFFFFF));
+  Image<double> sum = raw.sum;
   for (Index i = 0; i < sum.shape.size(); ++i) {
     double& value = sum.values[i];
-    if (value == 0xFFFF * frames || value == largest_uint32 * frames ||
-        raw.missing.values[i] == frames)
-      value = NAN;
+    const double share = 1 - raw.gaps.values[i] / frames;
+    const bool marked = value == 0xFFFF * frames || value == largest_uint32 * frames;
+    value = marked || share < kLeastShare ? NAN : value / share;
   }
   for (const Index pixel : plan.dropped) sum.values[pixel] = NAN;
+  return sum;
+}
+
+// Over the good frames, with NaN where `sum` has it.
+Image<double> mean_pattern(Context& context, const Frames& frames, const ReadPlan& plan,
+                           const Pass& pass, Image<double> sum) {
+  const RawScan& raw = pass.raw;
+  const bool has_gaps = raw.spikes + raw.invalid > 0;
+  std::vector<Index> counted = pass.bad_frames;
+  std::erase_if(counted, [&](Index frame) {
+    return std::ranges::binary_search(raw.lost, frame) ||
+           (!has_gaps && raw.frame_totals[frame] == 0);
+  });
+  const FrameSums unwanted = sum_frames(context, frames, plan, counted);
+  const auto good = static_cast<double>(raw.store.scan.size() - std::ssize(pass.bad_frames));
+  for (Index i = 0; i < sum.shape.size(); ++i) {
+    if (std::isnan(sum.values[i])) continue;
+    const double values = good - (raw.gaps.values[i] - unwanted.gaps.values[i]);
+    sum.values[i] = values > 0 ? (raw.sum.values[i] - unwanted.sum.values[i]) / values : NAN;
+  }
+  return sum;
 }
 
 // The level where the stored region ends, which a drifting disk neither gains nor loses.
@@ -64,24 +89,18 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   Pass pass;
   pass.spike_level = plan.ceiling;
   pass.raw = read_scan(context, frames, plan);
-  Image<double> sum = pass.raw.sum;
-  mark_missing_pixels(pass.raw, plan, sum);
+  Image<double> sum = complete_sum(pass.raw, plan);
   if (options.repair) mark_bad_pixels(sum);
   const double background =
-      background_level(sum, pass.raw.slots) / static_cast<double>(scan.size());
+      background_level(sum, pass.raw.slots) /
+      static_cast<double>(std::max<Index>(scan.size() - std::ssize(pass.raw.lost), 1));
   borrow_neighbours(sum, pass.raw.slots);
   pass.moments = measure_frames(context, pass.raw.store, pass.raw.slots, background);
-  if (options.repair) {
-    pass.bad_frames = find_bad_frames(pass.moments);
-    pass.descan = fit_descan(pass.moments, pass.bad_frames);
-  }
-
-  std::vector<Index> lit = pass.bad_frames;
-  std::erase_if(lit, [&](Index frame) { return pass.raw.frame_totals[frame] == 0; });
-  pass.mean = sum_frames(context, frames, plan, lit);
-  const auto good = static_cast<double>(scan.size() - std::ssize(pass.bad_frames));
-  std::ranges::transform(sum.values, pass.mean.values, pass.mean.values.begin(),
-                         [&](double all, double unwanted) { return (all - unwanted) / good; });
+  const std::vector<Index> faulty =
+      options.repair ? find_bad_frames(pass.moments) : std::vector<Index>();
+  std::ranges::set_union(faulty, pass.raw.lost, std::back_inserter(pass.bad_frames));
+  if (options.repair) pass.descan = fit_descan(pass.moments, pass.bad_frames);
+  pass.mean = mean_pattern(context, frames, plan, pass, std::move(sum));
 
   pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
   if (pass.disk || (options.center && options.radius)) {
@@ -121,8 +140,17 @@ std::vector<double> sample_values(const Pass& survey) {
   return values;
 }
 
+// A pixel's mean carries no signal. Rounded, it fits wherever counts do.
+std::vector<float> stand_ins_from(const Image<double>& mean, bool counted) {
+  std::vector<float> values;
+  for (const double value : mean.values)
+    values.push_back(std::isnan(value) ? 0
+                                       : static_cast<float>(counted ? std::round(value) : value));
+  return values;
+}
+
 // Keeping faults out as the frames are read also keeps the store's type narrow.
-void learn_from(const Pass& survey, bool repair, ReadPlan& plan) {
+void learn_from(const Pass& survey, const FramesInfo& info, bool repair, ReadPlan& plan) {
   const std::vector<double> values = sample_values(survey);
   if (values.empty()) return;
   plan.dropped.clear();
@@ -133,6 +161,9 @@ void learn_from(const Pass& survey, bool repair, ReadPlan& plan) {
   const bool counted =
       std::ranges::all_of(values, [](double value) { return value == std::round(value); });
   plan.bytes_per_value = !counted || bright > 0xFFFF ? 4 : bright > 0xFF ? 2 : 1;
+  plan.stand_ins = stand_ins_from(survey.mean, counted);
+  // Where the counts themselves come near the type's largest value, it marks nothing.
+  if (!info.largest_count && 2 * bright > plan.largest_valid) plan.largest_valid = INFINITY;
   if (repair)
     plan.ceiling =
         static_cast<float>(std::clamp(kSpikeRatio * bright, counted ? 255.0 : 0.0, 1e38));
@@ -146,15 +177,33 @@ Circle needed_region(const Pass& pass) {
 
 }  // namespace
 
+bool looks_swapped(const Pass& pass) {
+  constexpr Index kLargestUsualDetector = Index{2048} * 2048;
+  if (pass.raw.store.scan.size() > kLargestUsualDetector) return false;
+  Image<double> totals(pass.raw.store.scan);
+  totals.values = pass.raw.frame_totals;
+  // A true pattern has a dark part, while a specimen's image is nearly flat.
+  const auto depth = [](const Image<double>& image) {
+    const double bright = quantile(image.values, 0.999);
+    return bright > 0 ? 1 - quantile(image.values, 0.05) / bright : 0;
+  };
+  if (pass.disk && depth(fill_gaps(pass.mean)) > depth(totals) / 2) return false;
+  mark_bad_pixels(totals);
+  return find_disk(totals, 0).has_value();
+}
+
 void report_no_disk(const Pass& pass) {
-  const auto frames = static_cast<double>(pass.raw.store.scan.size());
-  if (std::ranges::min(pass.raw.missing.values) == frames)
-    reject("Every value in the scan is NaN or infinite.");
+  const auto frames = static_cast<double>(pass.raw.store.scan.size() - std::ssize(pass.raw.lost));
+  if (std::ranges::min(pass.raw.gaps.values) == frames)
+    reject("Every value in the scan is missing, NaN or marked as invalid.");
   const bool empty = std::ranges::all_of(pass.raw.sum.values, [](double sum) { return sum == 0; });
-  throw NoDiskError(empty
-                        ? "There is no bright-field disk, because every count in the scan is zero."
-                        : "No bright-field disk was found in the mean pattern.",
-                    Image<float>(fill_gaps(pass.mean)));
+  const char* cause =
+      empty ? "There is no bright-field disk, because every count in the scan is zero."
+            : "No bright-field disk was found in the mean pattern. If it has one, give --center "
+              "and --detector-step (center_px and detector_step_mrad in Python).";
+  const NoDiskError error(cause, Image<float>(fill_gaps(pass.mean)));
+  if (looks_swapped(pass)) throw SwappedAxesError(error);
+  throw NoDiskError(error);
 }
 
 Pass read_enough(Context& context, const Frames& frames, const CleanOptions& options,
@@ -169,6 +218,7 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
   ReadPlan plan{ReadGrid::at_most(options.scan, survey_frames), kWholeDetector,
                 info.flagged_pixels};
   plan.lasting = options.lasting;
+  plan.largest_valid = info.largest_valid();
   if (info.element_type <= ElementType::uint16) plan.bytes_per_value = size_of(info.element_type);
   Pass pass = make_pass(context, frames, options, plan);
   const auto read = [&](const ReadGrid& grid, const Circle& region) {
@@ -179,7 +229,7 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     if (!pass.illuminated) report_no_disk(pass);
   };
   if (pass.illuminated) {
-    learn_from(pass, options.repair, plan);
+    learn_from(pass, info, options.repair, plan);
   } else if (plan.grid.shape == options.scan) {
     report_no_disk(pass);
   } else {
@@ -189,6 +239,7 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
                    small_disk * static_cast<double>(options.scan.size()) / kLeastPacking,
                    context.memory_limit());
     read(ReadGrid::at_most(options.scan, kSecondLookValues / detector.size()), kNoPixels);
+    plan.stand_ins = stand_ins_from(pass.mean, kind_of(info.element_type) != 'f');
     ++extra_reads;
   }
   for (double slack = kSurveyError_px;; slack *= 4, ++extra_reads) {

@@ -25,6 +25,9 @@ struct Pass {
 Pass read_enough(Context& context, const Frames& frames, const CleanOptions& options,
                  int& extra_reads);
 
+// Whether the disk is in the frames' totals, across the scan, rather than in the mean pattern.
+bool looks_swapped(const Pass& pass);
+
 [[noreturn]] void report_no_disk(const Pass& pass);
 
 }  // namespace assay::stem

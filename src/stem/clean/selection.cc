@@ -16,6 +16,11 @@ class Selection final : public Frames {
     info_ = source_->info();
     info_.scan_shape = Shape{bottom - top, right - left};
     info_.frame_count = info_.scan_shape->size();
+    info_.lost_frames = {};
+    for (Index row = top; row < bottom; ++row) {
+      info_.lost_frames.add_from(source_->info().lost_frames, row * whole_.columns + left,
+                                 row * whole_.columns + right, (row - top) * (right - left));
+    }
     std::vector<Index>& flagged = info_.flagged_pixels;
     const Image<float> mask = bin_image(Image<float>(settings.mask), settings.bin);
     for (Index i = 0; i < mask.shape.size(); ++i) {

@@ -78,14 +78,14 @@ void convert_to_floats(const std::byte* frame, ElementType type, Index count, fl
   });
 }
 
-Tally tally_counts(std::uint16_t* HWY_RESTRICT frame, Index count, float ceiling,
-                   double* HWY_RESTRICT sum, std::uint16_t* HWY_RESTRICT low_sum) {
+double tally_counts(const std::uint16_t* HWY_RESTRICT frame, Index count, std::uint16_t limit,
+                    double* HWY_RESTRICT sum, std::uint16_t* HWY_RESTRICT low_sum,
+                    std::vector<Index>& gaps) {
   constexpr Index kPiece = 256;  // so that a piece's low bytes add up within 16 bits
-  const auto limit = static_cast<std::uint16_t>(std::clamp(ceiling, 255.0F, 65535.0F));
+  const std::uint16_t most_in_low_byte = std::min<std::uint16_t>(limit, 0xFF);
   std::uint64_t total = 0;
-  Index spikes = 0;
   const auto tally_piece = [&](Index start, auto size) HWY_ATTR {
-    std::uint16_t* HWY_RESTRICT values = frame + start;
+    const std::uint16_t* HWY_RESTRICT values = frame + start;
     std::uint16_t bits = 0;
     std::uint16_t low_total = 0;
     for (Index i = 0; i < size; ++i) {
@@ -95,52 +95,51 @@ Tally tally_counts(std::uint16_t* HWY_RESTRICT frame, Index count, float ceiling
       bits |= values[i];
     }
     total += low_total;
-    if (bits <= 0xFF) return;
+    if (bits <= most_in_low_byte) return;
     std::uint32_t high_total = 0;
-    std::uint16_t dropped = 0;
+    std::uint16_t beyond = 0;
     for (Index i = 0; i < size; ++i) {
-      dropped += values[i] > limit ? 1 : 0;
-      values[i] = values[i] > limit ? 0 : values[i];
-      sum[start + i] += values[i] & 0xFF00;
-      high_total += values[i] & 0xFF00;
+      const auto high = static_cast<std::uint16_t>(values[i] > limit ? 0 : values[i] & 0xFF00);
+      beyond += values[i] > limit ? 1 : 0;
+      sum[start + i] += high;
+      high_total += high;
     }
     total += high_total;
-    spikes += dropped;
+    for (Index i = 0; beyond > 0; ++i) {
+      if (values[i] <= limit) continue;
+      gaps.push_back(start + i);
+      --beyond;
+    }
   };
   Index done = 0;
   for (; done + kPiece <= count; done += kPiece)
     tally_piece(done, std::integral_constant<Index, kPiece>());
   tally_piece(done, count - done);
-  return {static_cast<double>(total), spikes};
+  return static_cast<double>(total);
 }
 
-Tally tally_floats(float* HWY_RESTRICT frame, Index count, float ceiling, double* HWY_RESTRICT sum,
-                   double* HWY_RESTRICT missing) {
-  const float limit = std::min(ceiling, std::numeric_limits<float>::max());
-  Tally tally;
-  int outside = 0;
-  for (Index i = 0; i < count; ++i) outside += std::abs(frame[i]) <= limit ? 0 : 1;
-  for (Index i = 0; outside > 0; ++i) {
+double tally_floats(const float* HWY_RESTRICT frame, Index count, float limit,
+                    double* HWY_RESTRICT sum, std::vector<Index>& gaps) {
+  int beyond = 0;
+  for (Index i = 0; i < count; ++i) beyond += std::abs(frame[i]) <= limit ? 0 : 1;
+  for (Index i = 0; beyond > 0; ++i) {
     if (std::abs(frame[i]) <= limit) continue;
-    if (std::isfinite(frame[i])) {
-      ++tally.spikes;
-    } else {
-      ++missing[i];
-    }
-    frame[i] = 0;
-    --outside;
+    gaps.push_back(i);
+    --beyond;
   }
 
-  for (Index i = 0; i < count; ++i) sum[i] += frame[i];
+  const auto kept = [&](Index i) HWY_ATTR { return std::abs(frame[i]) <= limit ? frame[i] : 0.0F; };
+  for (Index i = 0; i < count; ++i) sum[i] += kept(i);
   constexpr Index kParts = 16;
   double parts[kParts] = {};
+  double total = 0;
   Index done = 0;
   for (; done + kParts <= count; done += kParts) {
-    for (Index i = 0; i < kParts; ++i) parts[i] += frame[done + i];
+    for (Index i = 0; i < kParts; ++i) parts[i] += kept(done + i);
   }
-  for (; done < count; ++done) tally.total += frame[done];
-  for (const double part : parts) tally.total += part;
-  return tally;
+  for (; done < count; ++done) total += kept(done);
+  for (const double part : parts) total += part;
+  return total;
 }
 
 bool narrow_runs(const std::uint16_t* frame, std::span<const PixelRun> runs, std::uint8_t* slots) {
@@ -199,12 +198,13 @@ bool convert_frame(const std::byte* frame, ElementType type, Index count, bool s
 void convert_frame(const std::byte* frame, ElementType type, Index count, float* out) {
   HWY_DYNAMIC_DISPATCH(convert_to_floats)(frame, type, count, out);
 }
-Tally tally_frame(std::uint16_t* frame, Index count, float ceiling, double* sum,
-                  std::uint16_t* low_sum) {
-  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, ceiling, sum, low_sum);
+double tally_frame(const std::uint16_t* frame, Index count, std::uint16_t limit, double* sum,
+                   std::uint16_t* low_sum, std::vector<Index>& gaps) {
+  return HWY_DYNAMIC_DISPATCH(tally_counts)(frame, count, limit, sum, low_sum, gaps);
 }
-Tally tally_frame(float* frame, Index count, float ceiling, double* sum, double* missing) {
-  return HWY_DYNAMIC_DISPATCH(tally_floats)(frame, count, ceiling, sum, missing);
+double tally_frame(const float* frame, Index count, float limit, double* sum,
+                   std::vector<Index>& gaps) {
+  return HWY_DYNAMIC_DISPATCH(tally_floats)(frame, count, limit, sum, gaps);
 }
 bool copy_as_bytes(const std::uint16_t* frame, std::span<const PixelRun> runs,
                    std::uint8_t* slots) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "assay/core/frames.h"
 
@@ -15,20 +16,16 @@ bool convert_frame(const std::byte* frame, ElementType type, Index count, bool s
                    std::uint16_t* out);
 void convert_frame(const std::byte* frame, ElementType type, Index count, float* out);
 
-struct Tally {
-  double total = 0;
-  Index spikes = 0;
-};
+// Adds the frame to `sum`, and returns its total. A value that is NaN, or beyond `limit` on either
+// side, is left out of both, and its pixel is listed in `gaps`.
+double tally_frame(const float* frame, Index count, float limit, double* sum,
+                   std::vector<Index>& gaps);
 
-// Zeroes the spikes, which are the values beyond `ceiling`, and adds the frame to `sum`. A value
-// that is not finite is zeroed too, and adds one to its pixel in `missing`.
-Tally tally_frame(float* frame, Index count, float ceiling, double* sum, double* missing);
-
-// The same for counts, where values below 256 are never spikes. Their low bytes, which are usually
-// all there is, go to `low_sum`; that holds kFramesPerLowSum frames.
+// The same for counts. Their low bytes, which are usually all there is, go to `low_sum`; that holds
+// kFramesPerLowSum frames.
 inline constexpr Index kFramesPerLowSum = 256;
-Tally tally_frame(std::uint16_t* frame, Index count, float ceiling, double* sum,
-                  std::uint16_t* low_sum);
+double tally_frame(const std::uint16_t* frame, Index count, std::uint16_t limit, double* sum,
+                   std::uint16_t* low_sum, std::vector<Index>& gaps);
 
 // Neighbouring pixels of one detector row, and the slot of the first.
 struct PixelRun {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <limits>
 #include <optional>
 
 #include "core/numbers.h"
@@ -49,13 +51,27 @@ struct Block {
   std::unique_ptr<StoredBlock> values;
   std::vector<double> sum;
   std::vector<double> frame_totals;
-  std::vector<double> missing;  // empty for counts
+  std::vector<double> gaps;  // empty if there are none
+  std::vector<Index> lost;
   Index spikes = 0;
+  Index invalid = 0;
 };
 
 void zero_dropped(const ReadPlan& plan, ElementType type, std::byte* frame) {
   const Index size = size_of(type);
   for (const Index pixel : plan.dropped) std::fill_n(frame + pixel * size, size, std::byte{0});
+}
+
+bool is_invalid(const ReadPlan& plan, ElementType type, const std::byte* frame, Index pixel) {
+  const double value = read_scalar(type, frame, pixel);
+  return !std::isfinite(value) || value > plan.largest_valid;
+}
+
+bool is_lost(const ReadPlan& plan, const FramesInfo& info, Index number, const std::byte* frame) {
+  const Index size = size_of(info.element_type);
+  return info.lost_frames.contains(number) ||
+         (is_invalid(plan, info.element_type, frame, 0) &&
+          std::memcmp(frame, frame + size, info.frame_bytes() - size) == 0);
 }
 
 // Reads blocks of scan rows for one thread.
@@ -103,8 +119,12 @@ class BlockReader {
         const Index batch = std::min({batch_, frames - i, left_in_row});
         frames_.read(plan_.grid.frame(position), batch, raw_.data());
         for (Index j = 0; j < batch; ++j, ++i) {
-          if (!take(raw_.data() + j * frames_.info().frame_bytes(), strip + i * slots_, block))
-            return std::nullopt;
+          std::byte* raw = raw_.data() + j * frames_.info().frame_bytes();
+          if (is_lost(plan_, frames_.info(), plan_.grid.frame(position) + j, raw)) {
+            std::fill_n(raw, frames_.info().frame_bytes(), std::byte{0});
+            block.lost.push_back(position + j);
+          }
+          if (!take(raw, strip + i * slots_, block)) return std::nullopt;
         }
       }
       for (Index i = 0; i < pixels_; ++i) block.sum[i] += low_sum_[i];
@@ -129,17 +149,17 @@ class BlockReader {
     const bool ready = std::is_integral_v<Stored> && type == ElementType::uint16;
     auto* frame = reinterpret_cast<Value*>(ready ? raw : converted_.data());
     zero_dropped(plan_, type, raw);
-    Tally tally;
+    gaps_.clear();
     if constexpr (std::is_integral_v<Stored>) {
-      if (!ready && !convert_frame(raw, type, pixels_, plan_.ceiling < 0xFFFF, frame)) return false;
-      tally = tally_frame(frame, pixels_, plan_.ceiling, block.sum.data(), low_sum_.data());
+      if (!ready && !convert_frame(raw, type, pixels_, limit_ < 0xFFFF, frame)) return false;
+      const auto limit = static_cast<std::uint16_t>(std::min(limit_, 65535.0F));
+      block.frame_totals.push_back(
+          tally_frame(frame, pixels_, limit, block.sum.data(), low_sum_.data(), gaps_));
     } else {
-      block.missing.resize(pixels_);
       convert_frame(raw, type, pixels_, frame);
-      tally = tally_frame(frame, pixels_, plan_.ceiling, block.sum.data(), block.missing.data());
+      block.frame_totals.push_back(tally_frame(frame, pixels_, limit_, block.sum.data(), gaps_));
     }
-    block.frame_totals.push_back(tally.total);
-    block.spikes += tally.spikes;
+    if (!gaps_.empty() && !fill_gaps(raw, frame, block)) return false;
     if constexpr (sizeof(Stored) == 1) {
       return copy_as_bytes(frame, layout_.runs, slots);
     } else {
@@ -149,9 +169,27 @@ class BlockReader {
     }
   }
 
+  // Returns false if a stand-in does not fit.
+  template <typename Value>
+  bool fill_gaps(const std::byte* raw, Value* frame, Block& block) {
+    block.gaps.resize(pixels_);
+    for (const Index pixel : gaps_) {
+      ++(is_invalid(plan_, frames_.info().element_type, raw, pixel) ? block.invalid : block.spikes);
+      ++block.gaps[pixel];
+      const float value = plan_.stand_ins.empty() ? 0 : plan_.stand_ins[pixel];
+      if (std::is_integral_v<Value> && value != std::clamp(std::round(value), 0.0F, 65535.0F))
+        return false;
+      frame[pixel] = static_cast<Value>(value);
+      block.frame_totals.back() += value;
+    }
+    return true;
+  }
+
   const Frames& frames_;
   const ReadPlan& plan_;
   const Layout& layout_;
+  float limit_ = plan_.limit();
+  std::vector<Index> gaps_;  // of one frame
   Index pixels_;
   Index batch_;
   Index slots_;  // with padding
@@ -224,6 +262,12 @@ struct Rereader {
 
 }  // namespace
 
+float ReadPlan::limit() const {
+  const auto valid =
+      static_cast<float>(std::min<double>(largest_valid, std::numeric_limits<float>::max()));
+  return std::min(ceiling, valid > largest_valid ? std::nextafter(valid, 0.0F) : valid);
+}
+
 ReadGrid ReadGrid::at_most(Shape scan, Index frames) {
   if (scan.size() <= frames) return whole(scan);
   const Index side = std::lround(std::sqrt(frames));
@@ -239,7 +283,7 @@ RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) 
   const Shape detector = frames.info().detector_shape;
   RawScan scan;
   scan.slots = Image<Index>(detector, -1);
-  scan.sum = scan.missing = Image<double>(detector);
+  scan.sum = scan.gaps = Image<double>(detector);
   std::vector<Index> pixels;
   for (Index pixel = 0; pixel < detector.size(); ++pixel) {
     if (!plan.region.contains(pixel / detector.columns, pixel % detector.columns)) continue;
@@ -265,37 +309,44 @@ RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan) 
     add_to(*sum, block.sum);
     scan.frame_totals.insert(scan.frame_totals.end(), block.frame_totals.begin(),
                              block.frame_totals.end());
-    add_to(scan.missing.values, block.missing);
+    add_to(scan.gaps.values, block.gaps);
+    scan.lost.insert(scan.lost.end(), block.lost.begin(), block.lost.end());
+    scan.invalid += block.invalid;
     scan.spikes += block.spikes;
   });
   scan.sum.values = *sum;
   return scan;
 }
 
-Image<double> sum_frames(Context& context, const Frames& frames, const ReadPlan& plan,
-                         std::span<const Index> positions) {
+FrameSums sum_frames(Context& context, const Frames& frames, const ReadPlan& plan,
+                     std::span<const Index> positions) {
   constexpr Index kFramesPerTask = 64;
   const FramesInfo& info = frames.info();
   const Index pixels = info.detector_shape.size();
-  Image<double> sum(info.detector_shape);
+  const FrameSums none{Image<double>(info.detector_shape), Image<double>(info.detector_shape)};
+  FrameSums all = none;
   context.fold_in_order(
       divide_up(std::ssize(positions), kFramesPerTask),
       [&](Index task) {
         Buffer<std::byte> raw(info.frame_bytes());
         Buffer<float> frame(pixels);
-        std::vector<double> part(pixels);
-        std::vector<double> missing(pixels);
+        FrameSums part = none;
         const Index end = std::min((task + 1) * kFramesPerTask, std::ssize(positions));
         for (Index i = task * kFramesPerTask; i < end; ++i) {
           frames.read(plan.grid.frame(positions[i]), 1, raw.data());
           zero_dropped(plan, info.element_type, raw.data());
           convert_frame(raw.data(), info.element_type, pixels, frame.data());
-          tally_frame(frame.data(), pixels, plan.ceiling, part.data(), missing.data());
+          std::vector<Index> gaps;
+          tally_frame(frame.data(), pixels, plan.limit(), part.sum.values.data(), gaps);
+          for (const Index pixel : gaps) ++part.gaps.values[pixel];
         }
         return part;
       },
-      [&](Index, const std::vector<double>& part) { add_to(sum.values, part); });
-  return sum;
+      [&](Index, const FrameSums& part) {
+        add_to(all.sum.values, part.sum.values);
+        add_to(all.gaps.values, part.gaps.values);
+      });
+  return all;
 }
 
 }  // namespace assay::stem
