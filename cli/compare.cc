@@ -18,6 +18,8 @@ struct CompareRequest {
   std::optional<std::string> gate;
   std::vector<std::string> inputs;
   std::optional<std::string> record;
+  std::string measure = "wall";
+  bool fail_if_slower = false;
   bool json = false;
 };
 
@@ -32,11 +34,15 @@ Fields compare_options(CompareRequest& request) {
       option(request.candidate, "--candidate CMD",
              "Likewise. With a revision, the default is the same command"),
       option(request.gate, "--gate GATE",
-             "For the files in {out}: bitwise (default), ulp=N or atol=A,rtol=R"),
+             "For the files in {out}, or else what is printed: bitwise (default), ulp=N or "
+             "atol=A,rtol=R"),
       option(plan.pairs, "--pairs N", "How many pairs of runs to time; at least 6"),
       declare(plan.min_effect, {.meaning = "The smallest change that matters",
                                 .usage = "--min-effect 2%",
                                 .unit = "share"}),
+      option(request.measure, "--measure wall|cpu",
+             "Judge by the time on the clock, or by processor time"),
+      option(request.fail_if_slower, "--fail-if-slower", "Exit with 1 for the verdict slower too"),
       option(plan.sizes, "--sizes 1,8,512", "Each gets a verdict of its own"),
       option(request.baseline_rev, "--baseline-rev REV",
              "Run the baseline in a copy of this git revision"),
@@ -44,7 +50,8 @@ Fields compare_options(CompareRequest& request) {
              "Likewise. A side with none gets a copy of the working tree"),
       option(commands.build, "--build CMD", "Run once in each copy"),
       option(request.inputs, "--input PATH", "A file or folder to freeze too"),
-      option(commands.ignore, "--ignore GLOB", "Outputs not to gate, and files not to freeze"),
+      option(commands.ignore, "--ignore GLOB",
+             "Outputs not to gate, such as stdout, and files not to freeze"),
       option(plan.timeout_s, "--timeout S", "The longest that one run may take"),
       option(plan.seed, "--seed N", "The seed of the order of the runs"),
       option(plan.name, "--name TEXT", "The record's title"),
@@ -64,6 +71,9 @@ void complete(CompareRequest& request) {
   commands.read_arrays = io::load_arrays;
   request.plan.input_files.assign(request.inputs.begin(), request.inputs.end());
   request.plan.gate = qualify::parse_gate(request.gate.value_or("bitwise"));
+  constexpr std::array<std::string_view, 2> kMeasures{"wall", qualify::kProcessor};
+  if (find_choice("measure", kMeasures, request.measure) == 1)
+    request.plan.stage = qualify::kProcessor;
   request.plan.needs_output = request.gate.has_value();
 }
 
@@ -87,7 +97,9 @@ void run_compare(CompareRequest& request) {
   const qualify::Record record = qualify::compare(
       request.commands, request.plan, {.progress = show_progress, .on_interrupt = report});
   report(record);
-  if (record.verdict() == qualify::Verdict::disqualified) throw Failed{};
+  if (record.verdict() == qualify::Verdict::disqualified ||
+      (request.fail_if_slower && record.verdict() == qualify::Verdict::slower))
+    throw Failed{};
 }
 
 }  // namespace

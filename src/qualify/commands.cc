@@ -10,12 +10,15 @@
 #include "core/reject.h"
 #include "qualify/manifest.h"
 #include "qualify/shell.h"
+#include "qualify/text_numbers.h"
 #include "qualify/trees.h"
 
 namespace assay::qualify {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kPrinted = "stdout";
 
 bool is_ignored(const Commands& commands, const fs::path& name) {
   return std::ranges::any_of(commands.ignore, [&](const std::string& glob) {
@@ -32,6 +35,11 @@ bool is_program_or_source(const fs::path& path) {
   return kSuffixes.contains(path.extension()) || os::may_execute(path);
 }
 
+Array as_array(std::string_view text) {
+  const auto bytes = std::as_bytes(std::span(text));
+  return {ElementType::bytes, {}, {bytes.begin(), bytes.end()}};
+}
+
 Array read_bytes(const fs::path& file) {
   const auto size = static_cast<Index>(fs::file_size(file));
   require_memory(file.filename().string(), static_cast<double>(size), available_memory());
@@ -42,17 +50,35 @@ Array read_bytes(const fs::path& file) {
   return array;
 }
 
-void report_outputs(const Commands& commands, const fs::path& out, Run& run) {
+// A gate with a tolerance applies to the numbers in a text, and the rest must be equal.
+void report_bytes(const std::string& name, Array bytes, const Gate& gate, Run& run) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.bytes.data()),
+                              bytes.bytes.size());
+  if (gate.kind == Gate::Kind::bitwise || text.find('\0') != std::string_view::npos)
+    return run.output(name, std::move(bytes));
+  const auto [words, numbers] = take_numbers(text);
+  run.output(name, as_array(words));
+  if (!numbers.empty()) run.output(name + " (numbers)", Array::of(numbers));
+}
+
+// Returns whether there were any.
+bool report_files(const Commands& commands, const fs::path& out, const Gate& gate, Run& run) {
+  bool any = false;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(out)) {
     const std::string name = entry.path().lexically_relative(out);
     if (!entry.is_regular_file() || is_ignored(commands, name)) continue;
     run.poll();
     auto arrays = commands.read_arrays ? commands.read_arrays(entry.path()) : std::nullopt;
-    if (!arrays) arrays = Arrays{{"", read_bytes(entry.path())}};
+    any = true;
+    if (!arrays) {
+      report_bytes(name, read_bytes(entry.path()), gate, run);
+      continue;
+    }
     for (auto& [part, array] : *arrays) {
       if (!is_ignored(commands, name + part)) run.output(name + part, std::move(array));
     }
   }
+  return any;
 }
 
 // One command, and the folder in which it runs.
@@ -106,7 +132,9 @@ class CommandSide {
     }
     others.insert(sources.begin(), sources.end());
 
-    Side side{command_, [this, limit = plan.timeout_s](Run& run) { this->run(run, limit); }};
+    Side side{command_, [this, limit = plan.timeout_s, gate = plan.gate](Run& run) {
+                this->run(run, limit, gate);
+              }};
     for (const fs::path& path : others) {
       std::error_code dangling;
       if (!fs::is_regular_file(path, dangling) || !os::may_read(path) ||
@@ -138,23 +166,26 @@ class CommandSide {
  private:
   [[nodiscard]] fs::path out() const { return workspace_.folder() / "out"; }
 
-  void run(Run& run, double timeout_s) const {
+  void run(Run& run, double timeout_s, const Gate& gate) const {
     if (built_.cause != Cause::none)
       throw Failure(built_.cause, "could not be built: the build " + built_.complaint);
     const double start = run.now();
     remove_tree(out());
     fs::create_directory(out());
     const Ending ending = workspace_.run(
-        {os::in_shell(fill_in(command_, run.size(), out())), folder_, timeout_s},
+        {os::in_shell(fill_in(command_, run.size(), out())), folder_, timeout_s,
+         !is_ignored(commands_, kPrinted), true},
         [&] { run.poll(); }, [&] { return run.now(); });
     if (ending.cause != Cause::none) throw Failure(ending.cause, ending.complaint);
     try {
       if (fs::exists(fs::symlink_status(out() / "fallback")))
         run.fell_back(tail_of(out() / "fallback", 300));
-      if (run.gated()) report_outputs(commands_, out(), run);
+      if (run.gated() && !report_files(commands_, out(), gate, run) && !ending.output.empty())
+        report_bytes(kPrinted, as_array(ending.output), gate, run);
     } catch (const std::exception& error) {
       throw Failure(Cause::no_output, fmt::format("left an unreadable output: {}", error.what()));
     }
+    run.add_seconds(kProcessor, ending.processor_seconds);
     run.exclude_seconds(run.now() - start - ending.seconds);
   }
 
@@ -207,6 +238,11 @@ Record compare(const Commands& commands, Plan settings, const Options& options) 
       candidate.relocate(file);
     }
     record.manifest.digest = digest_of(record.manifest);
+    for (Case& result : record.cases) {
+      if (result.reason.find("first run to") != std::string::npos &&
+          result.reason.find("'stdout") != std::string::npos)
+        result.reason += " If what it prints may vary, give --ignore stdout.";
+    }
     if (!sized && !settings.sizes.empty())
       record.warnings.emplace_back("Neither command uses {size}, so every size ran the same work.");
     return record;

@@ -98,7 +98,7 @@ class Comparison {
     if (!timed_) {
       result.verdict = Verdict::passed;
     } else if (result.estimate && result.calibration) {
-      result.verdict = decide(*result.estimate, result.min_effect);
+      result.verdict = decide(*result.estimate, plan_.min_effect, result.min_effect);
     } else {
       result.reason = "The clock gave a time that is not positive.";
     }

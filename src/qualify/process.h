@@ -13,14 +13,16 @@ struct Job {
   std::vector<std::string> arguments;  // the first is looked for on the path
   std::filesystem::path folder;
   double timeout_s;
-  bool capture = false;  // keep standard output
+  bool capture = false;         // keep standard output
+  bool must_end_whole = false;  // whether leaving a process behind is a fault
 };
 
 struct Ending {
-  Cause cause = Cause::none;  // or `crash` or `timeout`
+  Cause cause = Cause::none;  // or `crash`, `timeout`, `background` or `no_output`
   std::string complaint;      // as for a Failure, with the end of standard error
   std::string output;
   double seconds = 0;  // from its start to its end, by the clock that was given
+  double processor_seconds = 0;
 };
 
 // A temporary folder and the processes that were run for it. Neither outlives the workspace, even
@@ -40,7 +42,8 @@ class Workspace {
 
  private:
   std::filesystem::path folder_;
-  std::string mark_;  // an entry of the environment, which descendants inherit
+  std::string mark_;  // starts an entry of the environment, which descendants inherit
+  mutable Index runs_ = 0;
 };
 
 // Like remove_all, but for folders that a command made read-only too. Never throws.

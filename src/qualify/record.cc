@@ -36,8 +36,8 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::string_view name_of(Cause cause) {
-  constexpr std::array kNames{"none",     "gate",    "crash",       "timeout",    "no output",
-                              "fallback", "changed", "unavailable", "interrupted"};
+  constexpr std::array kNames{"none",     "gate",    "crash",       "timeout",     "no output",
+                              "fallback", "changed", "unavailable", "interrupted", "background"};
   return kNames.at(static_cast<std::size_t>(cause));
 }
 

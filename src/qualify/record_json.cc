@@ -150,7 +150,7 @@ void read(const nlohmann::json& json, T& value) {
   } else if constexpr (Is<T, Verdict>) {
     value = find_name(json.get<std::string>(), Verdict::passed);
   } else if constexpr (Is<T, Cause>) {
-    value = find_name(json.get<std::string>(), Cause::interrupted);
+    value = find_name(json.get<std::string>(), Cause::background);
   } else if constexpr (Is<T, double>) {
     // JSON has no infinity, so it was written as null.
     value = json.is_null() ? std::numeric_limits<double>::infinity() : json.get<double>();

@@ -66,12 +66,12 @@ double calibrated_effect(double planned, const Estimate& calibration) {
   return std::max({planned, 1 - calibration.interval[0], calibration.interval[1] - 1});
 }
 
-Verdict decide(const Estimate& estimate, double min_effect) {
+Verdict decide(const Estimate& estimate, double planned_effect, double calibrated_effect) {
   const auto [low, high] = estimate.interval;
-  if (high < 1 - min_effect) return Verdict::faster;
-  if (low > 1 + min_effect) return Verdict::slower;
-  return low >= 1 - min_effect && high <= 1 + min_effect ? Verdict::equivalent
-                                                         : Verdict::inconclusive;
+  if (high < 1 - calibrated_effect) return Verdict::faster;
+  if (low > 1 + calibrated_effect) return Verdict::slower;
+  return low >= 1 - planned_effect && high <= 1 + planned_effect ? Verdict::equivalent
+                                                                 : Verdict::inconclusive;
 }
 
 }  // namespace assay::qualify

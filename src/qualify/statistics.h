@@ -18,6 +18,7 @@ std::optional<Estimate> estimate(std::span<const Pair> pairs, std::string_view s
 // The smallest effect that can be told from the baseline's disagreement with itself.
 double calibrated_effect(double planned, const Estimate& calibration);
 
-Verdict decide(const Estimate& estimate, double min_effect);
+// Noise can hide a change, but never makes one count as none.
+Verdict decide(const Estimate& estimate, double planned_effect, double calibrated_effect);
 
 }  // namespace assay::qualify

@@ -128,7 +128,8 @@ TEST(Statistics, TheIntervalUsesTheSignTestsRanks) {
 }
 
 TEST(Statistics, VerdictsAtTheirBoundaries) {
-  const auto verdict = [](double low, double high) { return decide({1, {low, high}}, 0.25); };
+  const auto verdict = [](double low, double high) { return decide({1, {low, high}}, 0.25, 0.25); };
+  EXPECT_EQ(decide({1.3, {1.2, 1.4}}, 0.02, 0.5), Verdict::inconclusive);
   EXPECT_EQ(verdict(0.5, 0.74), Verdict::faster);
   EXPECT_EQ(verdict(0.5, 0.75), Verdict::inconclusive);
   EXPECT_EQ(verdict(0.75, 1.25), Verdict::equivalent);

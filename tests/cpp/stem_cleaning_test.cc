@@ -98,7 +98,7 @@ TEST(Cleaning, SeesPastGapsAndSeams) {
   with_cross(6, [](float) { return NAN; });
   with_cross(3, [](float) { return 0.0F; });
   with_cross(2, [](float value) { return 2 * value; });
-  with_cross(2, [](float value) { return 3 * value; });
+  for (const Index width : {2, 4}) with_cross(width, [](float value) { return 3 * value; });
 }
 
 TEST(Cleaning, APedestalOfEitherSignChangesNothing) {

@@ -90,9 +90,55 @@ def test_a_faulty_baseline_is_named():
 
 def test_nothing_to_gate():
     assert_disqualified(compare("true", "true", "--gate", "bitwise"), "no output", "wrote nothing")
-    record = compare("echo chatter", "cat")
+    record = compare("echo chatter", "cat", "--ignore", "stdout")
     assert record["verdict"] in TIMED
     assert "only time was compared" in record["warnings"][0]
+
+
+def test_what_is_printed_is_gated_unless_a_file_is_written():
+    assert_disqualified(compare("sleep 0.1; echo 42", "echo 41"), "gate", "'stdout'")
+    assert_disqualified(compare("echo 42", "true"), "no output", "'stdout'")
+    assert_disqualified(
+        compare("cat n; echo $$ > n", "echo 1 > n; cat n"), "gate", "--ignore stdout"
+    )
+    assert compare(f"echo a; {WRITE}", f"echo b; {WRITE}")["verdict"] in TIMED
+
+
+@pytest.mark.parametrize("place", ["", " > {out}/y.txt"])
+@pytest.mark.parametrize(
+    ("printed", "passes"),
+    [
+        ("x1 =   -1.0004, 2.0e3 m 0,001", True),
+        ("x1 = -1.002, 2000 m 0,001", False),
+        ("x1 = 1, 2000 m 0,001", False),
+        ("x2 = -1, 2000 m 0,001", False),
+        ("x1 = -1, nan m 0,001", False),
+        ("x1 = -1, 2000 m 0,1", False),
+    ],
+)
+def test_tolerances_apply_to_the_numbers_in_text(place, printed, passes):
+    sides = (f"echo '{text}'{place}" for text in ("x1 = -1, 2000 m 0,001", printed))
+    assert (compare(*sides, "--gate", "rtol=1e-3")["verdict"] in TIMED) == passes
+
+
+@pytest.mark.parametrize("start", ["", "setsid", "env -i"])
+def test_work_left_in_the_background_disqualifies(start):
+    record = compare("sleep 0.01", f"{start} sleep 300 & echo $! > stray")
+    assert_disqualified(record, "background", "left work running")
+    assert not is_running("stray")
+
+
+def test_processor_time_can_decide_and_slower_can_fail():
+    busy = "i=0; while [ $i -lt 40000 ]; do i=$((i + 1)); done"
+    sides = "--baseline", "sleep 0.05", "--candidate", busy
+    done = run_assay(
+        "compare", *sides, "--pairs", 6, "--measure", "cpu", "--fail-if-slower", "--json"
+    )
+    record = json.loads(done.stdout)
+    (case,) = record["cases"]
+    assert done.returncode == (record["verdict"] == "slower")
+    assert case["estimate"] == case["stages"]["cpu"]
+    assert case["estimate"]["baseline_s"] < 0.05 <= case["stages"]["whole"]["baseline_s"]
 
 
 def test_each_size_is_judged_and_kept():

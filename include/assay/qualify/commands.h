@@ -12,8 +12,12 @@ namespace assay::qualify {
 
 inline constexpr double kBuildTimeoutS = 7200;
 
+// The stage that holds a command's processor time.
+inline constexpr const char* kProcessor = "cpu";
+
 // Two commands for `sh -c`, in which {size} stands for the size and {out} for a fresh folder. The
-// files left there are the outputs, and one named `fallback` declares a fallback.
+// files left there are the outputs, and one named `fallback` declares a fallback. If there are
+// none, the output is what the command prints, under the name `stdout`.
 struct Commands {
   std::string baseline;
   std::string candidate;

@@ -30,7 +30,8 @@ enum class Cause {
   fallback,
   changed,      // the plan, a file or the machine is not what was frozen
   unavailable,  // a device is absent
-  interrupted
+  interrupted,
+  background  // a command left work running
 };
 
 // A side throws this to name the cause. Any other std::exception is a crash. The message follows

@@ -2,15 +2,18 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
+#include <utility>
 
 #include "core/text.h"
 
@@ -66,10 +69,31 @@ Exit await_exit(pid_t pid) {
   return {info.si_code != CLD_EXITED, info.si_status};
 }
 
-bool bears_mark(const fs::path& process, const std::string& mark) {
-  std::ostringstream environment;
-  environment << std::ifstream(process / "environ", std::ios::binary).rdbuf();
-  return environment.view().find(mark) != std::string_view::npos;
+std::vector<pid_t> list_processes() {
+  std::vector<pid_t> pids;
+  std::error_code error;
+  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const auto pid = parse_number<int>(entry->path().filename().string())) pids.push_back(*pid);
+  }
+  return pids;
+}
+
+std::string read_about(pid_t pid, const char* name) {
+  std::ostringstream text;
+  text << std::ifstream(fs::path("/proc") / std::to_string(pid) / name, std::ios::binary).rdbuf();
+  return std::move(text).str();
+}
+
+bool bears_mark(pid_t pid, const std::string& mark) {
+  return read_about(pid, "environ").find(mark) != std::string::npos;
+}
+
+// The state follows the program's name, which is in brackets.
+bool is_zombie(pid_t pid) {
+  const std::string status = read_about(pid, "stat");
+  const std::size_t name_end = status.rfind(')');
+  return name_end == std::string::npos || status.compare(name_end, 3, ") Z") == 0;
 }
 
 }  // namespace
@@ -90,12 +114,28 @@ std::vector<std::string> in_shell(const std::string& command) { return {"sh", "-
 
 // A thread waits for the process, so that its end is seen at once and not at the next poll.
 Child::Child(const Launch& launch)
-    : pid_(spawn(launch)), ended_(std::async(std::launch::async, await_exit, pid_)) {}
+    : mark_(launch.mark),
+      pid_(spawn(launch)),
+      ended_(std::async(std::launch::async, await_exit, pid_)) {}
 
-Child::~Child() {
+Child::~Child() { finish(); }
+
+double Child::finish() {
+  if (pid_ == 0) return 0;
   kill(-pid_, SIGKILL);
   ended_.wait();
-  waitpid(pid_, nullptr, 0);
+  rusage usage{};
+  wait4(std::exchange(pid_, 0), nullptr, 0, &usage);
+  const auto seconds = [](timeval time) {
+    return static_cast<double>(time.tv_sec) + 1e-6 * static_cast<double>(time.tv_usec);
+  };
+  return seconds(usage.ru_utime) + seconds(usage.ru_stime);
+}
+
+bool Child::has_left_others() const {
+  return std::ranges::any_of(list_processes(), [&](pid_t other) {
+    return other != pid_ && (getsid(other) == pid_ ? !is_zombie(other) : bears_mark(other, mark_));
+  });
 }
 
 std::optional<Exit> Child::wait(double seconds) const {
@@ -108,11 +148,8 @@ void kill_marked(const std::string& mark) {
   bool found = !mark.empty();       // every environment contains the empty text
   for (int sweep = 0; found && sweep < kMostSweeps; ++sweep) {
     found = false;
-    std::error_code error;
-    for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
-         entry.increment(error)) {
-      const pid_t pid = parse_number<int>(entry->path().filename().string()).value_or(0);
-      if (pid > 0 && bears_mark(entry->path(), mark)) found |= kill(pid, SIGKILL) == 0;
+    for (const pid_t pid : list_processes()) {
+      if (bears_mark(pid, mark)) found |= kill(pid, SIGKILL) == 0;
     }
   }
 }

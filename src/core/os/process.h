@@ -43,8 +43,15 @@ class Child {
   // Returns the moment it ends, or with nothing after `seconds`.
   [[nodiscard]] std::optional<Exit> wait(double seconds) const;
 
+  // Whether any other process is alive in its session, or with its mark.
+  [[nodiscard]] bool has_left_others() const;
+
+  // Kills it and its group. Returns the processor time of it and of all that it waited for.
+  double finish();
+
  private:
-  int pid_;
+  std::string mark_;
+  int pid_;  // 0 once it is finished
   std::shared_future<Exit> ended_;
 };
 

@@ -13,7 +13,7 @@ constexpr double kHotRatio = 1.5;
 constexpr double kDeadRatio = 0.2;
 constexpr double kLeastShareOfDisk = 0.05;  // a smaller fault does no harm
 constexpr Index kClusterReach = 3;
-constexpr Index kWidestDeadStripe = 4;
+constexpr Index kWidestStripe = 4;
 constexpr int kRounds = 6;
 
 // Even on the rim, more than this share of a good pixel's surroundings is as bright as itself.
@@ -47,7 +47,7 @@ class Judge {
   // A disk has no valleys.
   [[nodiscard]] bool is_dead(Index row, Index column) const {
     const auto wall = [&](Index down, Index right) {
-      for (Index step = 1; step <= kWidestDeadStripe; ++step) {
+      for (Index step = 1; step <= kWidestStripe; ++step) {
         const Index r = row + step * down;
         const Index c = column + step * right;
         if (sum_.shape.contains(r, c) && sum_(row, column) < lowest_(r, c)) return true;
@@ -89,9 +89,57 @@ class Judge {
   double harmless_;
 };
 
+// The brightest level that fills a square wider than any stripe.
+double broad_level(const Image<double>& sum) {
+  double level = 0;
+  for (Index row = 0; row < sum.shape.rows; ++row) {
+    for (Index column = 0; column < sum.shape.columns; ++column) {
+      if (!(sum(row, column) > level)) continue;
+      double least = sum(row, column);
+      for_each_neighbour(sum, row, column, kWidestStripe / 2,
+                         [&](Index r, Index c) { least = std::min(least, sum(r, c)); });
+      level = std::max(level, least);
+    }
+  }
+  return level;
+}
+
+// Whether a row or column outshines both sides nearly all the way across the disk, as the wide
+// pixels between two chips do. at(line, i) is a pixel of it.
+template <typename At>
+bool is_seam(Shape lines, Index line, double lit, const At& at) {
+  constexpr Index kShortest = 6;
+  constexpr double kLeastShare = 0.8;
+  if (line < kWidestStripe || line + kWidestStripe >= lines.rows) return false;
+  Index length = 0;
+  double brighter = 0;
+  for (Index i = 0; i < lines.columns; ++i) {
+    const double beside = std::fmax(at(line - kWidestStripe, i), at(line + kWidestStripe, i));
+    if (!(beside > lit && at(line, i) > lit)) continue;
+    ++length;
+    brighter += at(line, i) > kHotRatio * beside ? 1 : 0;
+  }
+  return length >= kShortest && brighter >= kLeastShare * static_cast<double>(length);
+}
+
+void mark_seams(Image<double>& sum) {
+  const Image<double> before = sum;
+  const double lit = broad_level(sum) / 2;
+  const auto [rows, columns] = sum.shape;
+  for (Index row = 0; lit > 0 && row < rows; ++row) {
+    if (is_seam(sum.shape, row, lit, before)) std::fill_n(&sum(row, 0), columns, NAN);
+  }
+  for (Index column = 0; lit > 0 && column < columns; ++column) {
+    if (!is_seam({columns, rows}, column, lit, [&](Index c, Index r) { return before(r, c); }))
+      continue;
+    for (Index row = 0; row < rows; ++row) sum(row, column) = NAN;
+  }
+}
+
 }  // namespace
 
 void mark_bad_pixels(Image<double>& sum) {
+  mark_seams(sum);
   // The worst faults hide milder ones, and a cluster's middle, until they are gone.
   for (int round = 0; round < kRounds; ++round) {
     const Judge judge(sum);
@@ -118,7 +166,7 @@ void borrow_neighbours(const Image<double>& sum, Image<Index>& slots) {
       if (!std::isnan(sum(row, column)) || slots(row, column) < 0) continue;
       slots(row, column) = -1;
       double closest = INFINITY;
-      for (Index reach = 1; reach <= kWidestDeadStripe && slots(row, column) < 0; ++reach) {
+      for (Index reach = 1; reach <= kWidestStripe && slots(row, column) < 0; ++reach) {
         for_each_neighbour(sum, row, column, reach, [&](Index r, Index c) {
           const double distance = std::abs(sum(r, c) - typical(row, column));
           if (slots(r, c) < 0 || distance >= closest) return;
