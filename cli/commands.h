@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "assay/core/execution.h"
 #include "core/fields.h"
+#include "core/memory.h"
 
 namespace assay::cli {
 
@@ -34,6 +36,15 @@ Field option(T& member, std::string_view usage, std::string_view meaning) {
 }
 
 inline Field json_switch(bool& json) { return option(json, "--json", "Print one JSON object"); }
+
+// The program itself and its libraries count against a limit that was given.
+inline void leave_room_for_program(Execution& execution) {
+  constexpr Index kProgramBytes = Index{32} << 20;
+  if (execution.memory_bytes == 0) return;
+  require_memory("assay itself, which counts against a --memory such as 2G,", kProgramBytes + 1,
+                 execution.memory_bytes);
+  execution.memory_bytes -= kProgramBytes;
+}
 
 // Thrown once a failed gate has been reported, to exit with status 1.
 struct Failed {};

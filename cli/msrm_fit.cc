@@ -33,6 +33,7 @@ Fields msrm_fit_options(MsrmFitRequest& request) {
 }
 
 void run_msrm_fit(MsrmFitRequest& request) {
+  leave_room_for_program(request.execution);
   const jobs::MsrmFitOutcome outcome = jobs::run(
       jobs::MsrmFitJob{request.manifest, request.output, request.execution, request.force});
   for (const std::string& warning : outcome.warnings) print_warning(warning);

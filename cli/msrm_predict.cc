@@ -51,6 +51,7 @@ msrm::Donors parse_donors(const MsrmPredictRequest& request) {
 }
 
 void run_msrm_predict(MsrmPredictRequest& request) {
+  leave_room_for_program(request.execution);
   const jobs::MsrmPredictOutcome outcome = jobs::run(
       jobs::MsrmPredictJob{request.model, request.manifest, request.folder, parse_donors(request),
                            request.step_s, request.execution, request.force});

@@ -79,6 +79,7 @@ void run_simulate(SimulateRequest& request) {
   for (const std::string& path : {output, truth, atoms}) outputs.check(path);
 
   Execution& execution = request.execution;
+  leave_room_for_program(execution);
   execution.progress = show_progress;
   request.options.transposed = request.transposed.value_or(false);
   const simulate::Simulation simulation(request.options, execution);

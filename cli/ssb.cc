@@ -121,12 +121,6 @@ void run_series(const SsbRequest& request) {
   if (failures > 0) reject("{} of {} scans failed.", failures, inputs.size());
 }
 
-// The program itself and its libraries count against a limit that was given.
-Index less_the_program(Index memory_bytes) {
-  constexpr Index kProgramBytes = Index{32} << 20;
-  return memory_bytes == 0 ? 0 : std::max<Index>(1, memory_bytes - kProgramBytes);
-}
-
 void run_ssb(SsbRequest& request) {
   const ssb::SearchOptions usual;
   const ssb::SearchOptions& search = request.job.search;
@@ -135,7 +129,7 @@ void run_ssb(SsbRequest& request) {
     reject("--trials and --seed need --search broad.");
   }
   Execution& execution = request.job.settings.execution;
-  execution.memory_bytes = less_the_program(execution.memory_bytes);
+  leave_room_for_program(execution);
   request.loading.memory_bytes = execution.memory_bytes;
   execution.progress = show_progress;
   const bool several = request.inputs.size() > 1 || request.output.ends_with('/');

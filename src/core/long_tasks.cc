@@ -5,16 +5,19 @@
 #include <future>
 #include <numeric>
 
-namespace assay {
+#include "core/memory.h"
+#include "core/os/memory.h"
 
-void run_long_tasks(const Execution& execution, std::string_view stage, Index count,
+namespace assay {
+namespace {
+
+// Runs those whose share in `done` is below 1.
+void run_on_workers(const Execution& execution, const Context& whole, int workers,
+                    std::string_view stage, std::vector<std::atomic<double>>& done,
                     FunctionRef<void(Index, LongTask&)> body) {
   constexpr std::chrono::milliseconds kReportEvery{20};
   struct Cancelled {};
-  if (count == 0) return;
-  const Context whole(execution);
-  const int workers = static_cast<int>(std::min<Index>(whole.threads(), count));
-  std::vector<std::atomic<double>> done(count);
+  const Index count = std::ssize(done);
   std::atomic<Index> next = 0;
   std::atomic<bool> cancelled = false;
   const auto check = [&](auto...) {
@@ -24,18 +27,20 @@ void run_long_tasks(const Execution& execution, std::string_view stage, Index co
     try {
       Context share({.device = execution.device,
                      .threads = whole.threads() / workers,
-                     .memory_bytes = whole.memory_limit(),
+                     .memory_bytes = std::max<Index>(whole.memory_limit() / workers, 1),
                      .progress = check,
                      .gpu = execution.gpu});
       std::map<std::string, double> seconds;
       const Context::Stage polled(share, std::string(stage), seconds);
       for (Index i = next++; i < count; i = next++) {
+        if (done[i] == 1) continue;
         LongTask task{share, [&](double fraction) {
-                        done[i] = fraction;
+                        done[i] = std::min(fraction, 0.999);
                         check();
                       }};
         body(i, task);
-        task.advance(1);
+        done[i] = 1;
+        check();
       }
     } catch (const Cancelled&) {
       return;  // whatever cancelled the call has its own exception to give
@@ -57,6 +62,23 @@ void run_long_tasks(const Execution& execution, std::string_view stage, Index co
   } catch (...) {
     cancelled = true;
     throw;
+  }
+}
+
+}  // namespace
+
+void run_long_tasks(const Execution& execution, std::string_view stage, Index count,
+                    FunctionRef<void(Index, LongTask&)> body) {
+  if (count == 0) return;
+  const Context whole(execution);
+  std::vector<std::atomic<double>> done(count);
+  for (int workers = static_cast<int>(std::min<Index>(whole.threads(), count));; workers /= 2) {
+    try {
+      return run_on_workers(execution, whole, workers, stage, done, body);
+    } catch (const NotEnoughMemory&) {
+      if (workers == 1) throw;
+      os::return_freed_memory();
+    }
   }
 }
 

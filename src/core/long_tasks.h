@@ -15,7 +15,8 @@ struct LongTask {
 };
 
 // Runs restarts, chains and the like side by side. The caller's thread only reports progress, so
-// it answers a cancellation however long a task takes.
+// it answers a cancellation however long a task takes. Each has a share of the memory; where that
+// proves too small, the unfinished ones start again, fewer at a time.
 void run_long_tasks(const Execution& execution, std::string_view stage, Index count,
                     FunctionRef<void(Index, LongTask&)> body);
 

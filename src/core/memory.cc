@@ -11,14 +11,18 @@ namespace assay {
 namespace {
 
 std::string describe_bytes(double bytes) {
-  return bytes < 1e9 ? fmt::format("{:.0f} MB", bytes / 1e6)
-                     : fmt::format("{:.1f} GB", bytes / 1e9);
+  for (const char* unit : {"bytes", "kB", "MB", "GB"}) {
+    if (bytes < 999.5) return fmt::format("{:.3g} {}", bytes, unit);
+    bytes /= 1000;
+  }
+  return fmt::format("{:.3g} TB", bytes);
 }
 
 }  // namespace
 
 Index available_memory() {
-  return std::min({os::free_on_machine(), os::free_in_container(), os::free_address_space()});
+  return std::min({os::free_on_machine(), os::free_in_container(), os::free_in_batch_job(),
+                   os::free_address_space()});
 }
 
 Index usable_memory(Index allowed) {
@@ -29,8 +33,11 @@ Index usable_memory(Index allowed) {
 
 void require_memory(std::string_view purpose, double bytes, Index limit) {
   if (bytes > static_cast<double>(limit)) {
-    reject("Not enough memory: {} needs about {}, and {} is available.", purpose,
-           describe_bytes(bytes), describe_bytes(static_cast<double>(std::max<Index>(limit, 0))));
+    const std::string needed = describe_bytes(bytes);
+    const std::string left = describe_bytes(static_cast<double>(limit));
+    throw NotEnoughMemory(fmt::format("Not enough memory: {} needs {} {}, and {} is available.",
+                                      purpose, needed == left ? "just over" : "about", needed,
+                                      limit > 1 ? left : "none"));
   }
 }
 

@@ -3,15 +3,21 @@
 #include <memory>
 #include <string_view>
 
+#include "assay/core/error.h"
 #include "assay/core/image.h"
 
 namespace assay {
 
-// What this process can still allocate, given the machine, its container and its address limit.
+// What this process can still allocate, given the machine, its container or batch job, and
+// its own limits.
 Index available_memory();
 
 // What is available of the `allowed` bytes. Zero allows everything.
 Index usable_memory(Index allowed);
+
+struct NotEnoughMemory : InputError {
+  using InputError::InputError;
+};
 
 // Refuses a job whose `purpose` takes more than `limit` bytes.
 void require_memory(std::string_view purpose, double bytes, Index limit);

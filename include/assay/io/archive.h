@@ -9,8 +9,8 @@ namespace assay::io {
 
 inline constexpr int kModelFormatVersion = 1;
 
-// It is written by the rules in assay/io/save.h.
-void save_archive(const std::filesystem::path& path, const Archive& archive, bool force = false);
+// It is written by the rules in assay/io/save.h, and each array is freed once it is.
+void save_archive(const std::filesystem::path& path, Archive archive, bool force = false);
 Archive load_archive(const std::filesystem::path& path);
 
 }  // namespace assay::io

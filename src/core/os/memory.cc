@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <limits>
 #include <new>
 #include <optional>
 #include <string>
@@ -18,12 +17,8 @@
 #endif
 
 namespace assay::os {
-namespace {
 
-constexpr Index kUnlimited = std::numeric_limits<Index>::max();
-
-// The number after `key` in a kernel table, or the file's first word if `key` is empty.
-std::optional<Index> read_number(const std::filesystem::path& path, std::string_view key = {}) {
+std::optional<Index> read_number(const std::filesystem::path& path, std::string_view key) {
   std::ifstream file(path);
   std::string word;
   while (word != key && file >> word) {
@@ -32,7 +27,7 @@ std::optional<Index> read_number(const std::filesystem::path& path, std::string_
   return file >> value ? std::optional(value) : std::nullopt;
 }
 
-}  // namespace
+Index resident_bytes() { return 1024 * read_number("/proc/self/status", "VmRSS:").value_or(0); }
 
 Index free_on_machine() {
   if (const auto kilobytes = read_number("/proc/meminfo", "MemAvailable:"))
@@ -41,32 +36,14 @@ Index free_on_machine() {
   return pages > 0 ? pages * sysconf(_SC_PAGESIZE) : kUnlimited;
 }
 
-// Page cache counts against a control group but is given up on demand, so it is left out.
-Index free_in_container() {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  Index free = kUnlimited;
-  if (const auto limit = read_number(root / "memory/memory.limit_in_bytes")) {
-    free = *limit - read_number(root / "memory/memory.stat", "total_rss").value_or(0);
-  }
-  std::ifstream membership("/proc/self/cgroup");
-  for (std::string line; std::getline(membership, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      if (const auto limit = read_number(root / group / "memory.max")) {
-        const Index used = read_number(root / group / "memory.stat", "anon").value_or(0);
-        free = std::min(free, *limit - used);
-      }
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return free;
-}
-
 Index free_address_space() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnlimited;
-  return static_cast<Index>(limit.rlim_cur) -
-         1024 * read_number("/proc/self/status", "VmSize:").value_or(0);
+  const auto left = [](auto resource, std::string_view key) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kUnlimited;
+    return static_cast<Index>(limit.rlim_cur) -
+           1024 * read_number("/proc/self/status", key).value_or(0);
+  };
+  return std::min(left(RLIMIT_AS, "VmSize:"), left(RLIMIT_DATA, "VmData:"));
 }
 
 void* allocate_on_heap(Index bytes, Index alignment) {

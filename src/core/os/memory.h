@@ -1,12 +1,25 @@
 #pragma once
 
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <string_view>
+
 #include "assay/core/image.h"
 
 namespace assay::os {
 
-// The bytes that are left to this process under each limit, or the largest Index without one.
+inline constexpr Index kUnlimited = std::numeric_limits<Index>::max();
+
+// The number after `key` in a kernel table, or the file's first word if `key` is empty.
+std::optional<Index> read_number(const std::filesystem::path& path, std::string_view key = {});
+
+Index resident_bytes();
+
+// The bytes that are left to this process under each limit, or kUnlimited.
 Index free_on_machine();
-Index free_in_container();
+Index free_in_container(const std::filesystem::path& root = "/");
+Index free_in_batch_job();
 Index free_address_space();
 
 // Both throw std::bad_alloc. A block from the heap is freed with std::free.

@@ -1,5 +1,6 @@
 #include "assay/io/archive.h"
 
+#include "core/os/memory.h"
 #include "core/reject.h"
 #include "io/hdf5/arrays.h"
 #include "io/hdf5/writer.h"
@@ -22,7 +23,7 @@ std::optional<double> version_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-void save_archive(const std::filesystem::path& path, const Archive& archive, bool force) {
+void save_archive(const std::filesystem::path& path, Archive archive, bool force) {
   Outputs{OutputKind::model, {}, force}.check_hdf5(path);
   AtomicFile file(path);
   h5::Writer writer;
@@ -30,11 +31,13 @@ void save_archive(const std::filesystem::path& path, const Archive& archive, boo
   writer.set("/", "format_version", Index{kModelFormatVersion});
   writer.add_dataset(kDescription, ElementType::uint8, {std::ssize(archive.json)},
                      archive.json.data());
-  for (const auto& [name, array] : archive.arrays) {
+  for (auto& [name, array] : archive.arrays) {
     if (array.type != ElementType::uint8 && array.type != ElementType::float64)
       reject("A model cannot hold {}.", array.type_name());
     writer.add_dataset(std::string(kArrays) + name, array.type, array.shape, array.bytes.data());
+    array = {};
   }
+  os::return_freed_memory();
   writer.write_to(file);
   file.commit();
 }

@@ -74,10 +74,9 @@ void Outputs::save_page(const fs::path& path, std::string_view html) const {
   write_text(path, marked_page(html, kind));
 }
 
-void Outputs::save_text(const fs::path& path, std::string_view text,
-                        std::string_view subject) const {
+void Outputs::save_text(const fs::path& path, std::string_view text) const {
   write_text(path, text);
-  write_receipt(path, kind, subject);
+  write_receipt(path, kind);
 }
 
 void require_folder_name(const fs::path& path, std::string_view otherwise) {

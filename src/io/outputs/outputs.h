@@ -25,8 +25,7 @@ struct Outputs {
 
   // These write with a mark, once the caller has checked all of its paths.
   void save_page(const std::filesystem::path& path, std::string_view html) const;
-  void save_text(const std::filesystem::path& path, std::string_view text,
-                 std::string_view subject = {}) const;
+  void save_text(const std::filesystem::path& path, std::string_view text) const;
 };
 
 // Throws if the extension promises a file. In "run_0.25A" it promises nothing.

@@ -5,7 +5,9 @@
 #include "assay/io/archive.h"
 #include "assay/jobs/msrm.h"
 #include "assay/msrm/archive.h"
+#include "core/numbers.h"
 #include "core/reject.h"
+#include "jobs/msrm/budget.h"
 #include "jobs/msrm/prediction_files.h"
 
 namespace assay::jobs {
@@ -40,12 +42,65 @@ std::vector<MsrmPrediction> plan(const msrm::Target& target, const msrm::Data& d
   return all;
 }
 
+Index width_of(const msrm::Model& model, const MsrmPrediction& one) {
+  for (const msrm::Mapping& own : model.mappings) {
+    if (own.scaling.participant == one.participant && own.scaling.modality == one.modality)
+      return own.loadings.shape.rows;
+  }
+  return model.settings.features;
+}
+
+// Joins the mixture of some more draws, which then have this `share` of the whole.
+void join_mixture(MsrmPrediction& one, const gp::Moments& more, double share) {
+  const msrm::Matrix mean = more.mean();
+  const msrm::Matrix sd = more.standard_deviation();
+  for (Index i = 0; i < mean.shape.size(); ++i) {
+    const double shift = mean.values[i] - one.mean.values[i];
+    one.mean.values[i] += share * shift;
+    one.sd.values[i] = std::sqrt((1 - share) * (square(one.sd.values[i]) + share * square(shift)) +
+                                 share * square(sd.values[i]));
+  }
+}
+
+// Every draw has moments of its own, so only some are held at a time.
+void mix_draws(const gp::Problem& problem, const msrm::Matrix& draws, MsrmPrediction& one,
+               const Budget& budget) {
+  constexpr Index kValuesHeld = Index{1} << 22;
+  const gp::Layout& layout = problem.layout();
+  const Index width = one.modality.empty()
+                          ? layout.factors
+                          : layout.pairs[layout.pair_of(one.participant, one.modality)].features;
+  const Index values = width * std::ssize(one.times);
+  const auto [count, size] = draws.shape;
+  const Index group = std::clamp<Index>(kValuesHeld / values, 1, count);
+  budget.require("the predictions",
+                 16.0 * static_cast<double>(values * (group + (group < count ? 2 : 1))));
+  for (Index first = 0; first < count; first += group) {
+    msrm::Matrix some({std::min(group, count - first), size});
+    std::copy_n(&draws(first, 0), some.shape.size(), some.values.begin());
+    const gp::Moments moments = one.modality.empty()
+                                    ? problem.latent(some, one.run, one.times, budget.rest())
+                                    : problem.predict(some, one.run, one.participant, one.modality,
+                                                      one.times, true, budget.rest());
+    if (first > 0) {
+      join_mixture(
+          one, moments,
+          static_cast<double>(some.shape.rows) / static_cast<double>(first + some.shape.rows));
+    } else {
+      one.mean = moments.mean();
+      one.sd = moments.standard_deviation();
+    }
+  }
+}
+
 void fill(const msrm::Model& model, const msrm::Data& donors, std::span<MsrmPrediction> all,
-          const Execution& execution) {
-  const std::vector<msrm::RunPaths> runs = condition(model, donors, execution);
+          const Budget& budget) {
+  const std::vector<msrm::RunPaths> runs = condition(model, donors, budget.rest(bytes_of(donors)));
   for (MsrmPrediction& one : all) {
     const auto run = std::ranges::find(runs, one.run, &msrm::RunPaths::run);
     if (run == runs.end()) reject("The run '{}' has only modalities of weight zero.", one.run);
+    budget.require("the predictions",
+                   16.0 * static_cast<double>(std::ssize(one.times) * width_of(model, one)));
     one.mean =
         (one.modality.empty()
              ? latent(model, *run,
@@ -56,17 +111,15 @@ void fill(const msrm::Model& model, const msrm::Data& donors, std::span<MsrmPred
 }
 
 void fill(const gp::Model& model, const msrm::Data& donors, std::span<MsrmPrediction> all,
-          const Execution& execution) {
-  const gp::Problem problem = model.problem(execution).with_data(
-      model.standardizer.empty() ? donors : standardize(donors, model.standardizer), execution);
+          const Budget& budget) {
+  budget.require("a copy of the data", bytes_of(model.data) + 2 * bytes_of(donors));
+  const gp::Problem problem =
+      model.problem(budget.rest())
+          .with_data(model.standardizer.empty() ? donors : standardize(donors, model.standardizer),
+                     budget.rest());
   const msrm::Matrix draws = model.draws(std::max<Index>(200, std::ssize(model.chains)));
   for (MsrmPrediction& one : all) {
-    const gp::Moments moments = one.modality.empty()
-                                    ? problem.latent(draws, one.run, one.times, execution)
-                                    : problem.predict(draws, one.run, one.participant, one.modality,
-                                                      one.times, true, execution);
-    one.mean = moments.mean();
-    one.sd = moments.standard_deviation();
+    mix_draws(problem, draws, one, budget);
     for (const msrm::Scaling& scaling : model.standardizer) {
       if (scaling.participant == one.participant && scaling.modality == one.modality)
         msrm::unstandardize(scaling, one.mean.values, one.sd.values, msrm::Dispersion::sd);
@@ -89,7 +142,9 @@ msrm::Scores score(msrm::Stream truth, const msrm::Matrix& mean) {
   return msrm::score_prediction(truth, mean.values);
 }
 
-auto load_model(const std::filesystem::path& path) {
+auto load_model(const std::filesystem::path& path, const Budget& budget) {
+  if (std::error_code absent; std::filesystem::is_regular_file(path, absent))
+    budget.require(path.string(), 2 * static_cast<double>(std::filesystem::file_size(path)));
   const Archive archive = io::load_archive(path);
   return std::pair(msrm::from_archive(archive), msrm::read_column_names(archive));
 }
@@ -128,12 +183,13 @@ std::set<msrm::Target> choose_outputs(const msrm::Donors& donors, const msrm::Da
 }  // namespace
 
 MsrmPredictOutcome run(const MsrmPredictJob& job) {
-  const auto [model, fitted_columns] = load_model(job.model);
+  const Budget budget(job.execution);
+  const auto [model, fitted_columns] = load_model(job.model, budget);
   const auto* regularized = std::get_if<msrm::Model>(&model);
   const double step =
       job.step_s.value_or(regularized != nullptr ? regularized->settings.latent_dt : 1);
   require_range("step", step, 1e-12, 1e15, "s");
-  MsrmManifest manifest = read_msrm_manifest(job.manifest, job.execution, fitted_columns);
+  MsrmManifest manifest = read_msrm_manifest(job.manifest, budget.rest(), fitted_columns);
   warn_of_unmatched_columns(fitted_columns, manifest);
   const msrm::Data& data = manifest.data;
   msrm::validate(data);
@@ -163,7 +219,7 @@ MsrmPredictOutcome run(const MsrmPredictJob& job) {
   for (const std::size_t count : counts) {
     const std::span<MsrmPrediction> own = rest.first(count);
     const msrm::Data donors = donors_for(own[0].participant);
-    std::visit([&](const auto& fitted) { fill(fitted, donors, own, job.execution); }, model);
+    std::visit([&](const auto& fitted) { fill(fitted, donors, own, budget); }, model);
     rest = rest.subspan(own.size());
   }
   for (MsrmPrediction& one : all) {

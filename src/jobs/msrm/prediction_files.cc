@@ -11,6 +11,7 @@
 #include <set>
 #include <sstream>
 
+#include "core/atomic_file.h"
 #include "core/reject.h"
 #include "jobs/msrm/pages.h"
 
@@ -75,7 +76,9 @@ std::vector<std::string> csv_header(const MsrmPrediction& one,
   return distinct.size() == header.size() && !distinct.contains("") ? header : csv_header(one, {});
 }
 
-std::string to_csv(const MsrmPrediction& one) {
+void write_csv(const MsrmPrediction& one) {
+  constexpr std::size_t kBlockBytes = 1 << 20;
+  AtomicFile file(one.file);
   std::string text = fmt::format("{}", fmt::join(csv_header(one, one.names), ","));
   for (Index row = 0; row < std::ssize(one.times); ++row) {
     text += fmt::format("\n{}", one.times[row]);
@@ -83,8 +86,13 @@ std::string to_csv(const MsrmPrediction& one) {
       for (Index c = 0; c < matrix->shape.columns; ++c)
         text += std::isnan((*matrix)(row, c)) ? "," : fmt::format(",{}", (*matrix)(row, c));
     }
+    if (text.size() < kBlockBytes) continue;
+    file.write(std::as_bytes(std::span(text)));
+    text.clear();
   }
-  return text + "\n";
+  file.write(std::as_bytes(std::span(text += '\n')));
+  file.commit();
+  io::write_receipt(one.file, io::OutputKind::prediction, subject_of(one));
 }
 
 report::Page predictions_page(const std::vector<MsrmPrediction>& all) {
@@ -144,8 +152,7 @@ MsrmPredictOutcome save_predictions(std::vector<MsrmPrediction> predictions,
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) reject("Cannot make the folder {}: {}.", folder.string(), error.message());
-  for (const MsrmPrediction& one : predictions)
-    outputs.save_text(one.file, to_csv(one), subject_of(one));
+  for (const MsrmPrediction& one : predictions) write_csv(one);
   outputs.save_page(page_file, report::to_html(with_warnings(page, warnings)));
   return {std::move(predictions), page_file, indented(json), report::to_terminal(page), warnings};
 }

@@ -70,8 +70,13 @@ Evaluation Objective::evaluate(const VectorXd& x, Context& context, Form form, b
   Matrices slopes(runs);
   VectorXd determined = VectorXd::Zero(runs);
   std::vector<Spread> spreads(gradient ? design.stretches.size() : 0);
+  double all_nodes = 0;
+  for (const Design::Run& run : design.runs)
+    all_nodes += static_cast<double>(run.planner->nodes().size());
+  const double bytes_for_a_node = static_cast<double>(context.memory().spare_bytes()) / all_nodes;
   context.for_each(runs, [&](Index run) {
-    const Index limit = context.memory_limit();
+    const auto limit = static_cast<Index>(
+        bytes_for_a_node * static_cast<double>(design.runs[run].planner->nodes().size()));
     const auto gpu = context.uses_gpu() ? std::optional(context.gpu()) : std::nullopt;
     if (!paths[run].compute(design.runs[run].planner->plan(covariance, form, limit, gpu),
                             covariance, evidence[run], limit))

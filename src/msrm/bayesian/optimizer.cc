@@ -1,5 +1,6 @@
 #include "msrm/bayesian/optimizer.h"
 
+#include "core/memory.h"
 #include "core/numbers.h"
 
 namespace assay::msrm::bayesian {
@@ -29,6 +30,12 @@ Optimizer::Optimizer(const Design& design, VectorXd free, LongTask& task)
               {design.settings.priors.noise.lower, design.settings.priors.noise.upper}),
       curvature_(VectorXd::Ones(std::ssize(layout_.timing))),
       history_(kHistory) {
+  constexpr Index kOtherVectors = 20;
+  const Index bytes =
+      Index{sizeof(double)} * (2 * Index{kHistory} + kOtherVectors) * layout_.size();
+  require_memory("a search for this many parameters", static_cast<double>(bytes),
+                 task.context.memory_limit());
+  reserved_ = task.context.memory().reserve(bytes);
   for (const Layout::Timing& timing : layout_.timing)
     bounds_.push_back({timing.prior.lower, timing.prior.upper});
 }

@@ -46,6 +46,7 @@ class Optimizer {
   const Layout& layout_;
   VectorXd free_;
   LongTask& task_;
+  MemoryLedger::Reservation reserved_;
   Objective objective_;
   std::vector<Interval> bounds_;  // from the noise on
   VectorXd curvature_;

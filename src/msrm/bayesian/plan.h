@@ -93,6 +93,8 @@ class Planner {
  private:
   using Key = std::pair<Form, std::vector<Interval>>;
 
+  [[nodiscard]] Index bytes_kept() const;
+
   std::vector<Node> nodes_;
   Index factors_;
   double quantum_;

@@ -172,6 +172,16 @@ Planner::Planner(std::vector<Node> nodes, Index factors)
   quantum_ = std::max(4 * spread / static_cast<double>(times.size()), 1e-9);
 }
 
+Index Planner::bytes_kept() const {
+  std::size_t bytes = 0;
+  for (const auto& [key, plan] : recent_) {
+    bytes += plan->entries.size() * sizeof(Plan::Entry) + plan->terms.size() * sizeof(Plan::Term) +
+             plan->tails.size() * sizeof(Plan::TailTerm);
+    for (const Plan::Step& step : plan->steps) bytes += 3 * sizeof(Index) * step.nodes.size();
+  }
+  return static_cast<Index>(bytes);
+}
+
 std::shared_ptr<const Plan> Planner::plan(const Covariance& covariance, Form form,
                                           Index memory_limit, const std::optional<Gpu>& gpu) const {
   if (gpu && form == Form::grouped) {
@@ -192,9 +202,10 @@ std::shared_ptr<const Plan> Planner::plan(const Covariance& covariance, Form for
     return found->second;
   }
   const Index rows = form == Form::banded ? kBandedPivotRows : kGroupedPivotRows;
+  const Index for_older = memory_limit / 4;
+  while (recent_.size() >= kPlansKept || bytes_kept() > for_older) recent_.pop_back();
   Plan made = Builder(nodes_, key.second, form)
-                  .build(std::max<Index>(2, rows / factors_), factors_, memory_limit);
-  if (recent_.size() == kPlansKept) recent_.pop_back();
+                  .build(std::max<Index>(2, rows / factors_), factors_, memory_limit - for_older);
   return recent_.emplace_front(key, std::make_shared<const Plan>(std::move(made))).second;
 }
 

@@ -100,11 +100,13 @@ Moments project(const Design& design, const Matrix& draws, const Queries& querie
                 const Execution& execution, const MakeReadout& readout_at) {
   const Index k = design.layout.factors;
   const Shape shape{std::ssize(queries.valid), outputs};
-  require_memory("the predictions",
-                 32.0 * static_cast<double>(draws.shape.rows) * static_cast<double>(shape.size()),
-                 Context(execution).memory_limit());
-  const std::vector<Matrix> empty(draws.shape.rows, Matrix(shape, NAN));
-  Moments moments{empty, empty, queries.valid};
+  require_memory(
+      "the predictions",
+      16.0 * static_cast<double>(draws.shape.rows + 1) * static_cast<double>(shape.size()),
+      Context(execution).memory_limit());
+  Moments moments{.valid = queries.valid};
+  moments.means.resize(draws.shape.rows, Matrix(shape, NAN));
+  moments.variances = moments.means;
   run_tasks(execution, "predict", draws.shape.rows, [&](Index d, LongTask& task) {
     const VectorXd x = draw_at(design.layout, draws, d);
     const Readout readout = readout_at(x);

@@ -25,8 +25,8 @@ VectorXd time_weights(const std::vector<double>& times, std::optional<double> ga
   return weights / weights.sum();
 }
 
-void check_memory(const Settings& settings, const Catalog& catalog, const std::vector<Grid>& grids,
-                  const Context& context) {
+double latent_system_bytes(const Settings& settings, const Catalog& catalog,
+                           const std::vector<Grid>& grids) {
   double longest = 0;
   for (const std::string& modality : catalog.modalities) {
     const auto [low, high] = response_of(*settings.responses, modality).support_envelope();
@@ -34,21 +34,30 @@ void check_memory(const Settings& settings, const Catalog& catalog, const std::v
   }
   const auto factors = static_cast<double>(settings.features);
   const bool single = settings.latent_pooling == LatentPooling::shared;
+  double bytes = 0;
   for (const Grid& grid : grids) {
     const auto nodes = static_cast<double>(grid.count);
     const double band = std::min(nodes, longest / grid.step + 3) * factors + 32;
-    require_memory("the latent system; try a larger latent_dt or fewer features, since it",
-                   16 * nodes * factors * band * (single ? 1 : catalog.participants.size()),
-                   context.memory_limit());
+    bytes += 16 * nodes * factors * band * (single ? 1 : catalog.participants.size());
   }
+  return bytes;
 }
 
 }  // namespace
 
+void Design::require_room(const Context& context) const {
+  require_memory("the latent system; try a larger latent_dt or fewer features, since it",
+                 latent_bytes, context.memory_limit());
+}
+
 Design::Design(const Settings& settings, const Catalog& catalog,
                const std::vector<Scaling>& scalings, std::vector<Grid> run_grids, Context& context)
-    : pairs(catalog.pairs), scored(pairs.size()), runs(catalog.runs), grids(std::move(run_grids)) {
-  check_memory(settings, catalog, grids, context);
+    : pairs(catalog.pairs),
+      scored(pairs.size()),
+      runs(catalog.runs),
+      grids(std::move(run_grids)),
+      latent_bytes(latent_system_bytes(settings, catalog, grids)) {
+  require_room(context);
   std::vector<std::vector<Index>> rows;
   std::map<std::pair<std::string, Index>, double> shares;  // by participant and run
   for (const Catalog::Entry& entry : catalog.entries) {
