@@ -76,7 +76,7 @@ def _open_dm(path: Path, dataset: str | None) -> Source:
     if _core.detector_comes_first(axes) or not swapped:
         source.array, source.axes = source.array.transpose(2, 3, 0, 1), axes[2:] + axes[:2]
         source.warnings.append(
-            "The units show that the detector's axes come first, so they were swapped with the scan's."
+            "The units show that the detector's axes come first, so they were swapped."
             if _core.detector_comes_first(axes)
             else "The axes have no units, so the detector's are taken to be first."
         )

@@ -58,19 +58,23 @@ def load(
     skip_frames: int | None = None,
     detector_shape: tuple[int, int] | None = None,
     element_type: DTypeLike | None = None,
+    memory_bytes: int | None = None,
 ) -> Scan:
     """Opens a scan, without reading its frames. Several paths, of repeated scans, are summed.
 
     `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
-    picks one where a file has several. `bin` adds squares of detector pixels. `skip_frames`
-    leaves out the start of a stack. A file of plain frames needs `detector_shape` and `element_type`.
+    picks one where a file has several. `bin` adds squares of detector pixels. `skip_frames` leaves
+    out the start of a stack. A file of plain frames needs `detector_shape` and `element_type`. A
+    cube with the detector's axes first is reordered in a part of `memory_bytes`, or what is free.
     A bad file raises `ValueError`. DM and MRC files need RosettaSciIO, and Zarr needs zarr.
     """
     paths = [path] if isinstance(path, str | PathLike) else path
-    options = dict(
-        skip_frames=skip_frames, detector_shape=detector_shape, element_type=element_type
-    )
-    scans = [_open(each, scan_shape, dataset, options) for each in paths]
+    options = {
+        "skip_frames": skip_frames,
+        "detector_shape": detector_shape,
+        "element_type": element_type,
+    }
+    scans = [_open(each, scan_shape, dataset, options, memory_bytes) for each in paths]
     frames = _core.bin_frames(_core.add_frames(scans), whole("bin", bin))
     info = frames.info
     shape = info.scan_shape(scan_shape)
@@ -98,7 +102,7 @@ def _open(
     scan_shape: tuple[int, int] | None,
     dataset: str | None,
     options: dict[str, Any],
-    memory_bytes: int = 0,
+    memory_bytes: int | None,
 ) -> _core.Frames:
     path = Path(path).absolute()
     given = {name: value for name, value in options.items() if value is not None}
@@ -108,22 +112,12 @@ def _open(
         return lazy_frames(open_foreign(path, format, dataset))
     if "element_type" in given:
         given["element_type"] = np.dtype(given["element_type"]).str
-    return _io.load(path, dataset or "", scan_shape, build(_io.LoadOptions, given), memory_bytes)
+    most = int(number("memory_bytes", memory_bytes) or 0)
+    return _io.load(path, dataset or "", scan_shape, build(_io.LoadOptions, given), most)
 
 
 def _take_load_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: options.pop(name, None) for name in declarations(_io.LoadOptions)}
-
-
-def _open_for_job(
-    path: str | PathLike[str],
-    scan_shape: tuple[int, int] | None,
-    dataset: str | None,
-    options: dict[str, Any],
-) -> _core.Frames:
-    """Takes those of a job's `options` that are about the file out of them."""
-    memory_bytes = int(number("memory_bytes", options.get("memory_bytes")) or 0)
-    return _open(path, scan_shape, dataset, _take_load_options(options), memory_bytes)
 
 
 @dataclass(frozen=True, eq=False)

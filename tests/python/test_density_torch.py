@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from assay import density
@@ -188,3 +189,63 @@ def test_the_example_learns_to_remember(tmp_path):
     assert with_memory > 95
     assert without < 25
     assert (tmp_path / "loss.png").stat().st_size > 0
+
+
+def exact_and_tangents(inputs):
+    return [tuple(make(x).double() for x in inputs) for make in (torch.detach, torch.randn_like)]
+
+
+def check_jvp(ours, theirs, inputs):
+    exact, tangents = exact_and_tangents(inputs)
+    expected = torch.view_as_real(torch.func.jvp(theirs, exact, tangents)[1])
+    for device, dtype, error in (("reference", torch.float64, 1e-12), ("cpu", torch.float32, 2e-5)):
+        given = [tuple(x.to(dtype) for x in part) for part in (exact, tangents)]
+        _, (states, carry) = torch.func.jvp(partial(ours, return_carry=True, device=device), *given)
+        assert_close(states, expected, error)
+        assert_close(carry, expected[:, -1], error)
+
+
+@pytest.mark.parametrize("hermitian", [False, True])
+def test_the_scans_tangents_match_complex128(hermitian):
+    used = hermitian_part if hermitian else torch.view_as_complex
+    a, c = torch.randn(2, 2, 6, 5, 3, 3, 2)
+    check_jvp(
+        partial(density.scan, hermitian=hermitian),
+        lambda a, c, carry: peers.scan(torch.view_as_complex(a), used(c), used(carry)),
+        [0.3 * a, c, torch.randn_like(c[:, 0])],
+    )
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("n", LEVELS)
+def test_the_layers_tangents_match_complex128(n, fused):
+    module = density.DensityLayer(11, 5, n)
+    check_jvp(
+        partial(density.layer, levels=n, fused=fused),
+        lambda x, weight, bias, carry: peers.layer(x, weight, bias, hermitian_part(carry)),
+        [torch.randn(2, 6, 11), module.weight, module.bias, torch.randn(2, 5, n, n, 2) / n],
+    )
+
+
+def test_every_way_to_a_derivative_agrees():
+    layer, x = density.DensityLayer(4, 2), torch.randn(1, 3, 4, requires_grad=True)
+    tangent, forward_ad = torch.randn_like(x), torch.autograd.forward_ad
+
+    def loss(x):
+        return layer(x).square().sum()
+
+    (expected,) = torch.autograd.grad(loss(x), x)
+    x = x.detach()
+    for transform in (torch.func.grad, torch.func.jacrev, torch.func.jacfwd):
+        assert_close(transform(loss)(x), expected, 1e-4)
+    assert_close(torch.vmap(torch.func.grad(loss))(torch.stack([2 * x, x]))[1], expected, 1e-6)
+    with forward_ad.dual_level():
+        slope = forward_ad.unpack_dual(loss(forward_ad.make_dual(x, tangent))).tangent
+    assert_close(slope, (expected * tangent).sum(), 1e-4)
+    compiled = torch.compile(
+        lambda x: torch.func.jvp(loss, (x,), (tangent,))[1], backend="aot_eager"
+    )
+    assert_close(compiled(x), slope, 1e-4)
+    for first in (torch.func.jacrev, torch.func.jacfwd):
+        with pytest.raises(RuntimeError, match="second derivative"):
+            torch.func.jacfwd(first(loss))(x)

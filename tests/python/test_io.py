@@ -18,6 +18,8 @@ COMPRESSIONS = {
     "lzf": {"compression": "lzf", "shuffle": True},
     "lz4": hdf5plugin.LZ4(nbytes=512),
     "bitshuffle": hdf5plugin.Bitshuffle(),
+    "bitshuffle-zstd": hdf5plugin.Bitshuffle(cname="zstd"),
+    "bitshuffle-alone": hdf5plugin.Bitshuffle(cname="none"),
     "small-blocks": hdf5plugin.Bitshuffle(nelems=64),
 }
 

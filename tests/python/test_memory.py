@@ -13,7 +13,7 @@ MB = 2**20
 
 def run_measured(*arguments):
     """A child's peak starts from its parent's, so a small parent is put between."""
-    command = ["/usr/bin/time", "-f", "%M", BUILD / "assay", "ssb", *arguments, "--json"]
+    command = ["/usr/bin/time", "-f", "%M", BUILD / "assay", *arguments, "--json"]
     done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
     return done, 1024 * int(done.stderr.splitlines()[-1])
 
@@ -35,7 +35,7 @@ def large(tmp_path_factory):
     ("method", "limits"), [("phase_of_mean", (130, 190, 300)), ("wdd", (160,))]
 )
 def test_the_command_stays_within_its_limit(large, tmp_path, method, limits):
-    options = (large, *CALIBRATION, "--method", method, "-o", tmp_path / "r.h5")
+    options = ("ssb", large, *CALIBRATION, "--method", method, "-o", tmp_path / "r.h5")
     done, peak = run_measured(*options)
     free = load_result(tmp_path / "r.h5")
     assert peak > max(limits) * MB
@@ -52,9 +52,52 @@ def test_the_command_stays_within_its_limit(large, tmp_path, method, limits):
 
 
 def test_too_little_is_refused_within_it(large, tmp_path):
-    done, peak = run_measured(large, *CALIBRATION, "-o", tmp_path / "r.h5", "--memory", "50M")
+    done, peak = run_measured(
+        "ssb", large, *CALIBRATION, "-o", tmp_path / "r.h5", "--memory", "50M"
+    )
     assert (done.returncode, peak <= 50 * MB) == (2, True)
     assert "Not enough memory" in done.stderr
+
+
+def test_a_batch_jobs_limit_is_kept(large, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "170")
+    done, peak = run_measured("ssb", large, *CALIBRATION, "-o", tmp_path / "r.h5")
+    assert (done.returncode, peak <= 170 * MB) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "columns", "factors"),
+    [
+        ("map", 300, 8000, 1),
+        ("map", 60, 8000, 8),
+        ("map", 4000, 3, 2),
+        ("r", 300, 8000, 3),
+        ("r", 12000, 3, 4),
+    ],
+)
+def test_msrm_stays_within_its_limit_with_the_same_bits(tmp_path, model, rows, columns, factors):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(rows, columns)).cumsum(0))
+    settings = {"features": factors, "responses": {"x": {"kernel": {"family": "Gaussian"}}}}
+    settings |= (
+        {"latent_dt": 1, "n_init": 2, "max_iter": 2}
+        if model == "r"
+        else {"search": {"starts": 2, "maxiter": 3}}
+    )
+    streams = [{"participant": p, "modality": "x", "file": "a.npy", "step": 1} for p in "ab"]
+    (manifest := tmp_path / "m.json").write_text(
+        json.dumps({"model": model, "settings": settings, "streams": streams})
+    )
+    fit = "msrm", "fit", manifest, "-o", tmp_path / "m.h5"
+    predict = "msrm", "predict", tmp_path / "m.h5", manifest, "--target", "a:x", "-o", tmp_path
+    for job, key in ((fit, "objective"), (predict, "results")):
+        free, most = run_measured(*job)
+        for limit in (most // 2, 3 * most // 4, most, 2 * most + 64 * MB):
+            done, peak = run_measured(*job, "--memory", max(limit, 40 * MB))
+            assert peak <= max(limit, 40 * MB)
+            if done.returncode != 0 and limit <= most:
+                assert "Not enough memory" in done.stderr
+            else:
+                assert json.loads(done.stdout)[key] == json.loads(free.stdout)[key]
 
 
 def test_a_scan_that_changes_between_reads_is_noticed(large):

@@ -330,3 +330,31 @@ def test_errors_over_runs_are_of_the_size_of_laplaces():
         for kind in ("laplace", "runs")
     )
     assert 0.6 < runs / laplace < 1.6
+
+
+def recordings(*runs):
+    draw, times = np.random.default_rng(len(runs[0])), np.arange(20.0)
+
+    def series():
+        return msrm.TimeSeries(np.sin(times / 2)[:, None] + draw.normal(0, 0.3, (20, 1)), times)
+
+    return {p: {run: {m: series() for m in "xy"} for run in runs} for p in "ab"}
+
+
+def test_one_who_is_only_predicted_may_have_no_runs():
+    model = msrm.MultimodalSRM(1, latent_dt=1, random_state=0).fit(recordings("r"))
+    found = model.predict(recordings("new") | {"a": {}}, targets={"a": ["x"]}, source="across")
+    assert found["a"]["new"]["x"].valid.all()
+
+
+def test_transform_keeps_to_the_training_map_after_a_joint_condition(tmp_path):
+    b = assay.msrm.bayesian
+    priors = b.BayesianPriors(noise=b.Prior.lognormal(-1, 1))
+    model = b.BayesianMultimodalSRM(priors=priors, inference="map").fit(recordings("r"))
+    joint = model.condition(recordings("donors"), targets={"b": ["y"]})
+    joint.save(tmp_path / "m.h5")
+    first, *others = (
+        each.transform(recordings("new"), times=np.arange(20.0))["a"]["new"].values
+        for each in (model, joint, msrm.load(tmp_path / "m.h5"))
+    )
+    np.testing.assert_array_equal(others, [first, first])

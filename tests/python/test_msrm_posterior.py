@@ -134,7 +134,7 @@ def test_a_fit_reports_each_phase_and_needs_anchors_for_several_factors():
     assert [(event["phase"], event["status"]) for event in told] == [
         (phase, status)
         for phase in ("search", "sample", "diagnose")
-        for status in ("started", "finished")
+        for status in ("started", "completed")
     ]
     assert model.phase_seconds_ == {e["phase"]: e["elapsed_seconds"] for e in told[1::2]}
     assert model.configuration_["backend"] == "cpu"

@@ -222,3 +222,15 @@ def test_errors_name_the_tensor():
     ]:
         with torch.enable_grad(), pytest.raises((ValueError, TypeError), match=message):
             ple.grouped_norm(x, bad, **ONE_PLUS)
+
+
+def test_autograd_learns_that_an_output_was_overwritten():
+    residual, block, logits = torch.randn(2, H, 8), torch.ones(2, 8), torch.zeros(2, H)
+    loss = (torch.ones(1, requires_grad=True) * residual).sum()
+    ple.write(residual, block, logits, out=residual)
+    assert (block._version, logits._version) == (0, 0)
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
+    history = torch.zeros(1, 9, H, 8)
+    ple.update_history(residual, history)
+    assert history._version == 1

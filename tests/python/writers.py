@@ -3,6 +3,7 @@
 import struct
 
 import h5py
+import hdf5plugin
 import numpy as np
 
 
@@ -29,6 +30,44 @@ def mib(path, frames, exposures=None, hdr=None, first=1):
     if hdr is not None:
         lines = ["HDR,\t", *(f"{key}:\t{value}" for key, value in hdr.items()), "End\t"]
         path.with_suffix(".hdr").write_text("\r\n".join(lines))
+    return path
+
+
+def dectris(path, frames, saturation=None, channels=0, apart=True):
+    """With channels it has the layout of 2024, where the last one holds the frames."""
+    detector, data = "entry/instrument/detector/", "entry/data/data"
+    if channels:
+        frames = np.stack([0 * frames] * (channels - 1) + [frames], 1)
+    storage = {"chunks": (1,) * (frames.ndim - 2) + frames.shape[-2:], **hdf5plugin.Bitshuffle()}
+    with h5py.File(path, "w") as master:
+        layout, first = h5py.VirtualLayout(frames.shape, frames.dtype), 0
+        for number, part in enumerate(np.array_split(frames, 3) if apart else [], 1):
+            name = path.name.replace("master", f"data_{number:06}")
+            with h5py.File(path.with_name(name), "w") as file:
+                file.create_dataset(data, data=part, **storage)
+            layout[first : (first := first + len(part))] = h5py.VirtualSource(
+                name, data, part.shape
+            )
+            if not channels:
+                master[f"{data}_{number:06}"] = h5py.ExternalLink(name, data)
+        if not apart:
+            master.create_dataset(data, data=frames, **storage)
+        elif channels:
+            master.create_virtual_dataset(data, layout)
+        own = f"threshold_{channels}_channel/" if channels else "detectorSpecific/"
+        master[detector + own + "pixel_mask"] = np.zeros(frames.shape[-2:], "u4")
+        master[detector + own + "pixel_mask"][0, 1] = 1
+        master[
+            "entry/instrument/beam/incident_energy"
+            if channels
+            else detector + own + "photon_energy"
+        ] = 2e5
+        if channels:
+            names = [f"threshold_{i + 1}" for i in range(channels)]
+            master["entry/data/channel"] = names
+            master["entry/data"].attrs["default_slice"] = [".", names[-1], ".", "."]
+        if saturation:
+            master[detector + "saturation_value"] = saturation
     return path
 
 

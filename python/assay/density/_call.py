@@ -35,9 +35,9 @@ def call(
     """`arrays` and `options` come in the operator's order."""
     where = text("device", device), _tensors.thread_count(threads)
     if check(arrays):
-        from assay.density._operators import OPERATORS
+        from assay.density._transforms import apply
 
-        result = OPERATORS[kernel](*arrays.values(), *options.values(), *where)
+        result = apply(kernel, *arrays.values(), *options.values(), *where)
         return tuple(result) if isinstance(result, tuple | list) else (result,)
     kinds = OUTPUTS[kernel](**arrays, **options)
     first = next(iter(arrays.values()))

@@ -1,5 +1,6 @@
 """The kernels as PyTorch operators, torch.ops.assay.density_*, with their gradients."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from assay import _density, _gpu, _torch
 from assay.density._outputs import OUTPUTS
 
 Gradients = tuple[Tensor | None, ...]
+Call = Callable[..., Any]  # runs the kernel that its first argument names
 
 _COTANGENTS = "Tensor? carry, Tensor states, Tensor? grad_states, Tensor? grad_carry_out"
 _ARGUMENTS = {
@@ -83,10 +85,10 @@ def _save_scan(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor])
     ctx.set_materialize_grads(False)
 
 
-def _scan_backward(ctx: Any, *grads: Tensor | None) -> Gradients:
+def _scan_backward(call: Call, ctx: Any, *grads: Tensor | None) -> Gradients:
     a, carry, states = ctx.saved_tensors
-    grad_a, grad_c, grad_carry = OPERATORS["scan_backward"](
-        a, carry, states, *map(_dense, grads), *ctx.options
+    grad_a, grad_c, grad_carry = call(
+        "scan_backward", a, carry, states, *map(_dense, grads), *ctx.options
     )
     return grad_a, grad_c, None if carry is None else grad_carry, None, None, None
 
@@ -97,10 +99,10 @@ def _save_controlled_scan(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tenso
     ctx.set_materialize_grads(False)
 
 
-def _controlled_scan_backward(ctx: Any, *grads: Tensor | None) -> Gradients:
+def _controlled_scan_backward(call: Call, ctx: Any, *grads: Tensor | None) -> Gradients:
     controls, carry, states = ctx.saved_tensors
-    grad_controls, grad_carry = OPERATORS["controlled_scan_backward"](
-        controls, carry, states, *map(_dense, grads), *ctx.options
+    grad_controls, grad_carry = call(
+        "controlled_scan_backward", controls, carry, states, *map(_dense, grads), *ctx.options
     )
     return grad_controls, None if carry is None else grad_carry, None, None
 
@@ -110,11 +112,9 @@ def _save_project(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(features, weight)
 
 
-def _project_backward(ctx: Any, grad: Tensor) -> Gradients:
+def _project_backward(call: Call, ctx: Any, grad: Tensor) -> Gradients:
     wanted = list(ctx.needs_input_grad[:3])
-    grads = iter(
-        OPERATORS["project_backward"](*ctx.saved_tensors, _dense(grad), wanted, *ctx.options)
-    )
+    grads = iter(call("project_backward", *ctx.saved_tensors, _dense(grad), wanted, *ctx.options))
     return *(next(grads) if needed else None for needed in wanted), None, None, None
 
 
@@ -123,14 +123,21 @@ def _save_controller(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Te
     ctx.save_for_backward(controls)
 
 
-def _controller_backward(ctx: Any, *grads: Tensor) -> Gradients:
-    grad = OPERATORS["controller_backward"](*ctx.saved_tensors, *map(_dense, grads), *ctx.options)
+def _controller_backward(call: Call, ctx: Any, *grads: Tensor) -> Gradients:
+    grad = call("controller_backward", *ctx.saved_tensors, *map(_dense, grads), *ctx.options)
     return grad, None, None
 
 
-OPERATORS["scan"].register_autograd(_scan_backward, setup_context=_save_scan)
-OPERATORS["project"].register_autograd(_project_backward, setup_context=_save_project)
-OPERATORS["controller"].register_autograd(_controller_backward, setup_context=_save_controller)
-OPERATORS["controlled_scan"].register_autograd(
-    _controlled_scan_backward, setup_context=_save_controlled_scan
-)
+def _call_operator(kernel: str, *arguments: Any) -> Any:
+    return OPERATORS[kernel](*arguments)
+
+
+# What each kernel saves, and its gradients from that.
+GRADIENTS: dict[str, tuple[Any, Callable[..., Gradients]]] = {
+    "scan": (_save_scan, _scan_backward),
+    "project": (_save_project, _project_backward),
+    "controller": (_save_controller, _controller_backward),
+    "controlled_scan": (_save_controlled_scan, _controlled_scan_backward),
+}
+for _kernel, (_save, _gradients) in GRADIENTS.items():
+    OPERATORS[_kernel].register_autograd(partial(_gradients, _call_operator), setup_context=_save)

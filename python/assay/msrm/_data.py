@@ -82,6 +82,8 @@ def normalize(data: Nested, keep: Callable[[Name, Name, Name], bool] | None = No
     result: Data = {}
     depths = set()
     for participant, entries in data.items():
+        if keep is not None and isinstance(entries, Mapping) and not entries:
+            continue  # such as one who is only to be predicted
         if not isinstance(entries, Mapping) or not entries:
             raise ValueError(f"The participant {participant!r} has no runs or modalities.")
         has_runs = all(isinstance(entry, Mapping) for entry in entries.values())

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from assay import _gpu, _tensors
+from assay import _gpu, _ple, _tensors
 from assay._arguments import text
 from assay._tensors import Array
 
@@ -19,6 +19,25 @@ Kernel = Callable[[str, int, dict[str, object]], None]
 
 # Small inputs that are often written as lists. A call on a GPU sends them there.
 _SENT = {"ids", "slots", "starts", "state_slots", "accepted", "multipliers", "moduli", "offsets"}
+
+# Autograd must learn that these have changed, in case it has saved them.
+_WRITTEN: dict[Kernel, tuple[str, ...]] = {
+    _ple.moe_combine: ("block",),
+    _ple.write: ("residual_out",),
+    _ple.grouped_norm: ("normed",),
+    _ple.write_norm: ("residual_out", "normed"),
+    _ple.combine_write_norm: ("residual_out", "normed"),
+    _ple.mix: ("mixed",),
+    _ple.gate: ("gated", "normed"),
+    _ple.write_gate: ("residual_out", "gated", "normed"),
+    _ple.combine_write_gate: ("residual_out", "gated", "normed"),
+    _ple.ngram_rows: ("rows",),
+    _ple.update_context: ("context",),
+    _ple.gather: ("embeddings",),
+    _ple.step: ("residual_out", "history"),
+    _ple.conv_residual: ("residual_out",),
+    _ple.update_history: ("history",),
+}
 
 
 @functools.cache
@@ -46,6 +65,10 @@ def run(kernel: Kernel, arrays: Arrays, device: str, threads: int | None, **opti
         if tensors and torch is not None:
             count, options["openmp"] = count or torch.get_num_threads(), _torch_support().OPENMP
         kernel(device, count, options)
+        if torch is not None and (tensors or device == "cuda"):
+            for name in _WRITTEN.get(kernel, ()):
+                if isinstance(value := arrays.get(name), torch.Tensor) and not value.is_inference():
+                    torch.autograd.graph.increment_version(value)
     except (TypeError, ValueError, RuntimeError, BufferError):
         text("device", device)
         for name, value in arrays.items():

@@ -47,7 +47,8 @@ class SSB:
         """Reads and cleans the scan."""
         self._warn = Warner(getattr(getattr(data, "counts", data), "_warned", ()))
         if isinstance(data, str | PathLike):
-            data = Counts(assay.io._open_for_job(data, scan_shape, dataset, options), None)
+            loading, memory = assay.io._take_load_options(options), options.get("memory_bytes")
+            data = Counts(assay.io._open(data, scan_shape, dataset, loading, memory), None)
         elif dataset is not None:
             raise ValueError("A dataset can be named only when the data are given as a path.")
         self._torch = sys.modules["torch"] if is_tensor(data) else None

@@ -1,9 +1,12 @@
 """Many scans, spread over a Dask cluster."""
 
 import json
+import threading
+import uuid
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from os import PathLike
@@ -20,6 +23,9 @@ from assay.ssb._results import Result, load_result
 # Reading is partly serial, so a few scans at once beat one scan on every core.
 _CORES_FOR_A_WORKER = 4
 _BYTES_FOR_A_WORKER = 8 << 30
+
+# A worker may have many threads, and a job with no limits counts on every core and all memory.
+_whole_machine = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -95,8 +101,13 @@ def _run_one(scan: tuple[Path, Path], *, dataset: str | None, options: dict[str,
 
     path, output = scan
     options = dict(options)
-    frames = assay.io._open_for_job(path, options.get("scan_shape"), dataset, options)
-    summary, skipped = _jobs.run_in_series(build(_jobs.SsbJob, options), frames, output)
+    loading = assay.io._take_load_options(options) | {"memory_bytes": options.get("memory_bytes")}
+    with warnings.catch_warnings(action="ignore"):  # the summary has them
+        opened = assay.io.load(path, options.get("scan_shape"), dataset=dataset, **loading)
+    has_share = options.get("threads") or options.get("memory_bytes")
+    with opened, nullcontext() if has_share else _whole_machine:
+        job = build(_jobs.SsbJob, options)
+        summary, skipped = _jobs.run_in_series(job, opened.counts._frames, output)
     return Outcome(path, output, json.loads(summary), skipped=skipped)
 
 
@@ -149,26 +160,16 @@ def _spread(
 def _attempt(
     client: Any, task: Callable[..., Outcome], scans: Sequence[tuple[Path, Path]]
 ) -> list[Outcome | Exception]:
-    """No more scans are out than there are workers, so that few are blamed for a lost one."""
-    from distributed import wait
-
-    results: dict[int, Outcome | Exception] = {}
-    waiting = deque(enumerate(scans))
-    running: dict[Any, int] = {}
+    """All are handed over at once, since an adaptive cluster grows with the work that it sees."""
+    futures = [client.submit(partial(task, scan), key=f"ssb-{uuid.uuid4().hex}") for scan in scans]
+    results: list[Outcome | Exception] = []
     try:
-        while waiting or running:
-            while waiting and len(running) < max(1, len(client.nthreads())):
-                number, scan = waiting.popleft()
-                running[client.submit(partial(task, scan), pure=False)] = number
-            with client.as_current():
-                finished = wait(list(running), return_when="FIRST_COMPLETED").done
-            for future in finished:
-                number = running.pop(future)
-                try:
-                    results[number] = future.result()
-                except Exception as error:
-                    results[number] = error
+        for future in futures:
+            try:
+                results.append(future.result())
+            except Exception as error:
+                results.append(error)
     finally:
-        if running:
-            client.cancel(list(running))
-    return [results[number] for number in range(len(scans))]
+        if unfinished := futures[len(results) :]:
+            client.cancel(unfinished)
+    return results

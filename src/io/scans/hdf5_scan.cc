@@ -104,9 +104,8 @@ std::shared_ptr<Frames> open_hdf5(const fs::path& path, const std::string& datas
   const h5::Handle file = h5::open_file(path);
   const Contents contents = list_contents(file, path);
   StackName name{path, dataset.empty() ? choose_dataset(file, contents, path) : dataset};
-  const h5::Handle chosen = h5::open_dataset(file, name.dataset);
-  if (!chosen && !contents.unreadable.empty()) throw InputError(contents.unreadable[0]);
-  const std::vector<Index> shape = h5::dimensions_of(chosen);
+  const std::vector<Index> shape = h5::dimensions_of(h5::open_dataset(file, name.dataset));
+  if (shape.empty() && !contents.unreadable.empty()) throw InputError(contents.unreadable[0]);
   if (name.dataset == arina::kFrames && shape.size() == 4 && shape[1] == 1) name.channel = 0;
 
   std::shared_ptr<const Frames> stack = open_stack(name);

@@ -33,6 +33,16 @@ bool can_decode_all(const std::vector<Filter>& pipeline) {
   return pipeline.size() <= (shuffled ? 2 : 1) && std::ranges::all_of(pipeline, can_decode);
 }
 
+// With no filter, HDF5 gives a size even for an unwritten chunk, once a read has cached its fill.
+bool is_stored(const h5::Handle& dataset, const std::vector<hsize_t>& offset, bool may_be_cached) {
+  hsize_t bytes = 0;
+  if (H5Dget_chunk_storage_size(*dataset, offset.data(), &bytes) < 0 || bytes == 0) return false;
+  if (!may_be_cached) return true;
+  Buffer<std::byte> chunk(static_cast<Index>(bytes));
+  std::uint32_t skipped = 0;
+  return H5Dread_chunk(*dataset, H5P_DEFAULT, offset.data(), &skipped, chunk.data()) >= 0;
+}
+
 }  // namespace
 
 void require_filters(const h5::Handle& dataset, const std::filesystem::path& file) {
@@ -112,14 +122,16 @@ void Hdf5Stack::find_lost_frames() {
   if (h5::is_fully_written(dataset_)) return;
   Index left = chunk_.empty() ? 0 : h5::count_chunks(dataset_);
   if (left == 0) return info_.lost_frames.add(0, info_.frame_count);
+  const bool may_be_cached =
+      pipeline_.empty() &&
+      H5Fget_obj_count(*h5::Handle(H5Iget_file_id(*dataset_)), H5F_OBJ_DATASET) > 1;
   Coverage coverage(info_);
   const std::vector<Index> shape = without_fixed_axis(h5::dimensions_of(dataset_));
   const std::vector<Index> chunk = without_fixed_axis(chunk_);
   const Index fixed = fixed_axis_ < 0 ? 0 : fixed_place_ - fixed_place_ % chunk_[fixed_axis_];
   for (std::vector<Index> first(shape.size()), end = chunk; left > 0 && first[0] < shape[0];) {
     const std::vector<hsize_t> offset = with_fixed_axis({first.begin(), first.end()}, fixed);
-    if (hsize_t bytes = 0;
-        H5Dget_chunk_storage_size(*dataset_, offset.data(), &bytes) >= 0 && bytes > 0) {
+    if (is_stored(dataset_, offset, may_be_cached)) {
       std::ranges::transform(first, chunk, end.begin(), std::plus());
       coverage.add(first, end);
       --left;
@@ -171,9 +183,8 @@ void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
     }
     if (stored_bytes > 2 * frame_bytes + 4096) report_damage(frame);
     chunk = Buffer<std::uint8_t>(static_cast<Index>(stored_bytes));
-    if (H5Dread_chunk(*dataset_, H5P_DEFAULT, offset.data(), &skipped, chunk.data()) < 0) {
-      report_damage(frame);
-    }
+    if (H5Dread_chunk(*dataset_, H5P_DEFAULT, offset.data(), &skipped, chunk.data()) < 0)
+      return read_through_library(frame, {1, 1}, {0, 0, info_.detector_shape}, out);
   }
   if (!decode_chunk(pipeline_, skipped, {chunk.data(), stored_bytes},
                     {reinterpret_cast<std::uint8_t*>(out), frame_bytes})) {

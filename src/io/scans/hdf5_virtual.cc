@@ -159,10 +159,13 @@ class Mosaic final : public Hdf5Stack {
 
 std::shared_ptr<Frames> open_stack(const StackName& name) {
   const h5::Lock lock;
-  const h5::Handle dataset = h5::require_dataset(h5::open_file(name.file), name.dataset, name.file);
-  if (!is_virtual(dataset)) return std::make_shared<SurveyedStack>(name);
+  // It must not be left open, or the stack could not give it a larger cache.
+  const auto open = [&] {
+    return h5::require_dataset(h5::open_file(name.file), name.dataset, name.file);
+  };
+  if (!is_virtual(open())) return std::make_shared<SurveyedStack>(name);
   const FramesInfo whole = Hdf5Stack(name).info();
-  const std::vector<Mapping> mappings = read_mappings(dataset, name);
+  const std::vector<Mapping> mappings = read_mappings(open(), name);
   const auto overlap = [](const Mapping& a, const Mapping& b) {
     return a.target.end[0] > b.target.first[0];
   };

@@ -42,7 +42,7 @@ Fitted fit_gp(MsrmManifest& manifest, const Budget& budget) {
   const double draws = posterior ? 8.0 * sampler.chains *
                                        static_cast<double>(sampler.draws * problem.layout().size())
                                  : 0;
-  budget.require("the draws", 3 * draws + bytes_of(manifest.data));
+  budget.require("holding the draws", 3 * draws + bytes_of(manifest.data));
   gp::Model model = gp::fit(problem, posterior ? gp::Inference::posterior : gp::Inference::map,
                             budget.rest(draws));
   model.standardizer = scalings;

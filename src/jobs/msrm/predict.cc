@@ -73,7 +73,7 @@ void mix_draws(const gp::Problem& problem, const msrm::Matrix& draws, MsrmPredic
   const Index values = width * std::ssize(one.times);
   const auto [count, size] = draws.shape;
   const Index group = std::clamp<Index>(kValuesHeld / values, 1, count);
-  budget.require("the predictions",
+  budget.require("holding the predictions",
                  16.0 * static_cast<double>(values * (group + (group < count ? 2 : 1))));
   for (Index first = 0; first < count; first += group) {
     msrm::Matrix some({std::min(group, count - first), size});
@@ -99,7 +99,7 @@ void fill(const msrm::Model& model, const msrm::Data& donors, std::span<MsrmPred
   for (MsrmPrediction& one : all) {
     const auto run = std::ranges::find(runs, one.run, &msrm::RunPaths::run);
     if (run == runs.end()) reject("The run '{}' has only modalities of weight zero.", one.run);
-    budget.require("the predictions",
+    budget.require("holding the predictions",
                    16.0 * static_cast<double>(std::ssize(one.times) * width_of(model, one)));
     one.mean =
         (one.modality.empty()

@@ -90,8 +90,12 @@ class Builder {
             .push_back(i);
       const auto rows = static_cast<double>(step.size() * factors);
       stored += rows * static_cast<double>((count + 5) * factors) + 16.0 * (step.size() * count);
-      require_memory("factoring a run, with this many samples under each response,",
-                     sizeof(double) * (stored + 2 * rows * rows), memory_limit);
+      if (sizeof(double) * (stored + 2 * rows * rows) > static_cast<double>(memory_limit)) {
+        const double forecast =
+            stored * static_cast<double>(plan_.nodes) / static_cast<double>(first + count);
+        require_memory("factoring a run, with this many samples under each response,",
+                       sizeof(double) * (forecast + 2 * rows * rows), memory_limit);
+      }
       plan_.steps.push_back(std::move(step));
       active.erase(active.begin(), active.begin() + count);
     }

@@ -156,7 +156,7 @@ std::vector<Chain> Problem::sample(std::span<const Start> starts, const Executio
       reject("The block '{}' has no learned parameter to sample.", block);
   }
   const std::vector<Index> chosen = choose_tasks("chain", config.chains, only);
-  require_memory("the draws",
+  require_memory("holding the draws",
                  8.0 * static_cast<double>(config.draws * std::ssize(chosen)) *
                      static_cast<double>(design.layout.size()),
                  Context(execution).memory_limit());

@@ -38,7 +38,7 @@ def _report(progress: Progress, phase: str, seconds: float | None) -> None:
     if progress and seconds is None:
         progress({"phase": phase, "status": "started"})
     elif progress:
-        progress({"phase": phase, "status": "finished", "elapsed_seconds": seconds})
+        progress({"phase": phase, "status": "completed", "elapsed_seconds": seconds})
 
 
 def fit(

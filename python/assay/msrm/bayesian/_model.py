@@ -160,7 +160,7 @@ class BayesianMultimodalSRM(Fitted):
 
     def _install(self, problem: BayesianProblem, fit: Tree) -> None:
         self._trained = self.problem_ = problem
-        self._fit = fit
+        self._fit, self._before_donors = fit, None
         self.training_data_ = problem.data
         self.prediction_runs_ = dict(problem.domains)
         self.targets_ = None
@@ -215,6 +215,15 @@ class BayesianMultimodalSRM(Fitted):
         result.prediction_runs_ = {run: problem.domains[run] for run in runs}
         return result
 
+    def _refit_with(
+        self, new: Data, client: Client | None, progress: Progress, **changes: object
+    ) -> Self:
+        result = self._refit(
+            merge(self._trained.data, new), runs_in(new), client, progress, **changes
+        )
+        result._before_donors = self._first_training()
+        return result
+
     def _new_runs(self, data: Data) -> BayesianProblem:
         self._require_fit()
         require_new_runs(data, self._trained)
@@ -240,9 +249,7 @@ class BayesianMultimodalSRM(Fitted):
         if unknown := [pair for pair in target_pairs(targets) if pair not in problem.sizes]:
             raise ValueError(f"Nothing was fitted for the target {unknown[0]}.")
         if mode == "joint":
-            result = self._refit(
-                merge(self._trained.data, problem.data), runs_in(problem.data), client, progress
-            )
+            result = self._refit_with(problem.data, client, progress)
         else:
             result = copy.copy(self)
             result.problem_, result.prediction_runs_ = problem, dict(problem.domains)
@@ -262,9 +269,8 @@ class BayesianMultimodalSRM(Fitted):
         """For each participant, a refit on the training data and their new runs alone."""
         data = self._new_runs(normalize(data)).data
         return {
-            participant: self._refit(
-                merge(self._trained.data, {participant: runs}),
-                list(runs),
+            participant: self._refit_with(
+                {participant: runs},
                 client,
                 progress,
                 sampler=sampler,
@@ -335,6 +341,9 @@ class BayesianMultimodalSRM(Fitted):
             "targets": self.targets_
             and {p: [label(m) for m in own] for p, own in self.targets_.items()},
         }
+        if self._before_donors:
+            first, parameters = self._before_donors
+            extras["first_training"] = {"runs": list(map(label, first.domains)), "map": parameters}
         return model, extras
 
     @classmethod
@@ -351,6 +360,10 @@ class BayesianMultimodalSRM(Fitted):
             domains,
         )
         result._install(problem, _fitting.fitted_parts(model))
+        if first := extras.get("first_training"):
+            data = normalize(problem.data, lambda _, run, __: label(run) in first["runs"])
+            trained = BayesianProblem(model["settings"], data, result._where, domains)
+            result._before_donors = trained, frozen(first["map"])
         if extras.get("donors"):
             result.problem_ = problem.with_data(from_stored(extras["donors"], names, {}))
         runs = [names[run] for run in extras.get("prediction_runs", ())] or problem.domains

@@ -24,6 +24,8 @@ class Fitted(Estimator):
     """Everything that follows from the draws. A MAP fit has one chain of one draw."""
 
     _trained: BayesianProblem
+    # The first training and its MAP, if new runs have since been fitted with it.
+    _before_donors: tuple[BayesianProblem, Floats] | None = None
     problem_: BayesianProblem
     map_parameters_: Floats
     parameter_draws_: Floats
@@ -34,6 +36,9 @@ class Fitted(Estimator):
     @property
     def parameter_names_(self) -> list[Key]:
         return self.problem_.names
+
+    def _first_training(self) -> tuple[BayesianProblem, Floats]:
+        return self._before_donors or (self._trained, self.map_parameters_)
 
     def _draws(self, max_draws: int | None) -> tuple[Floats, Tree]:
         """Evenly spaced, equally many from each chain, with what a result should say of them."""
@@ -124,17 +129,18 @@ class Fitted(Estimator):
         data_layout: str = "runs",
         readout: str = "gp",
     ) -> _transform.Latents:
-        """Each participant's path in new runs, from their own data alone and at the MAP."""
+        """Each participant's path in new runs, from their own data and the training MAP."""
         self._require_fit()
+        trained, parameters = self._first_training()
         return _transform.transform(
-            self._trained,
-            self.map_parameters_,
+            trained,
+            parameters,
             data,
             times,
             modalities,
             readout,
             parameter_source="original_training_MAP",
-            training_reference_id=_transform.fingerprint(self.map_parameters_),
+            training_reference_id=_transform.fingerprint(parameters),
         )
 
     def relative_lag_draws(self) -> dict[Name, Floats]:
