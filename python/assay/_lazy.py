@@ -29,7 +29,6 @@ class Source:
     voltage_kV: float | None = None
     semiangle_mrad: float | None = None
     step_doubt: str = ""
-    axes_are_known: bool = False  # even if their units do not show the order
     warnings: list[str] = field(default_factory=list)
 
 

@@ -62,7 +62,6 @@ class CalledFrames final : public Frames {
     field("semiangle_mrad", info_.semiangle_mrad);
     field("warnings", info_.warnings);
     field("step_doubt", info_.step_doubt);
-    field("axes_are_known", info_.axes_are_known);
     info_.element_type = StoredType::parse(type).type;
     info_.buffer_bytes = buffer_bytes;
     info_.set_dimensions(shape);

@@ -45,6 +45,14 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
+std::optional<double> take_number(std::string_view& text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return value;
+}
+
 template std::optional<double> parse_number(std::string_view);
 template std::optional<int> parse_number(std::string_view);
 template std::optional<long> parse_number(std::string_view);

@@ -21,4 +21,7 @@ std::vector<std::string_view> split_at(std::string_view text, char separator);
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text);
 
+// Removes a decimal number from the start of `text`, if there is one that fits.
+std::optional<double> take_number(std::string_view& text);
+
 }  // namespace assay

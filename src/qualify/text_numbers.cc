@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
+
+#include "core/text.h"
 
 namespace assay::qualify {
 namespace {
@@ -27,11 +28,10 @@ SplitText take_numbers(std::string_view text) {
   SplitText split;
   for (char before = ' '; !text.empty();) {
     std::size_t length = 0;
-    if (double value = 0; !is_in_word(before) && starts_with_number(text)) {
-      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-      if (error == std::errc()) {
-        length = end - text.data();
-        split.numbers.push_back(value);
+    if (std::string_view rest = text; !is_in_word(before) && starts_with_number(text)) {
+      if (const std::optional<double> value = take_number(rest)) {
+        length = text.size() - rest.size();
+        split.numbers.push_back(*value);
         if (split.words.ends_with(' ')) split.words.pop_back();
         split.words += '\0';
       }

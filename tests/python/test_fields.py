@@ -61,9 +61,12 @@ def test_a_stored_option_that_is_malformed_is_refused(tmp_path):
         load_result(path)
 
 
-def test_the_fingerprint_covers_inputs_and_options_only(small, tmp_path):
+def test_the_fingerprint_covers_inputs_and_options_only(tmp_path):
     scan = tmp_path / "scan.npy"
-    np.save(scan, small.counts[:16, :16])
+    # The values count too, so they are not simulated: those may differ between processors.
+    row, column = np.ogrid[-16:16, -18:18]
+    counts = 20 + np.arange(16 * 16 * 32 * 36).reshape(16, 16, 32, 36) % 7
+    np.save(scan, (counts * (row**2 + column**2 < 121)).astype("<u2"))
     os.utime(scan, ns=(0, 1_700_000_000_123_456_789))
     np.save(tmp_path / "mask.npy", np.eye(32, 36))
 
@@ -72,7 +75,7 @@ def test_the_fingerprint_covers_inputs_and_options_only(small, tmp_path):
         return run_json("ssb", scan, *options, "-o", tmp_path / "r.h5")["job"]
 
     # It is stored, so it must be the same in every build and release.
-    plain = "09d9c2999a196789"
+    plain = "a59c710df002f3b5"
     assert fingerprint() == plain
     assert fingerprint("--threads", 1, "--memory", "4G", "--device", "cpu", "--bin", 1) == plain
     changes = [("--taper", 1), ("--no-clean",), ("--upsample", 2), ("--method", "obf")]

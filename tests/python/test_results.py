@@ -128,14 +128,14 @@ def test_earlier_optics_apply_to_another_scan(small, tmp_path):
     )
 
 
-def test_a_step_that_came_from_the_earlier_file_gives_way_to_the_new_files(small, tmp_path):
+def test_an_earlier_step_gives_way_to_the_new_files(small, tmp_path):
     a, b = (
         writers.emd(tmp_path / f"{step}.emd", small.counts, [(step, "A")] * 2 + [(1, "")] * 2)
         for step in (0.25, 0.5)
     )
-    for given, expected in [(None, 0.5), (0.26, 0.26)]:
+    for given in (None, 0.26):
         earlier = SSB(a, 200, 25, given).reconstruct()
-        assert SSB(b, optics=earlier).calibration.scan_step_A == expected
+        assert SSB(b, optics=earlier).calibration.scan_step_A == 0.5
 
 
 def test_the_report_in_a_browser(small, tmp_path):

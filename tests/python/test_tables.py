@@ -96,7 +96,7 @@ def test_harder_layouts(tmp_path, text, options, values):
         ("x\n1 234,5\n2 345,5\n", "two columns, or one"),
         ("a,b\n1,$1.50\n2,$2.25\n", r"column 'b' .* line 2 has '\$1.50'"),
         ("a;b\n1;2 mV\n2;3 mV\n", "line 2 has '2 mV'"),
-        ("a,b\n1,2 mV\n2,3 mV\n", "Line 1 .* names 1 columns"),
+        ("a,b\n1,2 mV\n2,3 mV\n", "line 2 has '2 mV'"),
         ("#DIV/0!,1.5,-2\n" + ROWS, "column 1 .* line 1 has '#DIV/0!'"),
         ("#WERT!\n1.5\n2.5\n", "line 1 has '#WERT!'"),
         ("1.5x\n1.5\n2.5\n", "line 1 has '1.5x'"),

@@ -38,6 +38,15 @@ char split_or_join(const Rows& rows, char separator, const std::string& source) 
       source);
 }
 
+// Spaces may part "1,2 mV" into a number and a unit, but not under the header "a,b".
+bool only_commas_fit_the_top(std::string_view text) {
+  const auto fits = [&](char separator) {
+    const Rows rows = sample_rows(text, separator);
+    return usual_width(rows) > 1 && rows.front().cells.size() == usual_width(rows);
+  };
+  return fits(',') && !fits(' ');
+}
+
 }  // namespace
 
 // Of the characters that split the rows, the one that leaves the most of them as numbers.
@@ -54,6 +63,7 @@ char find_separator(std::string_view text, const TableOptions& options, const st
     best = candidate;
     most = score;
   }
+  if (best == ' ' && options.decimal != ',' && only_commas_fit_the_top(text)) return ',';
   if (best != ' ' && (best != ',' || options.decimal == '.')) return best;
   const Rows rows = sample_rows(text, best);
   if (usual_width(rows) > 2) return best;

@@ -7,6 +7,12 @@
 #include "core/os/memory.h"
 
 namespace assay::jobs {
+namespace {
+
+// The rest is for what the job takes between two looks at its memory.
+constexpr double kWatchedShare = 0.96;
+
+}  // namespace
 
 double bytes_of(const msrm::Data& data) {
   std::size_t bytes = 0;
@@ -17,7 +23,8 @@ double bytes_of(const msrm::Data& data) {
 
 Budget::Budget(Execution execution)
     : execution_(std::move(execution)),
-      limit_(usable_memory(execution_.memory_bytes)),
+      limit_(static_cast<Index>(kWatchedShare *
+                                static_cast<double>(usable_memory(execution_.memory_bytes)))),
       resident_at_start_(os::resident_bytes()) {}
 
 double Budget::held() const {

@@ -103,7 +103,8 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   pass.mean = mean_pattern(context, frames, plan, pass, std::move(sum));
 
   pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
-  if (pass.disk || (options.center && options.radius)) {
+  const bool has_frames = std::ssize(pass.raw.lost) < pass.raw.store.scan.size();
+  if (pass.disk || (options.center && options.radius && has_frames)) {
     const Circle found = pass.disk.value_or(Circle{});
     pass.illuminated = {options.center.value_or(found.center),
                         options.radius.value_or(found.radius)};
