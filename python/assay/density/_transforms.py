@@ -19,7 +19,7 @@ def apply(kernel: str, *arguments: Any) -> Any:
     return _apply_eagerly(kernel, *arguments)
 
 
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _apply_eagerly(kernel: str, *arguments: Any) -> Any:
     # PyTorch would take a Function's tangent for a constant at the outer level.
     transforms = [level.key() for level in torch._C._functorch.get_interpreter_stack() or ()]
@@ -98,7 +98,7 @@ def _define(kernel: str) -> Any:
     def backward(ctx: Any, *grads: Tensor | None) -> Any:
         return gradients(apply, ctx, *grads)
 
-    methods = forward, setup_context, backward, jvp, vmap
+    methods: tuple[Any, ...] = forward, setup_context, backward, jvp, vmap
     members = {method.__name__: staticmethod(method) for method in methods}
     return type(f"density_{kernel}", (torch.autograd.Function,), members)
 

@@ -39,7 +39,7 @@ def save_file(
     path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree, force: bool
 ) -> None:
     """`extras` is what only Python needs of a model, and its "columns"."""
-    python = extras | {"literal_names": names.to_literals()}
+    python: Tree = extras | {"literal_names": names.to_literals()}
     columns = [
         {"participant": participant, "modality": modality, "names": own}
         for (participant, modality), own in python.pop("columns").items()

@@ -101,7 +101,8 @@ def _run_one(scan: tuple[Path, Path], *, dataset: str | None, options: dict[str,
 
     path, output = scan
     options = dict(options)
-    loading = assay.io._take_load_options(options) | {"memory_bytes": options.get("memory_bytes")}
+    loading = assay.io._take_load_options(options)
+    loading["memory_bytes"] = options.get("memory_bytes")
     with warnings.catch_warnings(action="ignore"):  # the summary has them
         opened = assay.io.load(path, options.get("scan_shape"), dataset=dataset, **loading)
     has_share = options.get("threads") or options.get("memory_bytes")
