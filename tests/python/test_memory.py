@@ -106,3 +106,19 @@ def test_a_scan_that_changes_between_reads_is_noticed(large):
     counts[100, 100] *= 2
     with pytest.raises(ValueError, match="changed while it was being read"):
         ssb.find_aberrations()
+
+
+def test_msrm_needs_room_for_its_longest_run_and_not_for_all(tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(600, 12)).cumsum(0))
+    settings = {"features": 6, "latent_dt": 0.5, "n_init": 1, "max_iter": 1}
+    settings |= {"latent_pooling": "shared", "responses": {"x": {"kernel": {"family": "Gaussian"}}}}
+    stream = {"modality": "x", "file": "a.npy", "step": 1}
+    streams = [stream | {"participant": p, "run": f"r{run}"} for p in "ab" for run in range(12)]
+    (manifest := tmp_path / "m.json").write_text(
+        json.dumps({"model": "r", "settings": settings, "streams": streams})
+    )
+    fit = "msrm", "fit", manifest, "-o", tmp_path / "m.h5"
+    free, _ = run_measured(*fit)
+    limited, peak = run_measured(*fit, "--memory", 100 * MB)
+    assert peak <= 100 * MB
+    assert json.loads(limited.stdout)["objective"] == json.loads(free.stdout)["objective"]

@@ -88,9 +88,13 @@ void Alternation::update_loadings() {
 }
 
 void Alternation::update_paths() {
-  context_->for_each(std::ssize(paths), [&](Index run) {
-    solve_latents(setup_->prior, setup_->design.grids[run], evidence(run), paths[run], *context_);
-  });
+  const Index wave = setup_->design.runs_at_once(*context_);
+  for (Index first = 0; first < std::ssize(paths); first += wave) {
+    context_->for_each(std::min(wave, std::ssize(paths) - first), [&](Index i) {
+      const Index run = first + i;
+      solve_latents(setup_->prior, setup_->design.grids[run], evidence(run), paths[run], *context_);
+    });
+  }
 }
 
 Terms Alternation::terms(const Coordinates& coordinates) const {

@@ -1,6 +1,7 @@
 #include "msrm/regularized/design.h"
 
 #include <map>
+#include <tuple>
 
 #include "core/memory.h"
 #include "core/numbers.h"
@@ -38,16 +39,19 @@ double latent_system_bytes(const Settings& settings, const Catalog& catalog,
   for (const Grid& grid : grids) {
     const auto nodes = static_cast<double>(grid.count);
     const double band = std::min(nodes, longest / grid.step + 3) * factors + 32;
-    bytes += 16 * nodes * factors * band * (single ? 1 : catalog.participants.size());
+    bytes =
+        std::max(bytes, 16 * nodes * factors * band * (single ? 1 : catalog.participants.size()));
   }
   return bytes;
 }
 
 }  // namespace
 
-void Design::require_room(const Context& context) const {
+Index Design::runs_at_once(const Context& context) const {
   require_memory("the latent system; try a larger latent_dt or fewer features, since it",
                  latent_bytes, context.memory_limit());
+  const double fitting = static_cast<double>(context.memory_limit()) / std::max(latent_bytes, 1.0);
+  return fitting >= context.threads() ? std::ssize(runs) : static_cast<Index>(fitting);
 }
 
 Design::Design(const Settings& settings, const Catalog& catalog,
@@ -57,7 +61,7 @@ Design::Design(const Settings& settings, const Catalog& catalog,
       runs(catalog.runs),
       grids(std::move(run_grids)),
       latent_bytes(latent_system_bytes(settings, catalog, grids)) {
-  require_room(context);
+  std::ignore = runs_at_once(context);  // to refuse before any work
   std::vector<std::vector<Index>> rows;
   std::map<std::pair<std::string, Index>, double> shares;  // by participant and run
   for (const Catalog::Entry& entry : catalog.entries) {

@@ -27,14 +27,14 @@ struct Design {
   Design(const Settings& settings, const Catalog& catalog, const std::vector<Scaling>& scalings,
          std::vector<Grid> run_grids, Context& context);
 
-  // For one solution of all runs' paths.
-  void require_room(const Context& context) const;
+  // How many runs' paths may be handed to the threads together. Throws if not even one fits.
+  [[nodiscard]] Index runs_at_once(const Context& context) const;
 
   std::vector<Catalog::Pair> pairs;
   std::vector<bool> scored;  // by pair
   std::vector<std::string> runs;
   std::vector<Grid> grids;
-  double latent_bytes;
+  double latent_bytes;        // to solve the longest run
   std::vector<Block> blocks;  // by stream; some may have no rows
   Panels panels;
 };

@@ -137,7 +137,6 @@ Model fit(const Settings& settings, const Data& data, const Execution& execution
   call.begin("fit");
   std::mutex mutex;
   run_tasks(execution, "fit", std::ssize(chosen), [&](Index i, LongTask& task) {
-    design.require_room(task.context);
     const Restart blank{chosen[i], seeds[chosen[i]]};
     const bool spectral =
         settings.init == Init::spectral || (settings.init == Init::hybrid && chosen[i] == 0);
