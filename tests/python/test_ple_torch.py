@@ -224,6 +224,7 @@ def test_errors_name_the_tensor():
             ple.grouped_norm(x, bad, **ONE_PLUS)
 
 
+@torch.enable_grad()
 def test_autograd_learns_that_an_output_was_overwritten():
     residual, block, logits = torch.randn(2, H, 8), torch.ones(2, 8), torch.zeros(2, H)
     loss = (torch.ones(1, requires_grad=True) * residual).sum()
