@@ -55,10 +55,9 @@ void read_empad(Bytes bytes) {
 void decode(Bytes bytes) {
   if (bytes.size() < 3) return;
   const unsigned size = 1U << (bytes[0] & 3);
-  const std::array<Filter, 4> filters{{{kBitshuffleFilter, {0, 3, size, 0, kBitshuffleWithLz4}},
-                                       {32004, {}},
-                                       {32000, {}},
-                                       {1, {}}}};
+  const unsigned compressor = (bytes[0] & 32) != 0 ? kBitshuffleWithZstd : kBitshuffleWithLz4;
+  const std::array<Filter, 4> filters{
+      {{kBitshuffleFilter, {0, 3, size, 0, compressor}}, {32004, {}}, {32000, {}}, {1, {}}}};
   std::vector<Filter> pipeline{filters.at(bytes[0] >> 2 & 3)};
   if ((bytes[0] & 16) != 0) pipeline.insert(pipeline.begin(), {2, {size}});
   std::vector<std::uint8_t> out(std::size_t{size} * (1 + bytes[1] + 256 * (bytes[2] & 7)));
@@ -69,6 +68,7 @@ void parse(char parser, Bytes bytes) {
   if (parser == 'm') read_merlin(bytes);
   if (parser == 'e') read_empad(bytes);
   if (parser == 'n') read_some(open_npy(write("a.npy", bytes)));
+  if (parser == 'z') read_some(open_npz(write("a.npz", bytes), "", Index{1} << 28));
   if (parser == 't') load_table(write("a.csv", bytes));
   if (parser == 'c') decode(bytes);
 }

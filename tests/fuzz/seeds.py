@@ -31,14 +31,18 @@ def seeds():
     for order in "CF":
         np.save(file := io.BytesIO(), np.ones((2, 2, 3, 4), ">f4", order))
         yield b"n" + file.getvalue()
-    filters = [
-        hdf5plugin.Bitshuffle(),
-        hdf5plugin.LZ4(),
-        {"compression": "lzf"},
-        {"compression": 4},
-    ]
+    for save in (np.savez, np.savez_compressed):
+        save(file := io.BytesIO(), scan=np.ones((2, 2, 3, 4), "u2"), step=0.5)
+        yield b"z" + file.getvalue()
+    filters = {
+        0: hdf5plugin.Bitshuffle(),
+        1: hdf5plugin.LZ4(),
+        2: {"compression": "lzf"},
+        3: {"compression": 4},
+        8: hdf5plugin.Bitshuffle(cname="zstd"),
+    }
     with h5py.File(io.BytesIO(), "w") as file:
-        for number, options in enumerate(filters):
+        for number, options in filters.items():
             data = file.create_dataset(str(number), data=pixels // 50, chunks=(2, 256), **options)
             yield b"c" + bytes([4 * number + 1, 255, 1]) + data.id.read_direct_chunk((0, 0))[1]
 

@@ -26,7 +26,6 @@ using Output = std::span<std::uint8_t>;
 constexpr int kLzfFilter = 32000;
 constexpr int kLz4Filter = 32004;
 constexpr unsigned kBitshuffleAlone = 0;
-constexpr unsigned kBitshuffleWithZstd = 3;
 constexpr Index kHeaderBytes = 12;  // the decoded size in 8 bytes, then the block size in 4
 constexpr Index kBitshuffleBlockBytes = 8192;
 constexpr Index kMaxChunkBytes = Index{1} << 32;  // HDF5's own limit

@@ -12,6 +12,7 @@ namespace assay::io {
 
 inline constexpr int kBitshuffleFilter = 32008;
 inline constexpr unsigned kBitshuffleWithLz4 = 2;
+inline constexpr unsigned kBitshuffleWithZstd = 3;
 
 struct Filter {
   int id;
