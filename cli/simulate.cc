@@ -20,6 +20,26 @@ struct SimulateRequest {
   bool force = false;
 };
 
+Fields instrument_options(simulate::Options& options) {
+  return {
+      option(options.source_size_A, "--source-size ANGSTROM",
+             "The source's full width at half maximum"),
+      option(options.focal_spread_nm, "--focal-spread NM", "The rms spread of the defocus"),
+      option(options.detector_blur_px, "--detector-blur PIXELS",
+             "The rms width of the detector's blur"),
+      declare(options.ellipticity, {.meaning = "How much longer the disk is than it is wide",
+                                    .usage = "--ellipticity SHARE",
+                                    .unit = "share"}),
+      option(options.ellipse_azimuth_deg, "--ellipse-azimuth DEG",
+             "The direction of its long axis on the detector"),
+      option(options.drift_A, "--drift ROW,COL",
+             "How far the specimen moves during the scan, in angstroms"),
+      option(options.line_jitter_A, "--line-jitter ANGSTROM",
+             "The rms displacement of each scan row"),
+      option(options.dark_offset, "--dark-offset COUNTS", "What the detector adds to every value"),
+      option(options.clip, "--clip COUNTS", "The largest value that the detector gives")};
+}
+
 Fields simulate_options(SimulateRequest& request) {
   simulate::Options& options = request.options;
   return join(
@@ -27,7 +47,7 @@ Fields simulate_options(SimulateRequest& request) {
                                  .usage = "-o,--output FILE",
                                  .required = true}),
         option(options.specimen, "--specimen NAME",
-               "srtio3, mos2, graphene, silicon, glass, holey, particles or vacuum"),
+               "srtio3, mos2, graphene, silicon, glass, holey, particles, gold or vacuum"),
         option(options.thickness_nm, "--thickness NM",
                "By default one cell of a crystal, 1 nm of glass or 3 nm of ice"),
         option(options.diameter_nm, "--diameter NM",
@@ -60,6 +80,7 @@ Fields simulate_options(SimulateRequest& request) {
         option(options.descan_px, "--descan ROW,COL",
                "The disk's drift in pixels down the rows and along the columns"),
         option(options.seed, "--seed N", "The seed of the specimen and of the noise")},
+       instrument_options(options),
        resource_fields(request.execution),
        {io::force_field(request.force)}});
 }

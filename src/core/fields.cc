@@ -161,6 +161,7 @@ template Field declare(Columns&, const About&);
 template Field declare(std::optional<bool>&, const About&);
 template Field declare(std::optional<int>&, const About&);
 template Field declare(std::optional<double>&, const About&);
+template Field declare(std::optional<Index>&, const About&);
 template Field declare(std::optional<std::string>&, const About&);
 template Field declare(std::optional<Shape>&, const About&);
 template Field declare(std::optional<std::array<double, 2>>&, const About&);

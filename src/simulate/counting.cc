@@ -37,22 +37,21 @@ Index draw_poisson(double mean, Bits& bits) {
 }  // namespace
 
 template <typename Count>
-void draw_counts(std::span<const float> shares, double electrons, std::uint64_t seed, Index frame,
+void draw_counts(std::span<const float> shares, const Options& options, Index frame,
                  std::byte* out) {
   constexpr Index kLargest = std::numeric_limits<Count>::max() - 1;
-  std::seed_seq seeds{seed, seed >> 32, static_cast<std::uint64_t>(frame)};
+  const Index largest = std::min(options.clip.value_or(kLargest), kLargest);
+  std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(frame)};
   Bits bits(seeds);
   for (const float share : shares) {
-    const Index drawn = share > 0 ? draw_poisson(electrons * share, bits) : 0;
-    const auto count = static_cast<Count>(std::min(drawn, kLargest));
+    const Index drawn = share > 0 ? draw_poisson(options.electrons * share, bits) : 0;
+    const auto count = static_cast<Count>(std::min(drawn + options.dark_offset, largest));
     std::memcpy(out, &count, sizeof count);
     out += sizeof count;
   }
 }
 
-template void draw_counts<std::uint16_t>(std::span<const float>, double, std::uint64_t, Index,
-                                         std::byte*);
-template void draw_counts<std::uint32_t>(std::span<const float>, double, std::uint64_t, Index,
-                                         std::byte*);
+template void draw_counts<std::uint16_t>(std::span<const float>, const Options&, Index, std::byte*);
+template void draw_counts<std::uint32_t>(std::span<const float>, const Options&, Index, std::byte*);
 
 }  // namespace assay::simulate

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kElectronRestEnergy_keV = 510.99895;
 constexpr double kComptonWavelength_A = 0.0242631023867;
+constexpr double kFullWidthOverRms = 2.3548200450309493;
 
 std::vector<Microscope::Term> parse_terms(std::map<std::string, double> values) {
   const auto take = [&](const std::string& name) {
@@ -41,6 +42,9 @@ Microscope::Microscope(const Options& options)
     : lorentz_factor(1 + options.voltage_kV / kElectronRestEnergy_keV),
       wavelength(kComptonWavelength_A / std::sqrt(square(lorentz_factor) - 1)),
       semiangle(options.semiangle_mrad / 1000),
+      source_rms(options.source_size_A / kFullWidthOverRms),
+      focal_spread(10 * options.focal_spread_nm),
+      elongation(std::sqrt(1 + options.ellipticity)),
       terms(parse_terms(options.aberrations)) {
   const auto rows = static_cast<double>(options.detector_shape.rows);
   const auto columns = static_cast<double>(options.detector_shape.columns);
@@ -52,9 +56,17 @@ Microscope::Microscope(const Options& options)
   require_range("disk's radius", disk_radius_px, 2, std::max(rows, columns), "pixels");
   require_range("disk centre's row", center_px[0], 0, rows - 1);
   require_range("disk centre's column", center_px[1], 0, columns - 1);
+  require_range("source size", options.source_size_A, 0, 100, "angstroms");
+  require_range("focal spread", options.focal_spread_nm, 0, 1000, "nm");
+  require_range("ellipticity", options.ellipticity, 0, 1);
+  require_range("ellipse's azimuth", options.ellipse_azimuth_deg, -720, 720, "degrees");
 
   detector_to_scan = Eigen::Rotation2Dd(kDegree * options.rotation_deg).toRotationMatrix();
   if (options.transposed) detector_to_scan.col(0).swap(detector_to_scan.col(1));
+  const Eigen::Matrix2d axes =
+      Eigen::Rotation2Dd(kDegree * options.ellipse_azimuth_deg).toRotationMatrix();
+  make_round = axes * Eigen::Vector2d(1 / elongation, elongation).asDiagonal() * axes.transpose();
+  detector_to_scan *= make_round;
 }
 
 double Microscope::phase_error(const Eigen::Vector2d& angle) const {
@@ -84,7 +96,7 @@ double Microscope::probe_radius() const {
         phase_error(semiangle * direction) - phase_error((semiangle - step) * direction);
     steepest = std::max(steepest, std::abs(rise) / step);
   }
-  return steepest * wavelength / (2 * kPi);
+  return steepest * wavelength / (2 * kPi) + 3 * (source_rms + focal_spread * semiangle);
 }
 
 }  // namespace assay::simulate

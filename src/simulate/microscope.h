@@ -18,7 +18,7 @@ class Microscope {
   // The lens's phase error for a ray at `angle`, in the scan's axes.
   [[nodiscard]] double phase_error(const Eigen::Vector2d& angle) const;
 
-  // How far from the axis the most aberrated ray lands.
+  // How far from the axis the most aberrated ray lands, from nearly anywhere in the source.
   [[nodiscard]] double probe_radius() const;
 
   double lorentz_factor;
@@ -26,7 +26,11 @@ class Microscope {
   double semiangle;
   double disk_radius_px;
   Eigen::Vector2d center_px;
-  Eigen::Matrix2d detector_to_scan;
+  double source_rms;
+  double focal_spread;
+  double elongation;                 // the disk's long half axis, over its radius
+  Eigen::Matrix2d make_round;        // takes the disk to a circle of the same area
+  Eigen::Matrix2d detector_to_scan;  // of angles; it includes `make_round`
 
   struct Term {
     int order;

@@ -5,6 +5,7 @@
 
 #include "core/numbers.h"
 #include "core/reject.h"
+#include "simulate/coherence.h"
 #include "simulate/multiply.h"
 
 namespace assay::simulate {
@@ -46,8 +47,8 @@ Fft<float> strip_to_rows(Index side, Index stride, FftSign sign) {
 Window::Window(const Options& options, const Microscope& microscope) {
   const double width = microscope.wavelength * microscope.disk_radius_px / microscope.semiangle;
   const double spread = 5 * options.thickness_nm.value_or(0) * microscope.semiangle;
-  const double factor =
-      std::max(1.0, std::ceil(2.2 * (microscope.probe_radius() + spread) / width));
+  const double factor = std::max(
+      1.0, std::ceil(2.2 * microscope.elongation * (microscope.probe_radius() + spread) / width));
 
   const Eigen::Vector2d far_corner =
       point(options.detector_shape.rows, options.detector_shape.columns);
@@ -55,7 +56,8 @@ Window::Window(const Options& options, const Microscope& microscope) {
       microscope.center_px.cwiseMax(far_corner - microscope.center_px).maxCoeff();
   const double drift = Eigen::Vector2d(options.descan_px.data()).norm();
   // The disk scatters into itself from as far as twice its radius.
-  const double reach = std::max(to_edge / kBandLimit, 2.4 * microscope.disk_radius_px + drift);
+  const double reach = std::max(to_edge / kBandLimit,
+                                2.4 * microscope.elongation * microscope.disk_radius_px + drift);
   if (2 * reach * factor > kMaxWindowSide) {
     reject("This probe and detector need a grid {:.0f} pixels wide, and the limit is {}.",
            2 * reach * factor, kMaxWindowSide);
@@ -84,25 +86,29 @@ Eigen::Vector2d Multislice::axis_index(const Eigen::Vector2d& drift_px) const {
          0.5;
 }
 
-std::vector<Multislice::Ray> Multislice::form_probe(const Eigen::Vector2d& axis) const {
+Multislice::Probe Multislice::form_probe(const Eigen::Vector2d& axis) const {
   const double radius = microscope_.disk_radius_px * static_cast<double>(window_.oversampling);
   const double entrance =
       -slices_.spacing * static_cast<double>(slices_.transmission.size() - 1) / 2;
-  const Index reach = std::lround(radius + axis.norm()) + 2;
+  const Index reach = std::lround(microscope_.elongation * radius + axis.norm()) + 2;
   std::vector<Ray> rays;
+  std::vector<double> angles;
   for (Index row = -reach; row <= reach; ++row) {
     for (Index column = -reach; column <= reach; ++column) {
       const Eigen::Vector2d offset = point(row, column) - axis;
-      const double share = coverage(offset, radius) / (kPi * square(radius));
+      const double share =
+          coverage(microscope_.make_round * offset, radius) / (kPi * square(radius));
       if (share == 0) continue;
       const Eigen::Vector2d angle =
           microscope_.detector_to_scan * offset * microscope_.semiangle / radius;
       const double phase = microscope_.phase_error(angle) +
                            kPi * entrance * angle.squaredNorm() / microscope_.wavelength;
       rays.push_back({row, column, Complex(std::polar(std::sqrt(share), -phase))});
+      angles.insert(angles.end(), angle.begin(), angle.end());
     }
   }
-  return rays;
+  return {rays,
+          coherent_modes(microscope_, Eigen::Matrix2Xd::Map(angles.data(), 2, std::ssize(rays)))};
 }
 
 // Includes the normalisation of the transforms on either side of it.
@@ -112,21 +118,29 @@ std::vector<Multislice::Complex> Multislice::propagator(const Eigen::Vector2d& a
   const auto length = static_cast<double>(side);
   const double curvature =
       kPi * microscope_.wavelength * slices_.spacing / square(length * window_.pixel);
-  const auto along = [&](double center) {
+  const Eigen::Matrix2d metric = microscope_.make_round * microscope_.make_round;
+  const auto along = [&](Index direction) {
     std::vector<Complex> factors(side);
     for (Index i = 0; i < side; ++i) {
-      const double frequency = static_cast<double>(signed_frequency(i, side)) - center;
+      const double frequency = static_cast<double>(signed_frequency(i, side)) - axis[direction];
       if (std::abs(frequency) > kBandLimit * length / 2) continue;
-      factors[i] = Complex(std::polar(1 / length, -curvature * square(frequency)));
+      factors[i] = Complex(
+          std::polar(1 / length, -curvature * metric(direction, direction) * square(frequency)));
     }
     return factors;
   };
-  const std::vector<Complex> by_row = along(axis[0]);
-  const std::vector<Complex> by_column = along(axis[1]);
+  const std::vector<Complex> by_row = along(0);
+  const std::vector<Complex> by_column = along(1);
   std::vector<Complex> factors(side * stride_);
   for (Index row = 0; row < side; ++row) {
     std::fill_n(&factors[row * stride_], side, by_row[row]);
     multiply(&factors[row * stride_], by_column.data(), side);
+    for (Index column = 0; metric(0, 1) != 0 && column < side; ++column) {
+      const Eigen::Vector2d frequency =
+          point(signed_frequency(row, side), signed_frequency(column, side)) - axis;
+      factors[row * stride_ + column] *=
+          Complex(std::polar(1.0, -2 * curvature * metric(0, 1) * frequency.prod()));
+    }
   }
   return factors;
 }
@@ -146,12 +160,11 @@ void Multislice::columns_to_rows(const Fft<float>& strip, Index reach, Complex* 
   }
 }
 
-Image<float> Multislice::detect(const Complex* wave) const {
+void Multislice::detect(const Complex* wave, Image<float>& pattern) const {
   const Index factor = window_.oversampling;
   const auto first_row = -static_cast<Index>(microscope_.center_px[0]) * factor;
   const auto first_column = -static_cast<Index>(microscope_.center_px[1]) * factor;
   const float scale = 1 / square(square(static_cast<float>(window_.side)));
-  Image<float> pattern(detector_);
   for (Index row = 0; row < detector_.rows * factor; ++row) {
     const Complex* line = wave + wrap(first_row + row, window_.side) * stride_;
     Index source = wrap(first_column, window_.side);
@@ -163,7 +176,6 @@ Image<float> Multislice::detect(const Complex* wave) const {
       }
     }
   }
-  return pattern;
 }
 
 Image<float> Multislice::pattern(const Eigen::Vector2d& position,
@@ -175,8 +187,8 @@ Image<float> Multislice::pattern(const Eigen::Vector2d& position,
   const Eigen::Array2d turns = 0.5 + (offset - offset.floor()) / static_cast<double>(side);
 
   const bool steady = drift_px.isZero(0);
-  const std::vector<Ray> moved_probe =
-      steady ? std::vector<Ray>() : form_probe(axis_index(drift_px));
+  const Probe moved_probe = steady ? Probe() : form_probe(axis_index(drift_px));
+  const auto& [rays, modes] = steady ? steady_probe_ : moved_probe;
   const std::vector<Complex> moved_propagator =
       steady ? std::vector<Complex>() : propagator(axis_index(drift_px));
 
@@ -187,31 +199,37 @@ Image<float> Multislice::pattern(const Eigen::Vector2d& position,
       ramps(axis, i) = Complex(std::polar(1.0, -2 * kPi * turns[axis] * frequency));
     }
   }
-  Buffer<Complex> wave(side * stride_, 0);
-  Index reach = 0;  // of the frequencies in the wave
-  for (const Ray& ray : steady ? steady_probe_ : moved_probe) {
-    reach = std::max(reach, std::abs(ray.column));
-    const Index row = ray.row < 0 ? ray.row + side : ray.row;
-    const Index column = ray.column < 0 ? ray.column + side : ray.column;
-    wave[row * stride_ + column] = ray.amplitude * ramps(0, row) * ramps(1, column);
-  }
   const auto band = static_cast<Index>(kBandLimit * static_cast<double>(side) / 2 +
                                        axis_index(drift_px).lpNorm<Eigen::Infinity>());
   const auto rows_above = static_cast<Index>(microscope_.center_px[0]);
   const Index detected = std::max(rows_above, detector_.rows - rows_above) * window_.oversampling;
   const Complex* onwards = (steady ? steady_propagator_ : moved_propagator).data();
+  Buffer<Complex> wave(side * stride_);
   Buffer<Complex> scratch(side * stride_);
-  for (const auto& slice : slices_.transmission) {
-    columns_to_rows(to_real_space_, reach, wave.data(), scratch.data());
-    columns_to_rows(to_real_space_, side, scratch.data(), wave.data(), &slice(corner[0], corner[1]),
-                    slice.shape.columns);
-    columns_to_rows(to_frequencies_, side, wave.data(), scratch.data());
-    const bool last = &slice == &slices_.transmission.back();
-    reach = last ? detected : band;
-    columns_to_rows(to_frequencies_, reach, scratch.data(), wave.data(), last ? nullptr : onwards,
-                    stride_);
+  Image<float> pattern(detector_);
+  for (const auto& weights : modes.colwise()) {
+    std::fill_n(wave.data(), side * stride_, 0);
+    Index reach = 0;  // of the frequencies in the wave
+    for (Index i = 0; i < weights.size(); ++i) {
+      const Ray& ray = rays[i];
+      reach = std::max(reach, std::abs(ray.column));
+      const Index row = ray.row < 0 ? ray.row + side : ray.row;
+      const Index column = ray.column < 0 ? ray.column + side : ray.column;
+      wave[row * stride_ + column] = weights[i] * ray.amplitude * ramps(0, row) * ramps(1, column);
+    }
+    for (const auto& slice : slices_.transmission) {
+      columns_to_rows(to_real_space_, reach, wave.data(), scratch.data());
+      columns_to_rows(to_real_space_, side, scratch.data(), wave.data(),
+                      &slice(corner[0], corner[1]), slice.shape.columns);
+      columns_to_rows(to_frequencies_, side, wave.data(), scratch.data());
+      const bool last = &slice == &slices_.transmission.back();
+      reach = last ? detected : band;
+      columns_to_rows(to_frequencies_, reach, scratch.data(), wave.data(), last ? nullptr : onwards,
+                      stride_);
+    }
+    detect(wave.data(), pattern);
   }
-  return detect(wave.data());
+  return pattern;
 }
 
 }  // namespace assay::simulate

@@ -37,14 +37,19 @@ class Multislice {
     Complex amplitude;
   };
 
+  struct Probe {
+    std::vector<Ray> rays;
+    Eigen::MatrixXf modes;  // a row for each ray
+  };
+
   [[nodiscard]] Eigen::Vector2d axis_index(const Eigen::Vector2d& drift_px) const;
-  [[nodiscard]] std::vector<Ray> form_probe(const Eigen::Vector2d& axis) const;
+  [[nodiscard]] Probe form_probe(const Eigen::Vector2d& axis) const;
   [[nodiscard]] std::vector<Complex> propagator(const Eigen::Vector2d& axis) const;
   // Half of a 2D transform, whose rows are then multiplied by any `factors`. Columns past the
   // frequency `reach` are empty or unwanted, and give zeros.
   void columns_to_rows(const Fft<float>& strip, Index reach, Complex* from, Complex* to,
                        const Complex* factors = nullptr, Index factor_stride = 0) const;
-  [[nodiscard]] Image<float> detect(const Complex* wave) const;
+  void detect(const Complex* wave, Image<float>& pattern) const;  // adds to it
 
   Microscope microscope_;
   Window window_;
@@ -53,7 +58,7 @@ class Multislice {
   Index stride_;
   Fft<float> to_real_space_;
   Fft<float> to_frequencies_;
-  std::vector<Ray> steady_probe_;
+  Probe steady_probe_;
   std::vector<Complex> steady_propagator_;
 };
 

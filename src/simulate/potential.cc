@@ -1,5 +1,7 @@
 #include "simulate/potential.h"
 
+#include <Eigen/LU>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -48,13 +50,15 @@ std::vector<double> phase_profile(int number, const Microscope& microscope, doub
 }
 
 void stamp(Image<float>& phase, const Eigen::Vector2d& center, const std::vector<double>& profile,
-           double pixel) {
-  const Index reach = std::lround(kAtomReach / pixel) + 1;
+           double pixel, const Microscope& microscope) {
+  const Eigen::Matrix2d to_specimen = microscope.make_round.inverse();
+  const Index reach = std::lround(microscope.elongation * kAtomReach / pixel) + 1;
   const Index middle_row = std::lround(center[0]);
   const Index middle_column = std::lround(center[1]);
   for (Index row = middle_row - reach; row <= middle_row + reach; ++row) {
     for (Index column = middle_column - reach; column <= middle_column + reach; ++column) {
-      const double distance = (Eigen::Vector2<Index>(row, column).cast<double>() - center).norm();
+      const double distance =
+          (to_specimen * (Eigen::Vector2<Index>(row, column).cast<double>() - center)).norm();
       const double position = distance * pixel / kProfileStep;
       const auto below = static_cast<std::size_t>(position);
       if (!phase.shape.contains(row, column) || below + 1 >= profile.size()) continue;
@@ -91,7 +95,7 @@ Slices slice_specimen(Context& context, const Specimen& specimen, const Microsco
       const Eigen::Vector2d offset =
           microscope.detector_to_scan.transpose() * atom.position / pixel;
       stamp(phase, offset.array() + static_cast<double>(middle), profiles.at(atom.element.number),
-            pixel);
+            pixel, microscope);
     }
     auto& transmission = slices.transmission[slice] = Image<std::complex<float>>(phase.shape);
     std::ranges::transform(phase.values, transmission.values.begin(), [&](float shift) {

@@ -7,22 +7,28 @@
 #include "core/numbers.h"
 #include "core/reject.h"
 #include "simulate/counting.h"
+#include "simulate/detector.h"
 #include "simulate/multislice.h"
+#include "simulate/scan_path.h"
 
 namespace assay::simulate {
 namespace {
 
-// From the first scan position to the last.
-Eigen::Vector2d scan_span(const Options& options) {
-  return {static_cast<double>(options.scan_shape.rows - 1),
-          static_cast<double>(options.scan_shape.columns - 1)};
+void check_detector(const Options& options) {
+  require_range("number of electrons", options.electrons, 0, 1e9);
+  require_range("detector's blur", options.detector_blur_px, 0, 20, "pixels");
+  require_range("dark offset", static_cast<double>(options.dark_offset), 0, 1e6);
+  require_range("clipping level", static_cast<double>(options.clip.value_or(1)), 1, 4e9);
+  if (options.electrons == 0 && (options.dark_offset != 0 || options.clip))
+    reject("A dark offset and clipping are in counts, so they need a dose above zero.");
 }
 
 ElementType choose_element_type(const Options& options, const Microscope& microscope) {
   if (options.electrons == 0) return ElementType::float32;
   // A specimen can focus several times the disk's mean onto one pixel.
   const double brightest = 20 * options.electrons / (kPi * square(microscope.disk_radius_px));
-  return brightest < 60000 ? ElementType::uint16 : ElementType::uint32;
+  return brightest + static_cast<double>(options.dark_offset) < 60000 ? ElementType::uint16
+                                                                      : ElementType::uint32;
 }
 
 }  // namespace
@@ -32,15 +38,15 @@ struct Simulation::State {
   Microscope microscope;
   Specimen specimen;
   Multislice multislice;
+  ScanPath path;
 };
 
 Simulation::Simulation(const Options& given, const Execution& execution) {
   const Options options = complete_specimen(given);
   info_.set_dimensions(std::array{options.scan_shape.rows, options.scan_shape.columns,
                                   options.detector_shape.rows, options.detector_shape.columns});
-  require_range("scan step", options.scan_step_A, 0.001, 1000, "angstroms");
-  require_range("number of electrons", options.electrons, 0, 1e9);
-  for (const double drift : options.descan_px) require_range("descan", drift, -100, 100, "pixels");
+  check_detector(options);
+  ScanPath path(options);
   const Microscope microscope(options);
   info_.format = "simulation";
   info_.element_type = choose_element_type(options, microscope);
@@ -51,35 +57,33 @@ Simulation::Simulation(const Options& given, const Execution& execution) {
   std::map<std::string, double> seconds;
   const Context::Stage stage(context, "specimen", seconds);
   const Window window(options, microscope);
-  const double scan_radius = options.scan_step_A * scan_span(options).norm() / 2;
-  const double window_radius = static_cast<double>(window.side) * window.pixel / std::sqrt(2.0);
+  const double scan_radius = path.radius();
+  const double window_radius =
+      microscope.elongation * static_cast<double>(window.side) * window.pixel / std::sqrt(2.0);
   Specimen specimen =
       build_specimen(options, scan_radius + window_radius + 3, context.memory_limit());
-  const Index side = window.side + 2 * std::lround(scan_radius / window.pixel) + 4;
+  const Index side =
+      window.side + 2 * std::lround(microscope.elongation * scan_radius / window.pixel) + 4;
   Multislice multislice(
       microscope, window,
       slice_specimen(context, specimen, microscope, options.absorption, side, window.pixel),
       options.detector_shape);
   state_ = std::make_unique<State>(
-      State{options, microscope, std::move(specimen), std::move(multislice)});
+      State{options, microscope, std::move(specimen), std::move(multislice), std::move(path)});
 }
 
 Simulation::~Simulation() = default;
 
 void Simulation::read_frames(Index first, Index count, std::byte* out) const {
   const Options& options = state_->options;
-  const Eigen::Array2d span = scan_span(options);
+  const ScanPath& path = state_->path;
   for (Index frame = first; frame < first + count; ++frame, out += info_.frame_bytes()) {
-    const Eigen::Array2<Index> cell(frame / options.scan_shape.columns,
-                                    frame % options.scan_shape.columns);
-    const Eigen::Array2d steps = cell.cast<double>() - span / 2;
-    const Image<float> pattern =
-        state_->multislice.pattern(steps * options.scan_step_A,
-                                   Eigen::Array2d(options.descan_px.data()) * steps / span.max(1));
+    Image<float> pattern = state_->multislice.pattern(path.position(frame), path.descan_px(frame));
+    blur_pattern(pattern, options.detector_blur_px);
     if (info_.element_type == ElementType::uint16) {
-      draw_counts<std::uint16_t>(pattern.values, options.electrons, options.seed, frame, out);
+      draw_counts<std::uint16_t>(pattern.values, options, frame, out);
     } else if (info_.element_type == ElementType::uint32) {
-      draw_counts<std::uint32_t>(pattern.values, options.electrons, options.seed, frame, out);
+      draw_counts<std::uint32_t>(pattern.values, options, frame, out);
     } else {
       std::memcpy(out, pattern.values.data(), info_.frame_bytes());
     }
@@ -94,7 +98,7 @@ std::string Simulation::truth_json() const {
     aberrations[fmt::format("C{}{}_nm", n, m)] = magnitude / 10;
     if (m > 0) aberrations[fmt::format("phi{}{}_deg", n, m)] = azimuth / kDegree;
   }
-  const auto or_null = [](std::optional<double> value) {
+  const auto or_null = [](const auto& value) {
     return value ? nlohmann::ordered_json(*value) : nullptr;
   };
   return nlohmann::ordered_json{
@@ -119,12 +123,22 @@ std::string Simulation::truth_json() const {
       {"disk_radius_px", microscope.disk_radius_px},
       {"center_px", {microscope.center_px[0], microscope.center_px[1]}},
       {"descan_px", options.descan_px},
+      {"source_size_A", options.source_size_A},
+      {"focal_spread_nm", options.focal_spread_nm},
+      {"detector_blur_px", options.detector_blur_px},
+      {"ellipticity", options.ellipticity},
+      {"ellipse_azimuth_deg", options.ellipse_azimuth_deg},
+      {"drift_A", options.drift_A},
+      {"line_jitter_A", options.line_jitter_A},
+      {"row_shifts_A", state_->path.row_shifts()},
+      {"dark_offset", options.dark_offset},
+      {"clip", or_null(options.clip)},
       {"seed", options.seed}}
       .dump(2);
 }
 
 std::string Simulation::atoms_xyz() const {
-  const Eigen::Vector2d middle = state_->options.scan_step_A * scan_span(state_->options) / 2;
+  const Eigen::Vector2d middle = state_->path.middle();
   std::string text = fmt::format("{}\nformat_version=1\n", state_->specimen.atoms.size());
   for (const Atom& atom : state_->specimen.atoms) {
     const Eigen::Vector2d position = atom.position + middle;

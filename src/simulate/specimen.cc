@@ -21,6 +21,7 @@ constexpr Element kSulfur{"S", 16};
 constexpr Element kTitanium{"Ti", 22};
 constexpr Element kStrontium{"Sr", 38};
 constexpr Element kMolybdenum{"Mo", 42};
+constexpr Element kGold{"Au", 79};
 
 constexpr double kAtomsPerCubicAngstrom = 0.1;  // no specimen here is much denser
 
@@ -61,9 +62,12 @@ Crystal find_crystal(std::string_view name) {
              {kSilicon, {0.5, 0.5, 0.5}},
              {kSilicon, {0.5, 0.75, 0}}}};
   }
+  if (name == "gold") {  // along [110]
+    return {{2.884, 4.078, 2.884}, {{kGold, {0, 0, 0}}, {kGold, {0.5, 0.5, 0.5}}}};
+  }
   reject(
-      "The specimen must be srtio3, mos2, graphene, silicon, glass, holey, particles or vacuum, "
-      "not '{}'.",
+      "The specimen must be srtio3, mos2, graphene, silicon, glass, holey, particles, gold or "
+      "vacuum, not '{}'.",
       name);
 }
 
@@ -92,6 +96,18 @@ Specimen grow_crystal(const Options& options, double radius, std::mt19937_64& ra
   return specimen;
 }
 
+// A ball under the scan's middle, as thick as the crystal that it is cut from.
+Specimen grow_particle(const Options& options, double radius, std::mt19937_64& random) {
+  const double ball_radius = 5 * options.diameter_nm.value_or(0);
+  Specimen specimen = grow_crystal(options, std::min(radius, ball_radius), random);
+  if (specimen.atoms.empty()) return specimen;
+  const double middle = std::ranges::max(specimen.atoms, {}, &Atom::depth).depth / 2;
+  std::erase_if(specimen.atoms, [&](const Atom& atom) {
+    return std::hypot(atom.position.norm(), atom.depth - middle) > ball_radius;
+  });
+  return specimen;
+}
+
 }  // namespace
 
 Options complete_specimen(Options options) {
@@ -106,9 +122,16 @@ Options complete_specimen(Options options) {
       reject("Particles {:g} nm wide do not fit in {:g} nm of ice.", *options.diameter_nm,
              *options.thickness_nm);
     }
+  } else if (options.specimen == "gold") {
+    if (options.thickness_nm || options.coverage)
+      reject("The gold particle takes a diameter, but no thickness or coverage.");
+    options.thickness_nm = options.diameter_nm = options.diameter_nm.value_or(2);
+    require_range("diameter", *options.diameter_nm, 0.3, 200, "nm");
   } else if (options.diameter_nm || options.coverage) {
-    reject("A diameter and a coverage need the specimen holey or particles, not '{}'.",
-           options.specimen);
+    reject(
+        "A diameter and a coverage need the specimen holey or particles, not '{}'. Gold takes a "
+        "diameter too.",
+        options.specimen);
   }
   require_range("thickness", options.thickness_nm.value_or(1), 0.1, 200, "nm");
   require_range("absorption", options.absorption, 0, 1);
@@ -127,8 +150,9 @@ Specimen build_specimen(const Options& options, double radius, Index memory_limi
   require_memory("the specimen", 4 * sizeof(Atom) * atoms, memory_limit);
 
   std::mt19937_64 random(options.seed);
-  Specimen specimen = is_amorphous(options.specimen) ? pour_amorphous(options, radius, random)
-                                                     : grow_crystal(options, radius, random);
+  const auto grow = options.specimen == "gold" ? grow_particle : grow_crystal;
+  Specimen specimen =
+      (is_amorphous(options.specimen) ? pour_amorphous : grow)(options, radius, random);
   if (specimen.atoms.empty()) return specimen;
   const auto [top, bottom] = std::ranges::minmax(specimen.atoms, {}, &Atom::depth);
   for (Atom& atom : specimen.atoms) {

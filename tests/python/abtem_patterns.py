@@ -1,5 +1,6 @@
 """Simulates a scan again with abTEM, from its truth and its atoms. Runs among the peers."""
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -7,6 +8,12 @@ from pathlib import Path
 import abtem
 import ase.io
 import numpy as np
+from scipy import ndimage
+
+
+def gaussian_nodes(rms):
+    nodes, weights = np.polynomial.hermite_e.hermegauss(5 if rms else 1)
+    return list(zip(rms * nodes, weights / weights.sum(), strict=True))
 
 
 def main(stem):
@@ -39,10 +46,20 @@ def main(stem):
     coefficients["C10"] += entrance + slice_A / 2
 
     potential = abtem.Potential(atoms, gpts=256, slice_thickness=slice_A)
-    probe = abtem.Probe(energy=energy, semiangle_cutoff=truth["semiangle_mrad"], **coefficients)
-    scan = abtem.CustomScan((positions - middle) @ to_scan + side / 2)
-    waves = probe.multislice(potential, scan=scan, lazy=False)
-    patterns = np.fft.fftshift(np.abs(np.fft.fft2(waves.array)) ** 2, axes=(1, 2))
+    potential = potential.build(lazy=False)
+    source = list(itertools.product(gaussian_nodes(truth["source_size_A"] / 2.3548), repeat=2))
+    shifts = np.array([(row[0], column[0]) for row, column in source])
+    shares = np.array([row[1] * column[1] for row, column in source])
+    places = (positions - middle) @ to_scan + side / 2 + shifts[:, None]
+    patterns = 0
+    for change, weight in gaussian_nodes(10 * truth["focal_spread_nm"]):
+        optics = coefficients | {"C10": coefficients["C10"] + change}
+        probe = abtem.Probe(energy=energy, semiangle_cutoff=truth["semiangle_mrad"], **optics)
+        scan = abtem.CustomScan(places.reshape(-1, 2))
+        waves = probe.multislice(potential, scan=scan, lazy=False).array
+        each = np.fft.fftshift(np.abs(np.fft.fft2(waves)) ** 2, axes=(1, 2))
+        patterns += weight * np.tensordot(shares, each.reshape(len(shares), -1, 256, 256), 1)
+    patterns = ndimage.gaussian_filter(patterns, (0, *[truth["detector_blur_px"]] * 2))
     row, column = (128 - int(index) for index in truth["center_px"])
     rows, columns = truth["detector_shape"]
     np.save(f"{stem}_abtem.npy", patterns[:, row : row + rows, column : column + columns])

@@ -30,17 +30,37 @@ OPTIONS = {
 def contrast(patterns):
     """What the specimen does to the inside of the disk."""
     rows, columns = np.indices((64, 64))
-    inside = patterns.reshape(20, 64, 64)[:, np.hypot(rows - 31, columns - 33) < 22.5]
+    inside = patterns.reshape(-1, 64, 64)[:, np.hypot(rows - 31, columns - 33) < 22.5]
     return (inside / inside.mean() - 1).ravel()
+
+
+def repeat_with_abtem(peer_python, folder):
+    script = Path(__file__).with_name("abtem_patterns.py")
+    subprocess.run([peer_python, script, folder / "scan"], check=True)
+    return np.load(folder / "scan_abtem.npy")
 
 
 @pytest.fixture(scope="module")
 def abtem_contrast(peer_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("abtem")
     simulate(folder, aberrations=ABERRATIONS, **OPTIONS)
-    script = Path(__file__).with_name("abtem_patterns.py")
-    subprocess.run([peer_python, script, folder / "scan"], check=True)
-    return contrast(np.load(folder / "scan_abtem.npy"))
+    return contrast(repeat_with_abtem(peer_python, folder))
+
+
+def test_an_imperfect_instrument_agrees(peer_python, tmp_path):
+    def varying(patterns):
+        """Without the blurred rim, which all the patterns share."""
+        inside = contrast(patterns).reshape(4, -1)
+        return (inside - inside.mean(0)).ravel()
+
+    options = OPTIONS | {"thickness": 0.4, "scan_shape": "2x2", "aberrations": {"C10_nm": -4}}
+    faults = {"source_size": 0.5, "focal_spread": 2, "detector_blur": 0.8}
+    perfect = varying(simulate(tmp_path, **options).counts)
+    ours = varying(simulate(tmp_path, **options, **faults).counts)
+    theirs = varying(repeat_with_abtem(peer_python, tmp_path))
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.99
+    assert ours.std() == pytest.approx(theirs.std(), rel=0.2)
+    assert np.corrcoef(perfect, theirs)[0, 1] < 0.97
 
 
 def test_patterns_agree(abtem_contrast, tmp_path):

@@ -14,7 +14,8 @@ namespace assay::simulate {
 
 // Pairs are (row, column).
 struct Options {
-  // srtio3, mos2, graphene, silicon, glass, holey (glass with holes), particles (in ice) or vacuum
+  // srtio3, mos2, graphene, silicon, glass, holey (glass with holes), particles (in ice), gold (one
+  // particle in vacuum) or vacuum
   std::string specimen = "srtio3";
   std::optional<double> thickness_nm;  // default: one cell of a crystal, 1 nm of glass, 3 nm of ice
   std::optional<double> diameter_nm;   // of the holes or the particles; default: 2
@@ -40,6 +41,18 @@ struct Options {
       descan_px{};  // the disk's drift down the scan's rows, and along its columns
 
   std::uint64_t seed = 1;
+
+  // The instrument's faults. By default it has none.
+  double source_size_A = 0;     // the full width at half maximum of a Gaussian, on the specimen
+  double focal_spread_nm = 0;   // the rms of a Gaussian
+  double detector_blur_px = 0;  // likewise
+  double ellipticity = 0;       // the disk's long axis over its short one, less 1
+  double ellipse_azimuth_deg =
+      0;  // of the long axis, from the detector's row axis to its column axis
+  std::array<double, 2> drift_A{};  // the specimen's, from the first frame to the last
+  double line_jitter_A = 0;         // the rms displacement of a scan row, along each axis
+  Index dark_offset = 0;            // counts that are added to every value
+  std::optional<Index> clip;        // the largest value that the detector gives
 };
 
 // A multislice scan whose frames are computed as they are read. A frame depends only on the
