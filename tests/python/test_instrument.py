@@ -68,7 +68,7 @@ def test_an_oval_disk_is_the_round_one_stretched(tmp_path, specimen):
 
 def test_drift_moves_the_specimen_evenly_in_time(tmp_path):
     row = {"scan_shape": "1x9"}
-    # The specimen follows the probe at half its speed, so every second position is a steady scan's next.
+    # The specimen follows the probe at half its speed, which halves the step.
     drifting = patterns(tmp_path, drift=(0, 2), **row)
     assert mismatch(drifting[:, ::2], patterns(tmp_path, **row)[:, :5]) < 1e-3
 
