@@ -19,6 +19,11 @@ constexpr int kBadInput = 2;
 void add_option(CLI::App& parser, const Field& field) {
   const std::vector<std::string_view> usage = split_at(field.about.usage, ' ');
   const std::string names(usage[0]);
+  if (usage.size() == 1 && !is_given(field.get())) {
+    const auto choose = [&field](std::int64_t votes) { field.set(votes > 0); };
+    parser.add_flag_function(names, choose, help_of(field));
+    return;
+  }
   if (usage.size() == 1) {
     const auto turn_over = [&field] { field.set(!std::get<bool>(field.get())); };
     parser.add_flag_callback(names, turn_over, help_of(field));

@@ -43,7 +43,8 @@ struct About {
   std::string_view name = {};  // in Python, JSON and files
   std::string_view meaning = {};
   // On the command line, such as "--voltage KV", "-o,--output FILE" or a positional "input FILE".
-  // With no placeholder it is a switch, which turns the default over.
+  // With no placeholder it is a switch, which turns the default over. One with no default has
+  // two names, such as "--tilt,!--no-tilt".
   std::string_view usage = {};
   std::string_view unit = {};  // "bytes" may also be typed as 2G, and a "share" as 2%
   std::optional<Range> range = {};

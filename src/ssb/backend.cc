@@ -2,7 +2,7 @@
 
 namespace assay::ssb {
 
-std::vector<Agreement> SampleKernels::agreements(std::span<const Model> models) const {
+std::vector<Agreement> AgreementKernel::agreements(std::span<const Model> models) const {
   std::vector<Agreement> all;
   for (const Model& model : models) all.push_back(agreement(model));
   return all;

@@ -30,7 +30,7 @@ Index image_bytes(int factor, Method method, Shape scan, int threads) {
   // Two halves' spectra, a half-plane in double precision, and each thread's partial sums.
   Index per_pixel = 2 * 16 + 8 + 8 * Index{threads};
   if (method == Method::mean_phase) per_pixel += 20 * Index{threads};
-  if (method == Method::phase) per_pixel += 16;
+  if (method == Method::phase) per_pixel += 8;
   if (method == Method::complex || method == Method::wdd) per_pixel += 48;
   return (per_pixel * factor * factor + 16) * scan.size() + transform_bytes(scan, threads);
 }

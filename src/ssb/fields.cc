@@ -25,6 +25,8 @@ Search parse_search(std::string_view name) {
   return static_cast<Search>(find_choice("search", kSearches, name));
 }
 Method parse_method(std::string_view name) {
+  if (name == "ssb" || name == "acbf") return Method::phase_of_mean;
+  if (name == "tcbf") return Method::parallax;
   return static_cast<Method>(find_choice("method", kMethods, name));
 }
 Refit parse_refit(std::string_view name) {
@@ -33,8 +35,8 @@ Refit parse_refit(std::string_view name) {
 
 Fields fields_of(SearchOptions& options) {
   // This does not compile if a member is missed.
-  auto& [search, rotation, transposed, aberrations, defocus_range, other_branch, tilt, trials,
-         seed] = options;
+  auto& [search, rotation, transposed, aberrations, defocus_range, other_branch, tilt, trials, seed,
+         spread, blur] = options;
   return {
       declare(search, parse_search,
               {"search",
@@ -53,7 +55,14 @@ Fields fields_of(SearchOptions& options) {
                               "--defocus-range LOW,HIGH"}),
       declare(other_branch, {"other_branch", "Take the rotation 180 degrees from the one found",
                              "--other-branch"}),
-      declare(tilt, {"tilt", "Also fit a thick specimen's tilt and depth", "--tilt"}),
+      declare(tilt, {"tilt",
+                     "Always or never try a thick specimen's tilt and depth; by default, where a "
+                     "thin model falls short",
+                     "--tilt,!--no-tilt"}),
+      declare(spread,
+              {"focal_spread_nm", "Hold the rms spread of the defocus", "--focal-spread NM"}),
+      declare(blur, {"detector_blur_px", "Hold the rms width of the detector's blur",
+                     "--detector-blur PIXELS"}),
       for_broad_search(
           search, declare(trials, {"trials", "How many trials a broad search makes; by default 400",
                                    "--trials N", "", Range{"number of trials", 1, kMaxTrials}})),
@@ -68,8 +77,8 @@ Fields fields_of(ImageOptions& options) {
   return {
       declare(method, parse_method,
               {"method",
-               "How the image is made: phase_of_mean, mean_phase, phase, complex, obf, matched, "
-               "parallax, icom or wdd",
+               "How the image is made: phase, complex, phase_of_mean (or ssb, or acbf), "
+               "mean_phase, obf, matched, parallax (or tcbf), icom or wdd",
                "--method NAME"}),
       declare(damping, {"damping", "The damping of the methods phase, complex, matched and wdd",
                         "--damping X", "", Range{"damping", 1e-6, 1e3}}),
@@ -93,14 +102,18 @@ Fields fields_of(Fit& fit) {
       stem::fields_of(fit),
       {declare(fit.trusted_order,
                {"trusted_order", "The highest order that passed the checks; 0 means no signal"}),
-       declare(fit.rotation_resolved,
-               {"rotation_resolved", "Whether the data chose between rotations 180 degrees apart"}),
-       declare(fit.errors, {"errors", "The standard error, from noise, of each fitted value"}),
+       declare(
+           fit.rotation_resolved,
+           {"rotation_resolved", "Whether the data ruled out every other rotation and handedness"}),
+       declare(fit.errors, {"errors", "The standard error of each fitted value"}),
+       declare(fit.upper_bounds,
+               {"upper_bounds", "How large each term could be that is reported as zero"}),
        declare(fit.agreement,
                {"agreement", "The share of the chosen frequencies' power that is modelled"}),
        declare(fit.signal_z, {"signal_z", "The score on held-out data; 5 or more is a signal"}),
        declare(fit.explained,
                {"explained", "The share of the power above the noise that is modelled"}),
+       declare(fit.rivals, {"rivals", "Other optics that fit about as well, by column"}),
        declare(fit.trials, {"trials", "The trials of a broad search, by column"}),
        declare(fit.seconds, {"seconds", "The time of each stage"}),
        declare(fit.warnings, {"warnings", "What the fit warns of"})},
@@ -119,6 +132,8 @@ Fields fields_of(Result& result) {
       declare_columns({{"frequency_inv_A", &result.rings.frequency_inv_A},
                        {"correlation", &result.rings.correlation}},
                       {"ring_correlation", "Of the images from two halves of the detector"}),
+      declare(result.quantitative_band_inv_A,
+              {"quantitative_band_inv_A", "The frequencies at which the image has the true phase"}),
       declare(result.loss, {"loss", "With mean_phase, the variance of the pixels' own images"}),
       declare(result.upsampling_factor, {"upsampling_factor", "Image pixels to a scan step, f"}),
       declare(result.pixel_size_A, {"pixel_size_A", "From one column of the image to the next"}),

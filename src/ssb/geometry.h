@@ -14,12 +14,15 @@
 // Where the detector's pixels and the scan's frequencies lie.
 namespace assay::ssb {
 
-// Detector pixels in aperture radii, in the detector's own axes.
+// Detector pixels in aperture radii and the detector's own axes, with the disk made round.
 struct Pixels {
   std::vector<Vector2> positions;
   Aperture aperture;
 
   [[nodiscard]] double sum_aperture(int power) const;
+
+  // How many rows and columns pixel i lies from the first.
+  [[nodiscard]] Eigen::Vector2<Index> cell(Index i) const;
 
   // Whether pixel i is so close to the disk's edge that descan leaves a trace in it.
   [[nodiscard]] bool near_rim(Index i) const;
@@ -35,6 +38,13 @@ struct Geometry {
            std::shared_ptr<const MeasuredAperture> measured = {});
 
   [[nodiscard]] Vector2 frequency(const Vector2& bins) const { return frequency_steps * bins; }
+
+  // With the frequencies that a model's scale and shear give. The backends' kernels apply this
+  // themselves.
+  [[nodiscard]] Geometry strained(const Model& model) const;
+
+  // From the scan's middle, in periods of the aperture's radius.
+  [[nodiscard]] Vector2 place(const Vector2& position) const;
 
   // The most bins along an axis that a frequency of unit length can have.
   [[nodiscard]] double bins_per_radius(int axis) const;

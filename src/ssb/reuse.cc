@@ -40,6 +40,8 @@ SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given)
   given.search = refit == Refit::none ? Search::none : Search::primary;
   if (!given.rotation_deg) given.rotation_deg = earlier.rotation_deg;
   if (!given.transposed) given.transposed = earlier.transposed;
+  if (!given.focal_spread_nm) given.focal_spread_nm = earlier.focal_spread_nm;
+
   for (const std::string_view name : Aberrations::kNames) {
     if (refit == Refit::none || name != "C10_nm")
       given.aberrations.emplace(name, earlier.aberrations[name]);

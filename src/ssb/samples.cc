@@ -11,9 +11,19 @@ double reach_of(const Samples& samples) {
 }
 
 Samples alternate(const Samples& samples, std::size_t first) {
-  Samples half{samples.pixels, {}};
+  Samples half = samples.emptied();
   for (std::size_t i = first; i < samples.list.size(); i += 2) half.list.push_back(samples.list[i]);
   return half;
+}
+
+Samples strained(Samples samples, const Model& model) {
+  for (Sample& sample : samples.list) sample.frequency = model.strain() * sample.frequency;
+  return samples;
+}
+
+Samples leading(Samples samples, Index count) {
+  samples.list.resize(std::min(count, std::ssize(samples.list)));
+  return samples;
 }
 
 Samples interior(const Samples& samples) {

@@ -9,12 +9,15 @@
 #include "ssb/coarseness.h"
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/fit.h"
+#include "ssb/fit/product.h"
+#include "ssb/image/claims.h"
 #include "ssb/image/factor.h"
 #include "ssb/image/inversion.h"
 #include "ssb/image/methods.h"
 #include "ssb/validate.h"
 #include "ssb/views.h"
 #include "stem/calibration/calibrated_scan.h"
+#include "stem/calibration/left_out.h"
 
 namespace assay::ssb {
 
@@ -24,9 +27,27 @@ struct SSB::State {
         context(affordable_execution(original->info(), settings)),
         input(read(original, lasting)),
         geometry(input.clean, scan_matrix(input.calibration) * units().aperture_radius(),
-                 given_aperture(settings, input.clean.illuminated)) {
+                 given_aperture(settings, input.clean.illuminated)),
+        // A vacuum probe has been through the blur already.
+        blur(geometry.pixels.aperture.measured ? RimBlur{} : measure_rim_blur(input.clean)) {
     const Context::Stage stage(context, "spectrum", seconds);
     backend = make_backend(settings.execution.device, context, input.clean, geometry);
+  }
+
+  // Measures the scan step or the semiangle, if one was left out.
+  void complete_calibration() {
+    const LeftOut wanted = left_out(input.source, settings);
+    if (wanted == LeftOut::nothing) return;
+    const Context::Stage stage(context, "calibration", seconds);
+    const std::optional<Product> product = find_product(prepared());
+    if (!product) refuse_left_out(wanted, input.warnings);
+    add_left_out(wanted, settings, product->ratio, product->relative_error, input);
+    geometry.frequency_steps /= product->ratio;
+  }
+
+  const Drawn& kept_samples() {
+    if (!strongest) strongest = kept_part(FrequencyRanking(prepared()).strongest(kKeptSamples));
+    return *strongest;
   }
 
   CalibratedScan read(const std::shared_ptr<const Frames>& original, bool lasting) {
@@ -42,14 +63,14 @@ struct SSB::State {
   }
 
   PreparedScan prepared() {
-    return {context, *backend, input.clean, geometry, input.calibration, uses_reference()};
+    return {context, *backend, input.clean, geometry, input.calibration, blur, uses_reference()};
   }
 
   Sidebands sidebands(const Model& model) {
-    if (!strongest) strongest = Strongest::of(prepared());
-    Samples samples = strongest->samples;
-    unfold_aliases(*backend, geometry, model, strongest->noise_floor, samples);
-    return lay_out_sidebands(samples, input.calibration);
+    constexpr Index kShown = 4;
+    Samples samples = leading(kept_samples().samples, kShown);
+    unfold_aliases(*backend, geometry, model, kept_samples().noise.floor, samples);
+    return lay_out_sidebands(strained(samples, model), input.calibration);
   }
 
   Settings settings;
@@ -57,16 +78,21 @@ struct SSB::State {
   Context context;
   CalibratedScan input;
   Geometry geometry;
+  RimBlur blur;
   std::unique_ptr<Backend> backend;
-  std::optional<Strongest> strongest;  // kept from the first search or image that draws them
+  std::optional<Drawn> strongest;  // kept from the first search or image that draws them
   std::mutex turn;
 };
 
 SSB::SSB(const Frames& frames, const Settings& settings)
     : state_(std::make_unique<State>(std::shared_ptr<const Frames>(&frames, [](const Frames*) {}),
-                                     false, settings)) {}
+                                     false, settings)) {
+  state_->complete_calibration();
+}
 SSB::SSB(const std::shared_ptr<const Frames>& frames, const Settings& settings)
-    : state_(std::make_unique<State>(frames, true, settings)) {}
+    : state_(std::make_unique<State>(frames, true, settings)) {
+  state_->complete_calibration();
+}
 SSB::SSB(SSB&&) noexcept = default;
 SSB& SSB::operator=(SSB&&) noexcept = default;
 SSB::~SSB() = default;
@@ -80,8 +106,7 @@ Image<float> SSB::mean_pattern() const { return Image<float>(state_->input.clean
 Fit SSB::find_aberrations(const SearchOptions& options) const {
   State& state = *state_;
   check_search(options, state.input.calibration);
-  check_factor(automatic_factor(state.input.calibration), Method::phase_of_mean,
-               state.input.calibration);
+  check_factor(automatic_factor(state.input.calibration), {}, state.input.calibration);
   const std::lock_guard lock(state.turn);
   FoundOptics found = find_optics(state.prepared(), options);
   state.strongest = std::move(found.strongest);
@@ -90,14 +115,16 @@ Fit SSB::find_aberrations(const SearchOptions& options) const {
 
 Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,
                         const ImageOptions& image) const {
-  Fit unchecked;
-  static_cast<Optics&>(unchecked) = optics;
-  unchecked.options = {Search::none, optics.rotation_deg, optics.transposed, {}};
-  for (const std::string_view name : Aberrations::kNames) {
-    if (optics.aberrations[name] != 0)
-      unchecked.options.aberrations.emplace(name, optics.aberrations[name]);
+  State& state = *state_;
+  check_optics(optics, state.input.calibration);
+  Fit scored;
+  {
+    std::map<std::string, double> seconds;
+    const std::lock_guard lock(state.turn);
+    const Context::Stage stage(state.context, "frequencies", seconds);
+    scored = score_optics(state.prepared(), optics, state.kept_samples());
   }
-  return reconstruct(unchecked, upsampling_factor, image);
+  return reconstruct(scored, upsampling_factor, image);
 }
 
 Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
@@ -106,7 +133,7 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   const int factor = upsampling_factor.value_or(automatic_factor(state.input.calibration));
   check_optics(fit, state.input.calibration);
   check_image(image);
-  check_factor(factor, image.method, state.input.calibration);
+  check_factor(factor, image, state.input.calibration);
 
   Result result;
   result.upsampling_factor = factor;
@@ -127,7 +154,7 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
   result.seconds.insert(fit.seconds.begin(), fit.seconds.end());
   result.warnings = state.input.warnings;
   result.warnings.insert(result.warnings.end(), fit.warnings.begin(), fit.warnings.end());
-  if (state.context.uses_gpu() && takes_frequencies_singly(image.method)) {
+  if (state.context.uses_gpu() && image.method == Method::wdd) {
     ++result.fallbacks;
     result.warnings.push_back(
         fmt::format("Part of the method {} ran on the CPU.", name_of(image.method)));
@@ -151,14 +178,21 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
     state.context.memory().leave_room(
         "the image",
         gathered + image_bytes(factor, image.method, state.geometry.scan, state.context.threads()));
-    Picture picture = make_picture({state.context, *state.backend, state.geometry, model, factor,
-                                    state.units().aperture_radius(), image});
+    Picture picture =
+        make_picture({state.context, *state.backend, state.geometry, model, factor,
+                      state.units().aperture_radius(), image, state.input.source.misalignments,
+                      1 - fit.explained.value_or(1), std::ranges::any_of(state.kept_samples().samples.list, [](const Sample& sample) { return sample.offset.has_value(); })});
     result.rereads = state.input.clean.store.rereads();
     result.phase = std::move(picture.phase);
     result.amplitude = std::move(picture.amplitude);
     result.rings = std::move(picture.rings);
     result.loss = picture.loss;
+    if (const auto band = picture.quantitative_band) {
+      const double radius = state.units().aperture_radius();
+      result.quantitative_band_inv_A = {(*band)[0] * radius, (*band)[1] * radius};
+    }
   }
+  withdraw_unfounded_claims(result);
   return result;
 }
 

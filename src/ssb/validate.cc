@@ -16,10 +16,12 @@ namespace assay::ssb {
 void check_search(const SearchOptions& options, const Calibration& calibration) {
   Optics optics{{}, options.rotation_deg.value_or(0)};
   for (const auto& [name, value] : options.aberrations) optics.aberrations[name] = value;
+  optics.focal_spread_nm = options.focal_spread_nm.value_or(0);
+  optics.detector_blur_px = options.detector_blur_px.value_or(0);
   check_optics(optics, calibration);
   check_ranges(fields_to_read(options));
   if (options.search == Search::none &&
-      (options.tilt || options.other_branch || options.defocus_range_nm)) {
+      (options.tilt == true || options.other_branch || options.defocus_range_nm)) {
     reject("The tilt, the other branch and a defocus range all need a search.");
   }
   if (options.defocus_range_nm) {
@@ -51,7 +53,7 @@ void validate(const FramesInfo& source, const Settings& settings, const SearchOp
   const Calibration given = given_calibration(source, settings);
   check_search(options, given);
   const int factor = upsampling_factor.value_or(automatic_factor(given));
-  check_factor(factor, image.method, given);
+  check_factor(factor, image, given);
   require_memory(
       "the image",
       static_cast<double>(image_bytes(factor, image.method, given.scan_shape, context.threads())),

@@ -9,14 +9,19 @@
 namespace assay::ssb {
 namespace {
 
+Disk disk_of(const Calibration& calibration) {
+  return {Vector2(calibration.center_px.data()), calibration.disk_radius_px,
+          rounding_of(calibration.ellipticity, calibration.ellipse_azimuth_deg * kDegree)};
+}
+
 Index square_side(const Calibration& calibration) {
-  return 2 * static_cast<Index>(std::ceil(calibration.disk_radius_px)) + 2;
+  return 2 * static_cast<Index>(std::ceil(disk_of(calibration).long_radius())) + 2;
 }
 
 // Where the disk's centre lies in its square.
 Vector2 center_in_square(const Calibration& calibration) {
   const Vector2 center(calibration.center_px.data());
-  return center.array() - center.array().floor() + std::ceil(calibration.disk_radius_px);
+  return center.array() - center.array().floor() + std::ceil(disk_of(calibration).long_radius());
 }
 
 }  // namespace
@@ -31,11 +36,12 @@ Sidebands lay_out_sidebands(const Samples& samples, const Calibration& calibrati
     sidebands.row_inv_A.push_back(radius * sample.frequency[0]);
     sidebands.column_inv_A.push_back(radius * sample.frequency[1]);
     for (Index i = 0; i < sample.values->size(); ++i) {
-      const Vector2 place =
-          center_in_square(calibration) + samples.pixels.positions[i] * calibration.disk_radius_px;
+      const Vector2 place = center_in_square(calibration) +
+                            samples.pixels.aperture.to_pixels() * samples.pixels.positions[i];
       const Index row = top + std::lround(place[0]);
-      sidebands.real(row, std::lround(place[1])) = static_cast<float>((*sample.values)[i].real());
-      sidebands.imag(row, std::lround(place[1])) = static_cast<float>((*sample.values)[i].imag());
+      const std::complex<float> value((*sample.values)[i] / samples.weights[i]);
+      sidebands.real(row, std::lround(place[1])) = value.real();
+      sidebands.imag(row, std::lround(place[1])) = value.imag();
     }
     top += side;
   }
@@ -49,9 +55,8 @@ std::array<Image<std::complex<float>>, 2> compare_sideband(const Result& result,
   const Model model = units.to_model(result.fit);
   const Vector2 q =
       Vector2(sidebands.row_inv_A[i], sidebands.column_inv_A[i]) / units.aperture_radius();
-  const Aperture aperture{1 / calibration.disk_radius_px,
-                          given_aperture(result.settings, {Vector2(calibration.center_px.data()),
-                                                           calibration.disk_radius_px})};
+  const Disk disk = disk_of(calibration);
+  const Aperture aperture{1 / disk.radius, given_aperture(result.settings, disk), disk.make_round};
   const Index side = sidebands.real.shape.columns;
   Image<std::complex<float>> measured({side, side});
   Image<std::complex<float>> modelled({side, side});
@@ -62,8 +67,9 @@ std::array<Image<std::complex<float>>, 2> compare_sideband(const Result& result,
     const auto value =
         measured.values[cell] = {sidebands.real.values[from], sidebands.imag.values[from]};
     if (value == 0.0F) continue;
-    const Vector2 pixel =
-        (point(cell / side, cell % side) - center_in_square(calibration)) * aperture.width;
+    const Vector2 pixel = disk.make_round *
+                          (point(cell / side, cell % side) - center_in_square(calibration)) *
+                          aperture.width;
     const auto gamma = modelled.values[cell] =
         reference::overlap(model, model.detector_to_scan() * pixel, q, aperture);
     product += value * std::conj(gamma);

@@ -83,15 +83,17 @@ Fields fields_of(Settings& settings) {
       declare(vacuum_probe,
               {"vacuum_probe", "A pattern taken through vacuum, which then gives the aperture",
                "--vacuum-probe FILE"}),
-      declare(clean, {"clean", "Mend hot pixels, spikes, bad frames and descan", "--no-clean"}),
+      declare(clean, {"clean", "Mend hot pixels, spikes, bad frames, a dark offset and descan",
+                      "--no-clean"}),
       declare(taper, {"taper_px", "Fade the signal over this many positions at the scan's edges",
                       "--taper N"}),
   };
 }
 
 Fields fields_of(Calibration& calibration) {
-  auto& [voltage, semiangle, matrix, step, shape, detector_step, center, radius, pixels, bad_pixels,
-         bad_frames, descan] = calibration;
+  auto& [voltage, semiangle, matrix, step, shape, detector_step, center, radius, ellipticity,
+         ellipticity_error, azimuth, dark_offset, clipped, pixels, bad_pixels, bad_frames, descan] =
+      calibration;
   return {
       declare(voltage, {"voltage_kV", "The accelerating voltage"}),
       declare(semiangle, {"semiangle_mrad", "The probe's convergence semiangle"}),
@@ -101,6 +103,11 @@ Fields fields_of(Calibration& calibration) {
       declare(detector_step, {"detector_step_mrad", "The angle of one detector pixel"}),
       declare(center, {"center_px", "The disk's centre on the detector"}),
       declare(radius, {"disk_radius_px", "The disk's radius on the detector"}),
+      declare(ellipticity, {"ellipticity", "The disk's long axis over its short one, less 1"}),
+      declare(ellipticity_error, {"ellipticity_error", "Its standard error"}),
+      declare(azimuth, {"ellipse_azimuth_deg", "The azimuth of that long axis on the detector"}),
+      declare(dark_offset, {"dark_offset", "The counts that were taken from every value"}),
+      declare(clipped, {"clipped_share", "The share of the disk's values that are clipped"}),
       declare(pixels, {"disk_pixels", "How many of the disk's pixels were used"}),
       declare(bad_pixels, {"bad_pixels", "How many pixels were hot, dead, flagged or masked"}),
       declare(bad_frames, {"bad_frames", "How many frames were empty, overexposed or flyback"}),
@@ -110,7 +117,8 @@ Fields fields_of(Calibration& calibration) {
 }
 
 Fields fields_of(Optics& optics) {
-  auto& [aberrations, rotation, transposed, tilt, depth] = optics;
+  auto& [aberrations, rotation, transposed, tilt, depth, slope, contrast, spread, blur, scale,
+         shear] = optics;
   return {
       declare_aberrations(aberrations,
                           {"aberrations", "By names such as C10_nm; any left out are zero"}),
@@ -118,6 +126,14 @@ Fields fields_of(Optics& optics) {
       declare(transposed, {"transposed", "Whether the detector's axes are exchanged first"}),
       declare(tilt, {"tilt_mrad", "The specimen's tilt, in the scan's axes"}),
       declare(depth, {"depth_spread_nm", "The depth over which the specimen scatters"}),
+      declare(slope, {"defocus_slope", "How much C10 rises with distance along the scan's axes"}),
+      declare(contrast, {"amplitude_contrast", "The log amplitude that is lost with each radian"}),
+      declare(spread, {"focal_spread_nm", "The rms spread of the defocus"}),
+      declare(blur, {"detector_blur_px", "The rms width of the detector's blur"}),
+      declare(scale, {"scale_excess",
+                      "The true product of step and semiangle over the calibration's, less 1"}),
+      declare(shear, {"scan_shear",
+                      "How much further each row lies along each axis, as a share of its step"}),
   };
 }
 

@@ -74,3 +74,42 @@ def phase_at_atoms(phase, pixel_size_A, atoms):
     index = np.rint(atoms[:, :2] / pixel_size_A).astype(int)
     index = index[np.all((index >= 0) & (index < phase.shape), axis=1)]
     return (phase[tuple(index.T)].mean() - phase.mean()) / phase.std()
+
+
+ATOMIC_NUMBERS = {"C": 6, "O": 8, "Si": 14, "S": 16, "Ti": 22, "Sr": 38, "Mo": 42, "Au": 79}
+
+
+def true_phase(scan, result):
+    """The simulator's atoms, in Moliere's approximation, projected onto the grid of `result`."""
+    truth, pixel = scan.truth, result.pixel_size_A
+    lam = wavelength(truth["voltage_kV"])
+    # The simulator widens its atoms to suit its grid, which has a pixel of at most this.
+    grid = lam * 1000 / truth["semiangle_mrad"] / 4.8
+    blur = max(0.08, 0.45 * grid)
+    margin = round(4 / pixel)
+    side = len(result.phase) + 2 * margin
+    axis = np.fft.fftfreq(side, pixel)
+    squared = axis[:, None] ** 2 + axis**2
+    places = scan.atoms[:, :2] + margin * pixel
+    inside = np.all((places > 0) & (places < side * pixel), axis=1)
+    spectrum = np.zeros((side, side), complex)
+    for symbol in set(scan.symbols):
+        number = ATOMIC_NUMBERS[symbol]
+        screening = 2 * np.pi * 0.8853 * 0.529177 / number ** (1 / 3)
+        terms = ((0.35, 0.3), (0.55, 1.2), (0.10, 6.0))
+        factor = sum(weight / (squared + (decay / screening) ** 2) for weight, decay in terms)
+        own = places[inside & (np.array(scan.symbols) == symbol)]
+        rows, columns = (np.exp(-2j * np.pi * np.outer(axis, each)) for each in own.T)
+        spectrum += number / (2 * np.pi**2 * 0.529177) * factor * (rows @ columns.T)
+    spectrum *= (1 + truth["voltage_kV"] / 511) * lam * np.exp(-2 * (np.pi * blur) ** 2 * squared)
+    return np.fft.ifft2(spectrum).real[margin:-margin, margin:-margin] / pixel**2
+
+
+def share_of_phase(image, truth, pixel_size_A, bands_inv_A):
+    """The slope of `image` against `truth` in each band, away from the edges."""
+    window = np.outer(*(np.hanning(side) for side in image.shape))
+    ours, true = (np.fft.fft2((each - each.mean()) * window) for each in (image, truth))
+    rows, columns = (np.fft.fftfreq(side, pixel_size_A) for side in image.shape)
+    radius = np.hypot(rows[:, None], columns)
+    masks = [(radius >= low) & (radius < high) for low, high in bands_inv_A]
+    return [np.vdot(true[m], ours[m]).real / np.vdot(true[m], true[m]).real for m in masks]

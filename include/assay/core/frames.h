@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <map>
@@ -46,7 +47,10 @@ struct FramesInfo {
   std::string format = "array";
   std::vector<std::filesystem::path> files;  // every file that is read, the named one first
   std::string dataset;
-  Index summed = 1;        // how many scans each frame is the sum of
+  Index summed = 1;  // how many scans each frame is the sum of
+  // Of a sum whose scans were registered: how far the field of each had moved from the first one's,
+  // in scan steps. Whole steps have been taken out.
+  std::vector<std::array<double, 2>> misalignments;
   Index buffer_bytes = 0;  // the most that the source keeps in memory while it is read
 
   ElementType element_type = ElementType::uint16;  // one that `holds_counts`

@@ -44,9 +44,13 @@ struct SearchOptions {
   std::map<std::string, double> aberrations = {};  // by the names in Aberrations::kNames
   std::optional<std::array<double, 2>> defocus_range_nm = {};  // where to look for -C10
   bool other_branch = false;  // take the rotation 180 degrees from the one that the data suggest
-  bool tilt = false;          // also fit the specimen's tilt and depth spread
-  int trials = 400;           // of the broad search
+  // Whether the specimen's tilt and depth are tried. By default they are where a thin model falls
+  // short.
+  std::optional<bool> tilt = {};
+  int trials = 400;  // of the broad search
   std::uint64_t seed = 17;
+  std::optional<double> focal_spread_nm = {};
+  std::optional<double> detector_blur_px = {};
 };
 
 enum class Method { phase_of_mean, mean_phase, phase, complex, obf, matched, parallax, icom, wdd };
@@ -55,21 +59,26 @@ Method parse_method(std::string_view name);
 std::string_view name_of(Method method);
 
 struct ImageOptions {
-  Method method = Method::phase_of_mean;
-  std::optional<double> damping = {};  // of phase, complex, matched or wdd; each has its default
+  Method method = Method::phase;
+  // Of phase, complex, matched or wdd. By default the first two follow the measured signal and
+  // noise.
+  std::optional<double> damping = {};
   std::optional<double> lowpass_inv_A = {};
   std::optional<double> highpass_inv_A = {};
 };
 
 struct Fit : Optics {
   int trusted_order = 0;           // 0 means that no signal was found
-  bool rotation_resolved = false;  // whether the data chose between rotations 180 degrees apart
-  // The standard error, from noise, of each value that was fitted. The names are the aberrations',
-  // rotation_deg, tilt_row_mrad, tilt_column_mrad and depth_spread_nm.
+  bool rotation_resolved = false;  // whether the data ruled out every rival
+  // The standard error of each value that was fitted, from noise, the model and the calibration.
   std::map<std::string, double> errors;
+  // How large each term could be that the data do not need, and that is reported as zero.
+  std::map<std::string, double> upper_bounds;
   double agreement = 0;             // the share of the chosen frequencies' power that is modelled
   double signal_z = 0;              // the held-out score; 5 or more is a signal
   std::optional<double> explained;  // the share of the power above the noise that is modelled
+  std::map<std::string, std::vector<double>>
+      rivals;  // other optics that fit about as well, by column
   std::map<std::string, std::vector<double>> trials;  // of a broad search, by column
   SearchOptions options;
   std::map<std::string, double> seconds;
@@ -101,6 +110,8 @@ struct Result {
   int upsampling_factor = 1;
   double pixel_size_A = 0;  // from one column to the next
   RingCorrelation rings;
+  // The frequencies at which the image has at least nine tenths of the true phase.
+  std::optional<std::array<double, 2>> quantitative_band_inv_A;
   std::optional<double> loss;  // of mean_phase: the variance over pixels of their images, in rad²
   Sidebands sidebands;
   Fit fit;
@@ -137,8 +148,8 @@ std::string_view name_of(Refit refit);
 // again.
 Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Settings given);
 
-// Holds the earlier rotation and aberrations, but for those given or to be fitted again. The tilt
-// and depth belong to the specimen, and are not carried over.
+// Holds the earlier rotation, aberrations and focal spread, but for those given or to be
+// fitted again. What belongs to the specimen or the scan is not carried over.
 SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given = {});
 
 // Throws InputError for whatever would stop the job and can be known without reading a frame.
@@ -166,6 +177,7 @@ class SSB {
 
   [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {},
                                    const ImageOptions& image = {}) const;
+  // The optics are scored against the data.
   [[nodiscard]] Result reconstruct(const Optics& optics, std::optional<int> upsampling_factor = {},
                                    const ImageOptions& image = {}) const;
 

@@ -21,7 +21,7 @@ struct Aberrations {
   double operator[](std::string_view name) const { return values[index_of(name)]; }
 };
 
-// All that a reconstruction needs to know about the probe.
+// All that a reconstruction needs to know about the instrument, and how the specimen lies in it.
 struct Optics {
   Aberrations aberrations;
   double rotation_deg = 0;  // from the detector's axes to the scan's
@@ -30,6 +30,16 @@ struct Optics {
   // depth z is displaced by z times the tilt, which is in the scan's axes.
   std::array<double, 2> tilt_mrad{};
   double depth_spread_nm = 0;
+  // The rise of C10 with distance along each of the scan's axes. C10 itself holds at the middle.
+  std::array<double, 2> defocus_slope{};
+  // The log amplitude that is lost with each radian of phase, to absorption or strong scattering.
+  double amplitude_contrast = 0;
+  double focal_spread_nm = 0;   // the rms of a Gaussian
+  double detector_blur_px = 0;  // likewise
+  // A position that the calibration puts at (r, c) lies at
+  // (1 + scale_excess) (r + scan_shear[0] r, c + scan_shear[1] r).
+  double scale_excess = 0;
+  std::array<double, 2> scan_shear{};
 };
 
 double wavelength_A(double voltage_kV);

@@ -32,7 +32,7 @@ struct Settings {
   std::optional<std::array<Index, 4>> region = {};
   Image<std::uint8_t> mask = {};   // of the detector's shape; pixels that are not zero are left out
   Image<float> vacuum_probe = {};  // intensities on the detector; the aperture is then measured
-  bool clean = true;               // find and mend hot pixels, empty and flyback frames, and descan
+  bool clean = true;               // mend hot pixels, bad frames, a dark offset and descan
   Index taper_px = 0;              // fades the signal over this many positions at the scan's edges
   Execution execution = {};
 };
@@ -47,6 +47,13 @@ struct Calibration {
   double detector_step_mrad = 0;
   std::array<double, 2> center_px{};
   double disk_radius_px = 0;
+  // The disk's long axis over its short one, less 1; zero unless its rim shows that it is oval. The
+  // radius and the detector step are then geometric means.
+  double ellipticity = 0;
+  double ellipticity_error = 0;
+  double ellipse_azimuth_deg = 0;  // of the long axis, on the detector
+  double dark_offset = 0;          // counts that were taken from every value
+  double clipped_share = 0;        // of the disk's values
   Index disk_pixels = 0;
   Index bad_pixels = 0;
   Index bad_frames = 0;

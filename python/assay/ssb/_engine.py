@@ -85,14 +85,16 @@ class SSB:
         return self._like_input(self._engine.mean_pattern())
 
     @takes(_ssb.SearchOptions)
-    def find_aberrations(self, search: str = "standard", tilt: bool = False, **options: Any) -> Fit:
+    def find_aberrations(
+        self, search: str = "standard", tilt: bool | None = None, **options: Any
+    ) -> Fit:
         """Fits the optics with no starting values. A value given here is held fixed."""
         given = build(_ssb.SearchOptions, {"search": search, "tilt": tilt, **options})
         fit = make_fit(self._engine.find_aberrations(given))
         self._warn(fit.warnings)
         return fit
 
-    def refit(self, what: str = "none", tilt: bool = False) -> Fit:
+    def refit(self, what: str = "none", tilt: bool | None = None) -> Fit:
         """The earlier result's `optics`, checked against this scan, with `what` fitted again."""
         if self._earlier is None:
             raise ValueError("Only an SSB that was given optics can refit them.")

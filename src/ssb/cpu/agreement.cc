@@ -9,125 +9,26 @@
 
 #include <hwy/highway.h>
 
-#include "ssb/cpu/sideband-inl.h"
+#include "ssb/cpu/kept_sideband-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::cpu::HWY_NAMESPACE {
 namespace {
 
-// One term of conj Gamma, amplitude times phasor, kept for the gradient's pass.
-template <bool kWeakened>
-class KeptSideband {
- public:
-  KeptSideband(const TurnedPixels& pixels, const Model& model, double sign)
-      : pixels_(pixels),
-        model_(model),
-        sign_(sign),
-        open_(pixels.x.size() / kLanes),
-        kept_(kKept * pixels.x.size()) {}
-
-  void add_to(const Polynomial& chi, const Vector2& q, float* real, float* imag) {
-    theta_ = sideband_phase(chi, q, sign_);
-    count_ = list_open_vectors(pixels_, sign_ * q, open_.data());
-    const PhaseInTurns phase(theta_);
-    const Sideband sideband(pixels_, model_, phase, q, sign_);
-    for (Index n = 0; n < count_; ++n) {
-      const Index i = open_[n];
-      const Sideband::Amplitude amplitude = sideband.amplitude<kWeakened>(i);
-      const Complexes unit = sideband.unit(i);
-      store(hn::MulAdd(amplitude.value, unit.real, load(real + i)), real + i);
-      store(hn::MulAdd(amplitude.value, unit.imag, load(imag + i)), imag + i);
-
-      float* kept = &kept_[kKept * kLanes * n];
-      store(unit.real, kept);
-      store(unit.imag, kept + kLanes);
-      store(amplitude.value, kept + 2 * kLanes);
-      store(amplitude.by_rotation, kept + 3 * kLanes);
-      if constexpr (kWeakened) store(amplitude.by_depth_phase, kept + 4 * kLanes);
-    }
-  }
-
-  // dS is the real part of the sum of `residual` times d(conj Gamma). The phase's share needs only
-  // the moments of one weight over the pixels, whatever the number of coefficients.
-  void add_gradient(const Vector2& q, const float* residual_real, const float* residual_imag,
-                    Polynomial& by_monomial, Gradient& gradient) {
-    Floats edge = hn::Zero(kTag);
-    Envelope::GradientSums by_envelope;
-    for (Index n = 0; n < count_; ++n) {
-      float* kept = &kept_[kKept * kLanes * n];
-      const Complexes product =
-          multiply({load(residual_real + open_[n]), load(residual_imag + open_[n])},
-                   {load(kept), load(kept + kLanes)});
-      edge = hn::MulAdd(product.real, load(kept + 3 * kLanes), edge);
-      store(hn::Neg(product.imag * load(kept + 2 * kLanes)), kept);
-      if constexpr (kWeakened) {
-        by_envelope.add(product.real * load(kept + 4 * kLanes), load(&pixels_.x[open_[n]]),
-                        load(&pixels_.y[open_[n]]));
-      }
-    }
-    if constexpr (kWeakened) by_envelope.add_to(gradient, model_, q, sign_);
-    // Two passes, because 21 sums do not fit in registers.
-    Polynomial moments = Polynomial::Zero();
-    sum_moments<0, 2>(moments);
-    sum_moments<2, kChiDegree>(moments);
-    by_monomial += sideband_phase_adjoint(moments, q, sign_);
-    gradient[kRotation] += sum_lanes(edge) + rotation_rate(theta_).cwiseProduct(moments).sum();
-  }
-
- private:
-  static constexpr Index kKept = kWeakened ? 5 : 4;
-
-  // The sums of weight * x^i y^j for i from kFirst to kEnd - 1.
-  template <int kFirst, int kEnd>
-  HWY_INLINE void sum_moments(Polynomial& moments) const {
-    Floats sums[kChiDegree][kChiDegree];
-    for (auto& row : sums) std::ranges::fill(row, hn::Zero(kTag));
-    for (Index n = 0; n < count_; ++n) {
-      const Floats x = load(&pixels_.x[open_[n]]);
-      const Floats y = load(&pixels_.y[open_[n]]);
-      Floats weight = load(&kept_[kKept * kLanes * n]);
-#pragma GCC unroll 6
-      for (int i = 0; i < kEnd; ++i, weight = weight * x) {
-        if (i < kFirst) continue;
-        sums[i][0] = sums[i][0] + weight;
-        Floats power = y;
-#pragma GCC unroll 6
-        for (int j = 1; i + j < kChiDegree; ++j, power = power * y) {
-          sums[i][j] = hn::MulAdd(weight, power, sums[i][j]);
-        }
-      }
-    }
-#pragma GCC unroll 6
-    for (int i = kFirst; i < kEnd; ++i) {
-#pragma GCC unroll 6
-      for (int j = 0; i + j < kChiDegree; ++j) moments(i, j) = sum_lanes(sums[i][j]);
-    }
-  }
-
-  const TurnedPixels& pixels_;
-  const Model& model_;
-  double sign_;
-  Buffer<Index> open_;
-  Buffer<float> kept_;
-  Index count_ = 0;
-  Polynomial theta_;
-};
-
 template <bool kWeakened>
 Gradient add_samples_of(const TurnedPixels& pixels, std::span<const PackedSample> samples,
                         const Model& model, const Polynomial& chi, double* by_sample) {
   const Index size = pixels.x.size();
-  KeptSideband<kWeakened> behind(pixels, model, 1);
-  KeptSideband<kWeakened> ahead(pixels, model, -1);
+  KeptSideband<kWeakened> behind(pixels, model, chi, 1);
+  KeptSideband<kWeakened> ahead(pixels, model, chi, -1);
   Buffer<float> planes(2 * size);  // conj Gamma, and then the residual
   float* real = planes.data();
   float* imag = real + size;
-  Polynomial by_monomial = Polynomial::Zero();
-  Gradient gradient = Gradient::Zero();
+  GradientSums sums;
   for (const PackedSample& sample : samples) {
     std::fill_n(real, 2 * size, 0.0F);
-    behind.add_to(chi, sample.frequency, real, imag);
-    ahead.add_to(chi, sample.frequency, real, imag);
+    behind.add_to(sample.frequency, real, imag);
+    ahead.add_to(sample.frequency, real, imag);
 
     Complexes numerator{hn::Zero(kTag), hn::Zero(kTag)};
     Floats denominator = hn::Zero(kTag);
@@ -150,11 +51,14 @@ Gradient add_samples_of(const TurnedPixels& pixels, std::span<const PackedSample
       store(hn::NegMulAdd(power, load(real + i), product.real), real + i);
       store(hn::MulAdd(power, load(imag + i), product.imag), imag + i);
     }
-    behind.add_gradient(sample.frequency, real, imag, by_monomial, gradient);
-    ahead.add_gradient(sample.frequency, real, imag, by_monomial, gradient);
+    const auto residual = [&](Index i) HWY_ATTR {
+      return Complexes{load(real + i), load(imag + i)};
+    };
+    behind.add_gradient(residual, sums);
+    ahead.add_gradient(residual, sums);
   }
-  gradient.head<kCoefficients>() = to_coefficient_gradient(by_monomial);
-  return gradient;
+  sums.others.tail<kParameters - kSpread>().setZero();
+  return sums.total();
 }
 
 }  // namespace

@@ -97,6 +97,11 @@ class CpuBackend final : public Backend {
     return make_sample_kernels(context_, samples);
   }
 
+  [[nodiscard]] std::unique_ptr<InstrumentKernels> prepare_instrument(
+      const Samples& samples, Absorption absorption) const override {
+    return make_instrument_kernels(context_, samples, absorption);
+  }
+
   [[nodiscard]] std::unique_ptr<OverlapKernels> overlaps(const Model& model) const override {
     return make_overlap_kernels(geometry_.pixels, model);
   }
@@ -104,11 +109,12 @@ class CpuBackend final : public Backend {
   [[nodiscard]] Image<std::complex<double>> corrected_sum(const Model& model, Index factor,
                                                           std::span<const Index> pixels,
                                                           Weight weight) const override {
-    return cpu::corrected_sum(context_, spectrum_, geometry_, model, factor, pixels, weight);
+    return cpu::corrected_sum(context_, spectrum_, geometry_.strained(model), model, factor, pixels,
+                              weight);
   }
 
   [[nodiscard]] PhaseMoments phase_moments(const Model& model, Index factor) const override {
-    return cpu::phase_moments(context_, spectrum_, geometry_, model, factor);
+    return cpu::phase_moments(context_, spectrum_, geometry_.strained(model), model, factor);
   }
 
  private:

@@ -109,33 +109,34 @@ class Opening {
   Opening(const Aperture& aperture, const Eigen::Matrix2d& to_scan)
       : steepness_(splat(1 / aperture.width)),
         measured_(aperture.measured.get()),
-        to_pixels_((to_scan.transpose() / aperture.width).cast<float>()) {}
+        to_pixels_((aperture.to_pixels() * to_scan.transpose()).cast<float>()) {}
 
   [[nodiscard]] HWY_INLINE Floats soft_edge(Floats radius) const {
     return clamp_to_unit(hn::MulAdd(splat(1.0F) - radius, steepness_, splat(0.5F)));
   }
 
   [[nodiscard]] HWY_INLINE Floats operator()(Floats x, Floats y) const {
-    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y, x, y).value;
+    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y).value;
     return soft_edge(hn::Sqrt(norm({x, y})));
   }
 
-  // The amplitude, and how fast it changes along (dx, dy).
+  // The amplitude, and its gradient.
   struct Sloped {
     Floats value;
-    Floats rate;
+    Floats by_x;
+    Floats by_y;
   };
-  [[nodiscard]] HWY_INLINE Sloped along(Floats x, Floats y, Floats dx, Floats dy) const {
-    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y, dx, dy);
+  [[nodiscard]] HWY_INLINE Sloped sloped(Floats x, Floats y) const {
+    if (HWY_UNLIKELY(measured_ != nullptr)) return look_up(x, y);
     const Floats radius = hn::Sqrt(norm({x, y}));
     const Floats value = soft_edge(radius);
     const auto on_edge = hn::And(hn::Gt(value, hn::Zero(kTag)), hn::Lt(value, splat(1.0F)));
-    return {value, hn::IfThenElseZero(on_edge,
-                                      steepness_ * hn::NegMulAdd(x, dx, hn::Neg(y * dy)) / radius)};
+    const Floats outwards = hn::IfThenElseZero(on_edge, hn::Neg(steepness_) / radius);
+    return {value, outwards * x, outwards * y};
   }
 
  private:
-  [[nodiscard]] HWY_INLINE Sloped look_up(Floats x, Floats y, Floats dx, Floats dy) const {
+  [[nodiscard]] HWY_INLINE Sloped look_up(Floats x, Floats y) const {
     const Image<float>& image = measured_->amplitude;
     const auto in_pixels = [&](int axis, Floats a, Floats b) HWY_ATTR {
       return hn::MulAdd(a, splat(to_pixels_(axis, 0)), b * splat(to_pixels_(axis, 1)));
@@ -161,8 +162,10 @@ class Opening {
     const Floats top = hn::MulAdd(right, top_step, top_left);
     const Floats by_row = hn::MulAdd(right, bottom_step, bottom_left) - top;
     const Floats by_column = hn::MulAdd(down, bottom_step - top_step, top_step);
-    return {hn::MulAdd(down, by_row, top),
-            hn::MulAdd(by_row, in_pixels(0, dx, dy), by_column * in_pixels(1, dx, dy))};
+    const auto along = [&](int axis) HWY_ATTR {
+      return hn::MulAdd(by_row, splat(to_pixels_(0, axis)), by_column * splat(to_pixels_(1, axis)));
+    };
+    return {hn::MulAdd(down, by_row, top), along(0), along(1)};
   }
 
   Floats steepness_;

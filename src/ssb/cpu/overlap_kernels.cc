@@ -1,6 +1,7 @@
+#include <optional>
+
 #include "core/fft.h"
-#include "ssb/cpu/sample_kernels.h"
-#include "ssb/pixel_grid.h"
+#include "ssb/cpu/instrument.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/cpu/overlap_kernels.cc"
@@ -8,38 +9,45 @@
 
 #include <hwy/highway.h>
 
+#include "ssb/cpu/planes-inl.h"
 #include "ssb/cpu/sideband-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::cpu::HWY_NAMESPACE {
 
-// Adds `gain` times T1, for sign = 1, or T2. The real parts come first, then the imaginary ones.
-void add_sideband(const TurnedPixels& pixels, const Model& model, const Polynomial& chi,
-                  const Vector2& q, double sign, float gain, Index* open, float* out) {
-  const Index count = list_open_vectors(pixels, sign * q, open);
+// Writes T1, for sign = 1, or T2.
+void write_sideband(const TurnedPixels& pixels, const Model& model, const Polynomial& chi,
+                    const Vector2& q, double sign, Index* open, Plane out) {
+  clear(out, pixels.x.size());
+  const Index count = list_open_vectors(pixels, sign * q, open, model.rim);
   if (count == 0) return;
   const PhaseInTurns phase(sideband_phase(chi, q, sign));
-  const Sideband sideband(pixels, model, phase, q, sign, sign * gain);
-  float* imag = out + pixels.x.size();
-  const auto add = [&](Index i, Floats amplitude) HWY_ATTR {
-    const Complexes unit = sideband.unit(i);
-    store(hn::MulAdd(amplitude, unit.real, load(out + i)), out + i);
-    store(hn::NegMulAdd(amplitude, unit.imag, load(imag + i)), imag + i);
-  };
-  if (Envelope::weakens(model)) {
-    for (const Index i : std::span(open, count)) add(i, sideband.amplitude<true>(i).value);
+  const Sideband sideband(pixels, model, phase, q, sign, sign);
+  const auto write = [&](Index i, Floats amplitude)
+                         HWY_ATTR { store(conjugate(scale(sideband.unit(i), amplitude)), out, i); };
+  if (Envelope::weakens(model) || model.rim != 0) {
+    for (const Index i : std::span(open, count)) write(i, sideband.amplitude<true>(i).value);
   } else {
-    for (const Index i : std::span(open, count)) add(i, sideband.amplitude<false>(i).value);
+    for (const Index i : std::span(open, count)) write(i, sideband.amplitude<false>(i).value);
   }
 }
 
-std::complex<double> inner_product(const float* a, const float* b, Index size) {
-  Complexes sum{hn::Zero(kTag), hn::Zero(kTag)};
+// Writes T1 + `gain` T2, times `mask` if there is one.
+void mix_sidebands(Plane first, Plane second, std::complex<double> gain, const float* mask,
+                   Index size, Plane out) {
+  const Complexes factor = splat(gain);
   for (Index i = 0; i < size; i += kLanes) {
-    sum = multiply_add({load(a + i), hn::Neg(load(a + size + i))},
-                       {load(b + i), load(b + size + i)}, sum);
+    const Complexes sum = multiply_add(factor, load(second, i), load(first, i));
+    store(mask != nullptr ? scale(sum, load(mask + i)) : sum, out, i);
   }
-  return {sum_lanes(sum.real), sum_lanes(sum.imag)};
+}
+
+void blur_plane(Plane plane, Plane scratch, Index size, const Taps& taps, Index stride) {
+  blur(plane, scratch, size, taps, stride);
+}
+
+std::complex<double> sum_products(Plane a, Plane b, Index size) {
+  return inner_product(a, b, size);
 }
 
 // The sum of conj(x) y / (|x|^2 + epsilon), over interleaved parts.
@@ -63,14 +71,20 @@ HWY_AFTER_NAMESPACE();
 namespace assay::ssb::cpu {
 namespace {
 
-HWY_EXPORT(add_sideband);
-HWY_EXPORT(inner_product);
+HWY_EXPORT(write_sideband);
+HWY_EXPORT(mix_sidebands);
+HWY_EXPORT(blur_plane);
+HWY_EXPORT(sum_products);
 HWY_EXPORT(divide_and_sum);
 
 class AtOneFrequency final : public OverlapKernels {
  public:
   AtOneFrequency(const Pixels& pixels, const Model& model)
-      : pixels_(pixels, model),
+      : canvas_(model.blur != 0 ? std::optional(Canvas(pixels)) : std::nullopt),
+        pixels_(canvas_ ? canvas_->cells : pixels, model),
+        used_(canvas_ ? spread_over(*canvas_, Eigen::VectorXd::Ones(std::ssize(pixels.positions)))
+                      : Eigen::ArrayXf()),
+        taps_(Blur(model.blur).taps),
         model_(model),
         chi_(to_polynomial(model.coefficients)),
         grid_(pixels),
@@ -78,20 +92,38 @@ class AtOneFrequency final : public OverlapKernels {
               {grid_.shape.columns, 1, 1}},
              {}, FftSign::forward, false) {}
 
-  [[nodiscard]] Eigen::MatrixXcd products(std::span<const Vector2> frequencies,
-                                          bool absorption) const override {
+  [[nodiscard]] Transfer transfer(std::span<const Vector2> frequencies,
+                                  Absorption absorption) const override {
     const Index count = std::ssize(frequencies);
-    const Index columns = absorption ? 2 * count : count;
-    Scratch& own = cleared(columns);
-    for (Index i = 0; i < columns; ++i) {
-      add(own, frequencies[i % count], 1, 1, i);
-      add(own, frequencies[i % count], -1, i < count ? -1 : 1, i);
+    const Index columns = absorption == Absorption::fitted ? 2 * count : count;
+    // Gamma + i c (T1 + T2) is (1 + i c) times T1 less a turned T2.
+    const std::complex<double> gain(1, columns > count ? 0 : model_.amplitude_contrast);
+    const bool responds_as_weighed = !canvas_ && gain == 1.0;
+    Scratch& own = scratch_for(2 * columns);
+    const auto weight = [&](Index i) { return own.columns[kWorkingPlanes + i]; };
+    const auto response = [&](Index i) { return own.columns[kWorkingPlanes + columns + i]; };
+    const auto mix = HWY_DYNAMIC_DISPATCH(mix_sidebands);
+    for (Index member = 0; member < count; ++member) {
+      const Plane first = sideband(own, frequencies[member], 0);
+      const Plane second = sideband(own, frequencies[member], 1);
+      for (Index i = member; i < columns; i += count) {
+        const double sign = i < count ? -1 : 1;
+        mix(first, second, sign, canvas_ ? used_.data() : nullptr, size(), weight(i));
+        if (responds_as_weighed) continue;
+        mix(first, second, sign * std::conj(gain) / gain, nullptr, size(), response(i));
+        if (canvas_) HWY_DYNAMIC_DISPATCH(blur_plane)
+        (response(i), own.columns[2], size(), taps_, canvas_->stride);
+      }
     }
-    Eigen::MatrixXcd result(columns, columns);
+    const auto product = HWY_DYNAMIC_DISPATCH(sum_products);
+    Transfer result{Eigen::MatrixXcd(columns, columns), Eigen::MatrixXcd(columns, columns)};
     for (Index a = 0; a < columns; ++a) {
-      for (Index b = a; b < columns; ++b) {
-        result(a, b) = HWY_DYNAMIC_DISPATCH(inner_product)(column(own, a), column(own, b), size());
-        result(b, a) = std::conj(result(a, b));
+      for (Index b = 0; b < columns; ++b) {
+        result.products(a, b) =
+            b < a ? std::conj(result.products(b, a)) : product(weight(a), weight(b), size());
+        result.responses(a, b) = responds_as_weighed
+                                     ? result.products(a, b)
+                                     : gain * product(weight(a), response(b), size());
       }
     }
     return result;
@@ -99,7 +131,7 @@ class AtOneFrequency final : public OverlapKernels {
 
   [[nodiscard]] Eigen::Vector2cd deconvolve(std::span<const std::complex<double>> values,
                                             const Vector2& q, double epsilon) const override {
-    Scratch& own = cleared(2);
+    Scratch& own = scratch_for(0);
     const Index cells = grid_.shape.size();
     own.planes.resize(3 * cells);  // cells outside the disk stay zero in the first
     const auto transform = [&](const auto& value, Index plane) {
@@ -110,10 +142,13 @@ class AtOneFrequency final : public OverlapKernels {
     const float* measured = transform([&](Index b) { return std::complex<float>(values[b]); }, 1);
     Eigen::Vector2cd sums;
     for (const Index side : {0, 1}) {
-      add(own, q, side == 0 ? 1 : -1, 1, side);
-      const float* term = column(own, side);
-      const float* x =
-          transform([&](Index b) { return std::complex(term[b], term[size() + b]); }, 2);
+      const Plane term = sideband(own, q, side);
+      const float* x = transform(
+          [&](Index b) {
+            const Index cell = canvas_ ? canvas_->places[b] : b;
+            return std::complex(term.real[cell], term.imag[cell]);
+          },
+          2);
       sums[side] =
           HWY_DYNAMIC_DISPATCH(divide_and_sum)(x, measured, cells, static_cast<float>(epsilon));
     }
@@ -123,26 +158,33 @@ class AtOneFrequency final : public OverlapKernels {
  private:
   struct Scratch {
     std::vector<Index> open;
-    std::vector<float> columns;
+    Planes columns;
     std::vector<std::complex<float>> planes;
   };
 
   [[nodiscard]] Index size() const { return pixels_.x.size(); }
-  float* column(Scratch& own, Index i) const { return &own.columns[2 * size() * i]; }
 
-  [[nodiscard]] Scratch& cleared(Index columns) const {
+  // The first planes are the two sidebands, and room for blurring.
+  static constexpr Index kWorkingPlanes = 3;
+
+  [[nodiscard]] Scratch& scratch_for(Index columns) const {
     Scratch& own = scratch_.local();
     own.open.resize(size());
-    own.columns.assign(2 * size() * columns, 0);
+    if (own.columns.count() < kWorkingPlanes + columns)
+      own.columns = {kWorkingPlanes + columns, size(), canvas_ ? canvas_->stride : 0};
     return own;
   }
 
-  void add(Scratch& own, const Vector2& q, double sign, float gain, Index i) const {
-    HWY_DYNAMIC_DISPATCH(add_sideband)
-    (pixels_, model_, chi_, q, sign, gain, own.open.data(), column(own, i));
+  Plane sideband(Scratch& own, const Vector2& q, Index side) const {
+    HWY_DYNAMIC_DISPATCH(write_sideband)
+    (pixels_, model_, chi_, q, side == 0 ? 1 : -1, own.open.data(), own.columns[side]);
+    return own.columns[side];
   }
 
+  std::optional<Canvas> canvas_;  // if the model has a blur
   TurnedPixels pixels_;
+  Eigen::ArrayXf used_;
+  Taps taps_;
   Model model_;
   Polynomial chi_;
   PixelGrid grid_;

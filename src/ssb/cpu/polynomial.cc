@@ -77,6 +77,15 @@ Vector2 gradient_at(const Polynomial& p, const Vector2& k) {
   return {about_k(1, 0), about_k(0, 1)};
 }
 
+Vector2 sum_of_slopes(const Polynomial& p, const Polynomial& moments) {
+  Vector2 sum = Vector2::Zero();
+  for (int i = 0; i < kChiDegree; ++i) {
+    for (int j = 0; i + j < kChiDegree; ++j)
+      sum += moments(i, j) * Vector2((i + 1) * p(i + 1, j), (j + 1) * p(i, j + 1));
+  }
+  return sum;
+}
+
 Polynomial rotation_rate(const Polynomial& p) {
   Polynomial rate = Polynomial::Zero();
   for (int i = 0; i <= kChiDegree; ++i) {

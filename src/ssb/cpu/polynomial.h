@@ -29,6 +29,9 @@ Polynomial sideband_phase_adjoint(const Polynomial& by_monomial, const Vector2& 
 
 Vector2 gradient_at(const Polynomial& p, const Vector2& k);
 
+// The weighted sum over some points of p's gradient, from the sums of their weights times x^i y^j.
+Vector2 sum_of_slopes(const Polynomial& p, const Polynomial& moments);
+
 // The rate at which p(k) changes as k turns about the origin.
 Polynomial rotation_rate(const Polynomial& p);
 

@@ -25,7 +25,7 @@ class OnSamples final : public SampleKernels {
   }
 
   [[nodiscard]] Agreement agreement(const Model& model) const override {
-    return measure_agreement(context_, TurnedPixels(pixels_, model), samples_, model);
+    return measure_agreement(context_, TurnedPixels(pixels_, model), samples_, model.ideal());
   }
 
   [[nodiscard]] std::vector<Image<float>> tables(Index first, Index count, const Model& base,

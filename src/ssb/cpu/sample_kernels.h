@@ -33,6 +33,8 @@ std::vector<Image<float>> make_tables(const TurnedPixels& pixels,
                                       const TableGrid& grid);
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
+std::unique_ptr<InstrumentKernels> make_instrument_kernels(Context& context, const Samples& samples,
+                                                           Absorption absorption);
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model);
 
 }  // namespace assay::ssb::cpu

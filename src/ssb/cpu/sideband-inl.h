@@ -17,8 +17,9 @@ namespace assay::ssb::cpu::HWY_NAMESPACE {
 
 // Lists the first pixel of each vector that has a pixel with A(k - shift) > 0, and returns how
 // many there are. Doing this apart keeps unpredictable branches out of the arithmetic.
-HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& shift, Index* open) {
-  const Floats limit = splat(square(pixels.aperture.reach()));
+HWY_INLINE Index list_open_vectors(const TurnedPixels& pixels, const Vector2& shift, Index* open,
+                                   double rim = 0) {
+  const Floats limit = splat(square((1 + rim) * pixels.aperture.reach()));
   Index count = 0;
   for (Index i = 0; i < pixels.x.size(); i += kLanes) {
     const Floats squared =
@@ -42,30 +43,34 @@ class Sideband {
         envelope_(model, q, sign),
         shift_x_(splat(sign * q[0])),
         shift_y_(splat(sign * q[1])),
-        factor_(splat(sign * gain)) {}
+        factor_(splat(sign * gain)),
+        narrowing_(splat(1 / (1 + model.rim))) {}
 
   struct Amplitude {
     Floats value;
-    Floats by_rotation;     // through the aperture's edge
-    Floats by_depth_phase;  // zero unless weakened
+    Floats edge_x;  // these two are its gradient by k - sign q, through the aperture's edge
+    Floats edge_y;
+    Floats by_depth_phase;
   };
 
-  // Both are for the vector of pixels from `i` on.
+  // Both are for the vector of pixels from `i` on. Unless `kWeakened`, the model's envelope and rim
+  // are left out.
   template <bool kWeakened>
   [[nodiscard]] HWY_INLINE Amplitude amplitude(Index i) const {
     const Floats x = load(&pixels_.x[i]);
     const Floats y = load(&pixels_.y[i]);
-    Floats own = factor_ * load(&pixels_.amplitude[i]);
-    // The aperture turns with the detector, so it sees only the shift turn.
-    const auto [shifted, by_rotation] =
-        aperture_.along(x - shift_x_, y - shift_y_, hn::Neg(shift_y_), shift_x_);
-    Floats by_depth_phase = hn::Zero(kTag);
+    const Floats own = factor_ * load(&pixels_.amplitude[i]);
     if constexpr (kWeakened) {
+      const auto [opening, by_x, by_y] =
+          aperture_.sloped((x - shift_x_) * narrowing_, (y - shift_y_) * narrowing_);
       const Envelope envelope = envelope_(x, y);
-      by_depth_phase = own * shifted * envelope.slope;
-      own = own * envelope.value;
+      const Floats weakened = own * envelope.value;
+      return {weakened * opening, weakened * narrowing_ * by_x, weakened * narrowing_ * by_y,
+              own * opening * envelope.by_depth_phase};
+    } else {
+      const auto [opening, by_x, by_y] = aperture_.sloped(x - shift_x_, y - shift_y_);
+      return {own * opening, own * by_x, own * by_y, hn::Zero(kTag)};
     }
-    return {own * shifted, own * by_rotation, by_depth_phase};
   }
 
   [[nodiscard]] HWY_INLINE Complexes unit(Index i) const {
@@ -80,6 +85,7 @@ class Sideband {
   Floats shift_x_;
   Floats shift_y_;
   Floats factor_;
+  Floats narrowing_;
 };
 
 }  // namespace assay::ssb::cpu::HWY_NAMESPACE

@@ -70,7 +70,12 @@ class CudaBackend final : public Backend {
     return make_sample_kernels(session_, samples);
   }
 
-  // One frequency at a time is too little work to send, so the result counts these as a fallback.
+  // This and the next work on a few frequencies at a time, which stay on the host.
+  [[nodiscard]] std::unique_ptr<InstrumentKernels> prepare_instrument(
+      const Samples& samples, Absorption absorption) const override {
+    return cpu::make_instrument_kernels(context_, samples, absorption);
+  }
+
   [[nodiscard]] std::unique_ptr<OverlapKernels> overlaps(const Model& model) const override {
     return cpu::make_overlap_kernels(geometry_.pixels, model);
   }
@@ -136,7 +141,7 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] Correction make_correction(const Model& model, Index factor,
                                            const gpu::Array<Pixel>& pixels, Weight weight) const {
-    const Eigen::Matrix2d& steps = geometry_.frequency_steps;
+    const Eigen::Matrix2d steps = model.strain() * geometry_.frequency_steps;
     return {session_.probe(model),
             pixels.data(),
             static_cast<Weighting>(weight),

@@ -41,6 +41,7 @@ struct Pixel {
 struct Envelope {
   float depth;
   Point tilt;
+  float spread;  // the images' kernels have one, and the search's, which need the rates, do not
 
   struct Value {
     float lever;  // the depth phase over the depth
@@ -55,9 +56,11 @@ struct Envelope {
   };
 
   [[nodiscard]] ASSAY_ANYWHERE Value at(Point k, Point q, float sign) const {
-    const float lever = dot(q, {k.x - tilt.x, k.y - tilt.y}) - sign * dot(q, q) / 2;
+    const float upright = dot(q, k) - sign * dot(q, q) / 2;
+    const float lever = upright - dot(q, tilt);
+    const float coherence = spread != 0 ? expf(-2 * spread * upright * upright) : 1;
     const float x = depth * lever;
-    return {lever, fabsf(x) > 1e-6F ? phasor_of_radians(x).imag / x : 1};
+    return {lever, coherence * (fabsf(x) > 1e-6F ? phasor_of_radians(x).imag / x : 1)};
   }
 
   // The gradient of the factor, times `weight`.

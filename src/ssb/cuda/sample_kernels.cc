@@ -9,7 +9,7 @@ namespace assay::ssb::cuda {
 namespace {
 
 static_assert(kDegreeOfChi == cpu::kChiDegree);
-static_assert(kCoefficients + Share::kOthers == kParameters);
+static_assert(kCoefficients + Share::kOthers == kSpread);
 
 constexpr Index kOversampling = 4;  // bins to the shortest period that a table reads
 constexpr std::size_t kPlansKept = 16;
@@ -30,7 +30,8 @@ Agreement add_up(std::span<const Share> shares) {
   for (int i = 0, next = 0; i <= kDegreeOfChi; ++i) {
     for (int j = 0; i + j <= kDegreeOfChi; ++j) by_monomial(i, j) = sum[next++];
   }
-  result.gradient << cpu::to_coefficient_gradient(by_monomial), sum.tail<Share::kOthers>();
+  result.gradient.head<kSpread>() << cpu::to_coefficient_gradient(by_monomial),
+      sum.tail<Share::kOthers>();
   return result;
 }
 
@@ -58,7 +59,7 @@ class OnSamples final : public SampleKernels {
     std::vector<Probe> probes;
     std::vector<Pixel> pixels;
     for (const Model& model : models) {
-      probes.push_back(session_.probe(model));
+      probes.push_back(session_.probe(model.ideal()));
       add_pixels(pixels_, {}, model, pixels);
     }
     const Index count = frequencies_.size();
@@ -91,8 +92,8 @@ class OnSamples final : public SampleKernels {
     const auto bins = queue.allocate<Complex>(count * shapes.bins.size());
     const auto sums = queue.allocate<TableSums>(count);
     const auto cells = queue.allocate<float>(count * shapes.table.size());
-    queue.launch<Kernels>(BinSidebands{from(first), session_.probe(base.thin()), own_pixels.data(),
-                                       shapes, counts.data(), sums.data()},
+    queue.launch<Kernels>(BinSidebands{from(first), session_.probe(base.thin().ideal()),
+                                       own_pixels.data(), shapes, counts.data(), sums.data()},
                           count);
     queue.for_each<Kernels>(CountsToFloats{counts.data(), reinterpret_cast<float*>(bins.data())},
                             counts.size());
@@ -139,11 +140,12 @@ Probe Session::probe(const Model& model) const {
   for (int i = 0; i <= kDegreeOfChi; ++i) {
     for (int j = 0; j <= kDegreeOfChi; ++j) probe.chi[i][j] = static_cast<float>(turns(i, j));
   }
-  probe.envelope = {static_cast<float>(model.depth), to_point(model.tilt)};
+  probe.envelope = {static_cast<float>(model.depth), to_point(model.tilt),
+                    static_cast<float>(model.spread)};
   probe.steepness = static_cast<float>(1 / aperture.width);
   probe.reach = static_cast<float>(aperture.reach());
   if (!aperture.measured) return probe;
-  const Eigen::Matrix2d axes = model.detector_to_scan() / aperture.width;
+  const Eigen::Matrix2d axes = model.detector_to_scan() * aperture.to_pixels();
   probe.measured = measured.data();
   probe.rows = static_cast<int>(aperture.measured->amplitude.shape.rows);
   probe.columns = static_cast<int>(aperture.measured->amplitude.shape.columns);

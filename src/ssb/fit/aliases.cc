@@ -28,17 +28,19 @@ bool unfold_aliases(const Backend& backend, const Geometry& geometry, const Mode
       std::vector<std::size_t> owners;
       for (std::size_t i = 0; i < original.size(); ++i) {
         const Vector2 frequency = original[i].frequency + fold;
-        if (frequency.norm() >= kPassband) continue;
-        shifted.list.push_back({frequency, original[i].values, original[i].power});
+        if ((model.strain() * frequency).norm() >= kPassband) continue;
+        shifted.list.emplace_back(original[i]).frequency = frequency;
         owners.push_back(i);
       }
       if (owners.empty()) continue;
       if (to_beat.empty()) {
-        for (const double own : backend.prepare(samples)->agreement(model).by_sample) {
+        for (const double own :
+             backend.prepare(strained(samples, model))->agreement(model).by_sample) {
           to_beat.push_back(std::max(kLeastAliasGain * own, kLeastOverNoise * noise_floor));
         }
       }
-      const std::vector<double> scores = backend.prepare(shifted)->agreement(model).by_sample;
+      const std::vector<double> scores =
+          backend.prepare(strained(shifted, model))->agreement(model).by_sample;
       for (std::size_t i = 0; i < owners.size(); ++i) {
         if (scores[i] <= to_beat[owners[i]]) continue;
         to_beat[owners[i]] = scores[i];

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ssb/fit/constraints.h"
-#include "ssb/fit/prepared_scan.h"
+#include "ssb/fit/settle.h"
 
 namespace assay::ssb {
 
@@ -17,6 +16,6 @@ struct Branch {
 // A model and the one 180 degrees away fit equally well, and give images of opposite sign. This
 // takes the one in which matter is positive, unless the given values rule it out.
 Branch choose_branch(const PreparedScan& prepared, const Constraints& constraints,
-                     const Model& model);
+                     const Model& model, const Score& score);
 
 }  // namespace assay::ssb

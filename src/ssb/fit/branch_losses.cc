@@ -185,8 +185,7 @@ double rim_mixing(const CleanScan& scan) {
   double spilt = 0;
   for (Index row = 0; row < scan.mean_pattern.shape.rows; ++row) {
     for (Index column = 0; column < scan.mean_pattern.shape.columns; ++column) {
-      const double beyond =
-          (point(row, column) - scan.illuminated.center).norm() - scan.illuminated.radius;
+      const double beyond = scan.illuminated.offset(row, column).norm() - scan.illuminated.radius;
       if (beyond < kLast_px) all += scan.mean_pattern(row, column);
       if (beyond > kFirst_px && beyond < kLast_px) spilt += scan.mean_pattern(row, column);
     }
@@ -216,7 +215,8 @@ class LossModel {
  private:
   [[nodiscard]] std::complex<double> rim_contrast(const Vector2& q) const {
     if (!rim_) return 0;
-    const Eigen::MatrixXcd products = rim_->products(std::array{q, Vector2(0, 0)}, true);
+    const Eigen::MatrixXcd products =
+        rim_->transfer(std::array{q, Vector2(0, 0)}, Absorption::fitted).products;
     const double flat = products(3, 3).real();
     return flat > 0 ? 2.0 * products(3, 0) / flat : 0;
   }

@@ -92,7 +92,8 @@ void PhaseSignal::measure_transfer() {
       const double part = (j + 0.5) / kPoints;
       const Vector2 q = (ring.radius + (part - 0.5) / kRingsPerRadius) *
                         Vector2(std::cos(kPi * part), std::sin(kPi * part));
-      ring.transfer += scale_ * kernels_->products({&q, 1}, false)(0, 0).real() / kPoints;
+      ring.transfer +=
+          scale_ * kernels_->transfer({&q, 1}, Absorption::ignored).products(0, 0).real() / kPoints;
     }
   }
 }
@@ -108,7 +109,7 @@ std::size_t PhaseSignal::ring_of(Index row, Index column) const {
 }
 
 Eigen::MatrixXcd PhaseSignal::products(std::span<const Vector2> frequencies) const {
-  return scale_ * kernels_->products(frequencies, true);
+  return scale_ * kernels_->transfer(frequencies, Absorption::fitted).products;
 }
 
 }  // namespace assay::ssb

@@ -9,18 +9,19 @@ namespace assay::ssb {
 namespace {
 
 constexpr std::size_t kStarts = 8;
+constexpr double kClearGain = 1e-3;        // of the agreement
 constexpr double kAlikeWavefronts = 0.25;  // radians rms
 
 // The bounds of the parameters that the search moves, as a unit cube.
 class Box {
  public:
-  Box(const Constraints& constraints, const Model& centre)
-      : constraints_(constraints), centre_(centre) {
+  Box(const Constraints& constraints, const Model& centre, const Scope& scope)
+      : constraints_(constraints), centre_(centre), scope_(scope) {
     const Values values = values_of(centre);
-    const Scope scope{kHighestOrder, constraints.options().tilt};
+
     for (const Parameter& row : parameters()) {
       const double reach = row.bound(&Bounds::reach, constraints.units());
-      if (reach == 0 || !scope.includes(row)) continue;
+      if (reach == 0 || !scope.has(row.group)) continue;
       for (int index = row.index; index < row.index + row.size(); ++index) {
         const double start = row.signless ? std::abs(values[index]) : values[index];
         const double low = std::max(start - reach, row.bound(&Bounds::lowest, constraints.units()));
@@ -38,7 +39,7 @@ class Box {
     Values values = values_of(centre_);
     for (Index i = 0; i < dimensions(); ++i)
       values[sides_[i].index] = sides_[i].low + sides_[i].width * point[i];
-    const FreeNumbers free(constraints_, with_values(centre_, values), kHighestOrder);
+    const FreeNumbers free(constraints_, with_values(centre_, values), scope_);
     return free.at(free.origin()).model;
   }
 
@@ -51,6 +52,7 @@ class Box {
 
   const Constraints& constraints_;
   Model centre_;
+  Scope scope_;
   std::vector<Side> sides_;
   std::vector<double> middle_;
 };
@@ -65,11 +67,11 @@ bool alike(const Model& a, const Model& b, const Units& units) {
 }
 
 // The first trial is `centre`.
-std::vector<Solution> run_trials(const Context& context, const SampleKernels& kernels,
+std::vector<Solution> run_trials(const Context& context, const AgreementKernel& kernels,
                                  const Constraints& constraints, const Model& centre,
-                                 LogDensities* densities) {
+                                 const Scope& scope, LogDensities* densities) {
   const SearchOptions& options = constraints.options();
-  const Box box(constraints, centre);
+  const Box box(constraints, centre, scope);
   Tpe proposer(box.dimensions(), options.seed, densities);
   std::vector<Solution> trials;
   for (int i = 0; i < options.trials; ++i) {
@@ -98,29 +100,36 @@ std::vector<Model> distinct_trials(std::vector<Solution> trials, const Units& un
 
 BroadSearch search_broadly(const PreparedScan& prepared, const Constraints& constraints,
                            const Attempt& attempt, const Settled& standard) {
-  const int order = constraints.top_order();
-  const Refiner on_all(prepared.backend, attempt.samples, constraints);
+  Scope scope = standard.choice ? standard.choice->estimate.scope.without(Group::rim)
+                                : Scope::of(standard.model, 1);
+  for (int order = 2; order <= kHighestOrder; ++order) scope = scope.with(group_of_order(order));
+  if (constraints.options().tilt == true) scope = scope.with(Group::depth);
+  const Refiner on_all(prepared.backend, standard.samples, constraints, standard.absorption);
   BroadSearch search{
       standard,
-      run_trials(prepared.context, on_all.kernels(), constraints, standard.model,
+      run_trials(prepared.context, on_all.kernels(), constraints, standard.model, scope,
                  prepared.uses_reference ? reference::log_densities : cpu::log_densities)};
-  Solution best = on_all.refine(standard.unchecked, order, Refiner::kFine);
+  Solution best = on_all.refine(standard.model, {scope});
   bool improved = false;
   for (const Model& start : distinct_trials(search.trials, constraints.units())) {
-    const Solution found = on_all.refine(start, order);
-    if (found.agreement <= (1 + Refiner::kRough) * best.agreement) continue;
+    const Solution found = on_all.refine(start, {scope});
+    if (found.agreement <= (1 + kClearGain) * best.agreement) continue;
     best = found;
     improved = true;
   }
   for (Solution& trial : search.trials)
-    trial.agreement = share_of_power(attempt.samples, trial.agreement);
+    trial.agreement = share_of_power(standard.samples, trial.agreement);
   if (!improved) return search;
 
-  Attempt rival = attempt;
-  rival.full = best.model;
-  rival.first_order = on_all.refine(best.model, 1).model;
-  const Settled settled = settle(prepared.backend, constraints, rival);
-  if (settled.agreement > standard.agreement) search.settled = settled;
+  Model thin = constraints.given();
+  thin.coefficients = best.model.coefficients;
+  thin.rotation = best.model.rotation;
+  thin.transposed = best.model.transposed;
+  const Model first_order =
+      Refiner(prepared.backend, standard.samples, constraints).refine(thin, 1).model;
+  Settled settled = settle(prepared, constraints,
+                           {attempt.drawn, first_order, thin, attempt.signal}, kHighestOrder);
+  if (settled.score.agreement > standard.score.agreement) search.settled = std::move(settled);
   return search;
 }
 

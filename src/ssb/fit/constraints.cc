@@ -6,12 +6,15 @@
 
 namespace assay::ssb {
 
-Constraints::Constraints(const SearchOptions& options, const Units& units)
+Constraints::Constraints(const SearchOptions& options, const Units& units, double measured_blur_px)
     : options_(options), units_(units) {
   for (const auto& [name, value] : options.aberrations)
     values_[Aberrations::index_of(name)] = value;
   values_[kRotation] = options.rotation_deg;
+  values_[kSpread] = options.focal_spread_nm;
+
   given_ = units.to_model(overruled({{}, 0, options.transposed.value_or(false)}));
+  given_.blur = square(options.detector_blur_px.value_or(measured_blur_px));
   Values known = values_of(given_);
   for (const Parameter& row : parameters()) {
     if (hold(row).freedom == Hold::Freedom::azimuth) known.segment<2>(row.index).setZero();
@@ -30,7 +33,7 @@ Hold Constraints::hold(const Parameter& row, const Scope& scope) const {
   Hold::Freedom freedom = Hold::Freedom::none;
   if (magnitude) {
     if (!azimuth && *magnitude != 0) freedom = Hold::Freedom::azimuth;
-  } else if (scope.includes(row)) {
+  } else if (scope.has(row.group)) {
     freedom = azimuth ? Hold::Freedom::magnitude : Hold::Freedom::all;
   }
   const double angle = row.symmetry * kDegree * azimuth.value_or(0);

@@ -21,9 +21,9 @@ struct Hold {
 // What the user has fixed, and so which numbers a fit may move.
 class Constraints {
  public:
-  Constraints(const SearchOptions& options, const Units& units);
+  Constraints(const SearchOptions& options, const Units& units, double measured_blur_px = 0);
 
-  // The given values, with zero for the rest.
+  // The given values and the blur, with zero for the rest.
   [[nodiscard]] const Model& given() const { return given_; }
 
   // The same without terms that lack their azimuth.
@@ -35,8 +35,8 @@ class Constraints {
   [[nodiscard]] int top_order() const;
 
   [[nodiscard]] bool is_given(Index index) const { return values_.at(index).has_value(); }
-  [[nodiscard]] Hold hold(const Parameter& row, const Scope& scope = {}) const;
-  [[nodiscard]] bool holds(const Parameter& row, const Scope& scope = {}) const {
+  [[nodiscard]] Hold hold(const Parameter& row, const Scope& scope = Scope::everything()) const;
+  [[nodiscard]] bool holds(const Parameter& row, const Scope& scope = Scope::everything()) const {
     return hold(row, scope).freedom == Hold::Freedom::none;
   }
 

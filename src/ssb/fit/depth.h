@@ -1,16 +1,21 @@
 #pragma once
 
-#include "ssb/fit/refine.h"
+#include "ssb/fit/terms.h"
 
 namespace assay::ssb {
 
-// The best first-order fit with a depth and a tilt, from a thin one. It is that one if none is
-// better. The grid of starts is scored on `few`.
-Solution search_depth(const Refiner& few, const Refiner& all, const Solution& thin,
-                      const Units& units);
+struct DepthChoice {
+  Estimate estimate;
+  bool tried = false;
+  // The estimate is thin, but a depth in place of its focal spread would fit as well.
+  bool spread_may_be_depth = false;
+};
 
-// Whether `thick` gains enough over `thin` for its depth and tilt to mean something.
-bool depth_is_real(const Solution& thick, const Solution& thin, double noise_floor,
-                   const Units& units);
+// `thin`, or a fit with a depth and a tilt if that is better by more than they cost.
+DepthChoice choose_depth(const Backend& backend, const Constraints& constraints,
+                         const TermChooser& chooser, Estimate thin, int top_order);
+
+// The depth that weakens the sidebands as much as a spread does, to second order.
+double depth_like(double spread);
 
 }  // namespace assay::ssb

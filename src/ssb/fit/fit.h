@@ -8,10 +8,13 @@ namespace assay::ssb {
 
 struct FoundOptics {
   Fit fit;
-  Strongest strongest;
+  Drawn strongest;  // the first kKeptSamples
 };
 
-// Steps 2 to 7 of the search in docs/method.md.
+// Steps 2 to 8 of the search in docs/method.md.
 FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options);
+
+// Optics as they are given, with their scores on the data.
+Fit score_optics(const PreparedScan& prepared, const Optics& optics, const Drawn& strongest);
 
 }  // namespace assay::ssb

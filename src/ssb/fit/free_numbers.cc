@@ -4,13 +4,14 @@
 
 namespace assay::ssb {
 
-FreeNumbers::FreeNumbers(const Constraints& constraints, const Model& start, int order)
+FreeNumbers::FreeNumbers(const Constraints& constraints, const Model& start, const Scope& scope)
     : held_(constraints.given()) {
   held_.transposed = start.transposed;
+  held_.rim = start.rim;
   const Values values = values_of(start);
   std::vector<double> numbers;
   for (const Parameter& row : parameters()) {
-    const Hold hold = constraints.hold(row, Scope::of(start, order));
+    const Hold hold = constraints.hold(row, scope);
     if (hold.freedom == Hold::Freedom::none) continue;
     entries_.push_back({&row, hold});
     const Vector2 pair = pair_of(row, values);
@@ -23,6 +24,16 @@ FreeNumbers::FreeNumbers(const Constraints& constraints, const Model& start, int
     }
   }
   origin_ = Eigen::Map<Eigen::VectorXd>(numbers.data(), std::ssize(numbers));
+}
+
+std::vector<Group> FreeNumbers::groups() const {
+  std::vector<Group> all;
+  for (const auto& [row, hold] : entries_) {
+    // An azimuth whose magnitude was given is always fitted.
+    const Group group = hold.freedom == Hold::Freedom::azimuth ? Group::first : row->group;
+    all.insert(all.end(), hold.freedom == Hold::Freedom::all ? 2 : 1, group);
+  }
+  return all;
 }
 
 FreeNumbers::Point FreeNumbers::at(const Eigen::VectorXd& numbers) const {
@@ -49,6 +60,11 @@ FreeNumbers::Point FreeNumbers::at(const Eigen::VectorXd& numbers) const {
   }
   point.model = with_values(held_, values);
   return point;
+}
+
+Eigen::MatrixXd FreeNumbers::reduce(const Eigen::MatrixXd& hessian) const {
+  const Eigen::MatrixXd jacobian = at(origin_).jacobian;
+  return jacobian.transpose() * Eigen::MatrixXd(hessian * jacobian);
 }
 
 }  // namespace assay::ssb

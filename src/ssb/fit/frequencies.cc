@@ -11,7 +11,6 @@ namespace {
 
 constexpr double kLowBand = 0.8;
 
-// Scan noise and drift gather on the axes and near the origin.
 constexpr double kSuspectWeight = 0.25;
 constexpr Index kSuspectRadius = 2;
 
@@ -51,12 +50,16 @@ StoredBin locate(const Frequency& frequency, Shape scan) {
   return {{wrap(stored[0], scan.rows), wrap(stored[1], scan.columns)}, conjugate};
 }
 
+bool is_suspect(const Frequency& frequency) {
+  return frequency.prod() == 0 || frequency.cwiseAbs().maxCoeff() <= kSuspectRadius;
+}
+
 std::vector<Choice> strongest_frequencies(const PowerMap& map, const Geometry& geometry,
                                           Index count) {
   std::vector<std::pair<double, Frequency>> queue;
   for (const Frequency& frequency : half_plane(geometry, kPassband)) {
-    const bool suspect = frequency.prod() == 0 || frequency.cwiseAbs().maxCoeff() <= kSuspectRadius;
-    queue.emplace_back(map.excess(frequency) * (suspect ? kSuspectWeight : 1), frequency);
+    queue.emplace_back(map.excess(frequency) * (is_suspect(frequency) ? kSuspectWeight : 1),
+                       frequency);
   }
   const auto score = [](const auto& entry) { return entry.first; };
   std::ranges::make_heap(queue, {}, score);

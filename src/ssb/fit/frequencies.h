@@ -40,6 +40,9 @@ struct StoredBin {
 };
 StoredBin locate(const Frequency& frequency, Shape scan);
 
+// Scan noise, drift and descan gather on the axes and near the origin.
+bool is_suspect(const Frequency& frequency);
+
 struct Choice {
   Frequency frequency;
   bool sharp = false;  // a Bragg peak, whose true frequency lies between the bins

@@ -13,7 +13,7 @@ constexpr double kAstigmatismPitches = 6.5;
 constexpr Index kAstigmatismShift = 7;  // the most that this moves a look-up
 constexpr double kRotationStep = 10 * kDegree;
 constexpr Index kMaxTwist = 64;
-constexpr std::size_t kBestCells = 4;
+constexpr Index kCellsOfEachHand = 4;
 constexpr Index kSamplesAtOnce = 48;  // so that their tables stay in cache
 
 // Defocus cells are scored this many at a time.
@@ -189,7 +189,9 @@ std::vector<Model> search_grid(Context& context, const Backend& backend, const S
   std::vector<Model> best;
   for (const Cell& cell : cells) {
     const auto same = [&](const Model& other) { return grid.same_basin(cell.model, other); };
-    if (best.size() < kBestCells && std::ranges::none_of(best, same)) best.push_back(cell.model);
+    if (std::ranges::count(best, cell.model.transposed, &Model::transposed) < kCellsOfEachHand &&
+        std::ranges::none_of(best, same))
+      best.push_back(cell.model);
   }
   return best;
 }

@@ -1,6 +1,9 @@
 #include "ssb/fit/peaks.h"
 
+#include <Eigen/LU>
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/numbers.h"
@@ -25,6 +28,79 @@ std::complex<double> dirichlet(double offset, Index bin, Index length) {
   const double size = std::abs(angle) < 1e-9 ? n : std::sin(angle) / std::sin(angle / n);
   return size * std::polar(1.0, angle * (n - 1) / n);
 }
+
+constexpr Index kMiddle = 4;
+
+// Jacobsen's three-bin estimate, from the values of 3 x 3 bins.
+Vector2 offset_from(const Eigen::VectorXcd& values) {
+  const auto along = [&](Index step) {
+    const auto before = values[kMiddle - step];
+    const auto after = values[kMiddle + step];
+    const double offset = ((before - after) / (2.0 * values[kMiddle] - before - after)).real();
+    return std::isfinite(offset) ? std::clamp(offset, -0.6, 0.6) : 0;
+  };
+  return {along(3), along(1)};
+}
+
+// What a peak puts into those bins, as a unit vector.
+Eigen::VectorXcd wave_at(const Vector2& offset, Shape scan) {
+  Eigen::VectorXcd weights(9);
+  for (Index i = 0; i < 9; ++i)
+    weights[i] =
+        dirichlet(offset[0], i / 3 - 1, scan.rows) * dirichlet(offset[1], i % 3 - 1, scan.columns);
+  return weights.normalized();
+}
+
+// A peak between bins can be chosen from either side, and must not count twice.
+void drop_repeats(const Geometry& geometry, Samples& samples) {
+  constexpr double kNearest = 1.2;  // bins, along each axis
+  const Eigen::Matrix2d to_bins = geometry.frequency_steps.inverse();
+  const auto near = [&](const Vector2& apart) {
+    return (to_bins * apart).cwiseAbs().maxCoeff() < kNearest;
+  };
+  std::vector<const Sample*> peaks;
+  std::vector<Sample> kept;
+  const auto is_new = [&](const Sample& sample) {
+    return std::ranges::none_of(peaks, [&](const Sample* peak) {
+      return peak != &sample &&
+             (near(peak->frequency - sample.frequency) || near(peak->frequency + sample.frequency));
+    });
+  };
+  for (const Sample& sample : samples.list) {
+    if (sample.offset && is_new(sample)) peaks.push_back(&sample);
+  }
+  std::ranges::copy_if(samples.list, std::back_inserter(kept), is_new);
+  samples.list = std::move(kept);
+}
+
+// The weights of three bins that keep one half of an axis, and the middle of what they keep.
+struct HalfWindow {
+  HalfWindow(Index length, double side, double offset, bool sharp) {
+    const auto n = static_cast<double>(length);
+    const auto place = [&](Index i) { return static_cast<double>(i) - (n - 1) / 2; };
+    const auto waves = [&](Index i) {
+      const double angle = 2 * kPi * static_cast<double>(i) / n;
+      const auto wave = std::polar(1.0, offset * angle);
+      const auto turn = std::polar(1.0, angle);
+      return Eigen::Vector3cd(wave * turn, wave, wave * std::conj(turn));
+    };
+    for (Index i = 0; i < length; ++i)
+      weights += (1 + side * std::sin(2 * kPi * place(i) / n)) * waves(i);
+    // A lattice adds up in amplitude across the field, and other matter in power.
+    std::complex<double> sum;
+    std::complex<double> moment;
+    for (Index i = 0; i < length; ++i) {
+      const std::complex<double> window = weights.dot(waves(i));
+      const std::complex<double> share = sharp ? window : std::norm(window);
+      sum += share;
+      moment += share * place(i);
+    }
+    middle = (moment / sum).real();
+  }
+
+  Eigen::Vector3cd weights = Eigen::Vector3cd::Zero();
+  double middle;
+};
 
 }  // namespace
 
@@ -70,23 +146,59 @@ bool is_leakage(const PowerMap& map, const Frequency& frequency, std::span<const
   return leaked > kLeakageShare * std::max(map.excess(frequency), map.noise_scatter());
 }
 
-ResolvedPeak resolve_peak(const Eigen::MatrixXcd& bins, Shape scan) {
-  constexpr Index kMiddle = 4;
-  const Eigen::VectorXcd projections = bins.transpose() * bins.col(kMiddle).conjugate();
-  // Jacobsen's three-bin estimate.
-  const auto offset_along = [&](Index step) {
-    const auto before = projections[kMiddle - step];
-    const auto after = projections[kMiddle + step];
-    const double offset = ((before - after) / (2.0 * projections[kMiddle] - before - after)).real();
-    return std::isfinite(offset) ? std::clamp(offset, -0.6, 0.6) : 0;
-  };
-  const Vector2 offset(offset_along(3), offset_along(1));
+ResolvedPeak resolve_peak(const Eigen::MatrixXcd& bins, Shape scan, double noise_floor) {
+  Eigen::VectorXcd projections = bins.transpose() * bins.col(kMiddle).conjugate();
+  // The middle bin's own noise would pull a weak peak towards it.
+  projections[kMiddle] -= noise_floor * static_cast<double>(bins.rows());
+  const Vector2 offset = offset_from(projections);
+  return {offset, bins * wave_at(offset, scan).conjugate()};
+}
+
+void relocate_peaks(const Backend& backend, const Geometry& geometry, const Model& model,
+                    double noise, Samples& samples) {
+  constexpr double kLeastPower = 12;  // over the noise
+  constexpr double kLargestStray =
+      0.1;  // of the nine bins' power, beside noise, that is not the peak's
+  constexpr double kStrayNoise = 16;
+  Samples kept = samples.emptied();
+  std::vector<Sample*> owners;
+
+  for (Sample& sample : samples.list) {
+    if (!sample.around) continue;
+    kept.list.push_back(sample);
+    owners.push_back(&sample);
+  }
+  if (owners.empty()) return;
+  const Eigen::MatrixXcd patterns =
+      backend.prepare_instrument(kept, Absorption::fitted)->fitted(model);
+  for (Index i = 0; i < patterns.cols(); ++i) {
+    Sample& sample = *owners[i];
+    if (!(patterns.col(i).squaredNorm() > kLeastPower * noise)) continue;
+    const Eigen::VectorXcd projections =
+        sample.around->transpose() * patterns.col(i).normalized().conjugate();
+    const Vector2 offset = offset_from(projections);
+    const Eigen::VectorXcd wave = wave_at(offset, geometry.scan);
+    const double stray = projections.squaredNorm() - std::norm(wave.dot(projections));
+    if (!sample.offset && stray > kLargestStray * projections.squaredNorm() + kStrayNoise * noise)
+      continue;
+    sample.frequency += geometry.frequency(offset - sample.offset.value_or(Vector2::Zero()));
+    sample.offset = offset;
+    sample.values = std::make_shared<Eigen::VectorXcd>(*sample.around * wave.conjugate());
+  }
+  drop_repeats(geometry, samples);
+}
+
+FieldHalf take_half(const Sample& sample, Shape scan, int axis, double side) {
+  const std::array lengths{scan.rows, scan.columns};
+  const Vector2 offset = sample.offset.value_or(Vector2::Zero());
+  const HalfWindow window(lengths.at(axis), side, offset[axis], sample.offset.has_value());
   Eigen::VectorXcd weights(9);
   for (Index i = 0; i < 9; ++i) {
-    weights[i] =
-        dirichlet(offset[0], i / 3 - 1, scan.rows) * dirichlet(offset[1], i % 3 - 1, scan.columns);
+    const std::array cell{i / 3, i % 3};
+    weights[i] = window.weights[cell.at(axis)] *
+                 dirichlet(offset[1 - axis], cell.at(1 - axis) - 1, lengths.at(1 - axis));
   }
-  return {offset, bins * weights.normalized().conjugate()};
+  return {*sample.around * weights.normalized().conjugate(), window.middle};
 }
 
 }  // namespace assay::ssb

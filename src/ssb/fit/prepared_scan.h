@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ssb/backend.h"
+#include "stem/clean/rim_blur.h"
 
 namespace assay::ssb {
 
@@ -11,7 +12,12 @@ struct PreparedScan {
   const CleanScan& scan;
   const Geometry& geometry;
   const Calibration& calibration;
+  RimBlur blur;
   bool uses_reference = false;
+
+  [[nodiscard]] PreparedScan with(const Geometry& other) const {
+    return {context, backend, scan, other, calibration, blur, uses_reference};
+  }
 };
 
 }  // namespace assay::ssb

@@ -7,19 +7,23 @@
 
 namespace assay::ssb {
 
+// Samples of G, in order of strength unless they are a band, and the noise in them.
+struct Drawn {
+  Samples samples;
+  Noise noise;
+};
+
 // Ranks the frequencies of a scan and draws samples of G from it.
 class FrequencyRanking {
  public:
   explicit FrequencyRanking(const PreparedScan& prepared);
 
-  [[nodiscard]] Samples strongest(Index count) const;
-  [[nodiscard]] Samples low_band(Index count) const;
-
-  // The noise power of one value of G.
-  [[nodiscard]] double noise_floor() const { return map_.noise_floor(); }
+  [[nodiscard]] Drawn strongest(Index count) const;
+  [[nodiscard]] Drawn low_band(Index count) const;
 
  private:
-  [[nodiscard]] Samples draw(std::span<const Choice> choices) const;
+  // The first `surrounded` keep the bins around theirs.
+  [[nodiscard]] Drawn draw(std::span<const Choice> choices, Index surrounded) const;
 
   Context& context_;
   const Backend& backend_;
@@ -28,16 +32,10 @@ class FrequencyRanking {
   PowerMap map_;
 };
 
-// The few strongest samples, which a result shows.
-struct Strongest {
-  static constexpr Index kCount = 4;
+inline constexpr Index kRefinementSamples = 200;
 
-  // From samples that are in order of strength.
-  static Strongest among(Samples samples, double noise_floor);
-  static Strongest of(const PreparedScan& prepared);
-
-  Samples samples;
-  double noise_floor = 0;
-};
+// An engine keeps this many of the strongest, to show and to score given optics on.
+inline constexpr Index kKeptSamples = 64;
+Drawn kept_part(const Drawn& strongest);
 
 }  // namespace assay::ssb

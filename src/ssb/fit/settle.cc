@@ -1,91 +1,81 @@
 #include "ssb/fit/settle.h"
 
-#include "ssb/fit/depth.h"
-#include "ssb/fit/refine.h"
+#include "ssb/fit/aliases.h"
+#include "ssb/fit/peaks.h"
 
 namespace assay::ssb {
 namespace {
 
-constexpr double kLargestHalfDifference = 0.5;  // radians rms
+// Higher orders that gain this share of the agreement are too large to be found from zero.
+constexpr double kLargeOrderGain = 0.08;
+constexpr double kOrderGainSigmas = 4;
+constexpr Index kHigherNumbers = kCoefficients - 3;
 
-// The attempt made thin, unless its depth matters.
-std::optional<Attempt> without_idle_depth(const Refiner& on_all, const Constraints& constraints,
-                                          Attempt attempt) {
-  const int order = constraints.top_order();
-  const Solution thin = on_all.refine(attempt.full.thin(), order);
-  if (attempt.has_signal() && depth_is_real(on_all.refine(attempt.full, order), thin,
-                                            attempt.noise_floor, constraints.units())) {
-    return std::nullopt;
-  }
-  attempt.full = thin.model;
-  attempt.first_order = attempt.first_order.thin();
-  return attempt;
+bool starts_with_all_orders(const Backend& backend, const Attempt& attempt) {
+  const auto both = backend.prepare(attempt.drawn.samples)
+                        ->agreements(std::array{attempt.full, attempt.first_order});
+  return both[0].total - both[1].total >
+         std::max(kLargeOrderGain * both[0].total,
+                  attempt.drawn.noise.smooth * gain_by_chance(kHigherNumbers, kOrderGainSigmas));
 }
 
-// Sets the model and its orders, and `explained` if the higher orders were tried.
-Settled choose_order(const Backend& backend, const Refiner& on_all, const Constraints& constraints,
-                     const Attempt& attempt) {
-  const int top_order = constraints.top_order();
-  const Solution first_order = on_all.refine(attempt.first_order, 1, Refiner::kFine);
-  Settled settled;
-  settled.model = first_order.model;
-  settled.trusted_order = 1;
-  if (top_order == 1) return settled;
+bool has_higher_orders(const Scope& scope) {
+  return std::ranges::any_of(std::array{2, 3, 4, 5},
+                             [&](int order) { return scope.has(group_of_order(order)); });
+}
 
-  Solution full = on_all.refine(attempt.full, top_order, Refiner::kFine);
-  settled.explained =
-      explained_share(attempt.samples, on_all.kernels().agreement(full.model), attempt.noise_floor);
-  if (settled.explains_too_little()) return settled;
-
-  const Refiner on_even(backend, alternate(attempt.samples, 0), constraints);
-  const Refiner on_odd(backend, alternate(attempt.samples, 1), constraints);
-  int order = top_order;
-  for (; order > 1; --order) {
-    if (order < top_order)
-      full = on_all.refine(on_all.climb(first_order, order).model, order, Refiner::kFine);
-    const double difference = wavefront_rms(on_even.refine(full.model, order).model.coefficients -
-                                            on_odd.refine(full.model, order).model.coefficients);
-    if (difference <= kLargestHalfDifference) break;
-  }
-  settled.trusted_order = order;
-  settled.halves_disagree = order < top_order;
-
-  // Terms that cannot be told from zero would only add their noise.
-  const Index added = FreeNumbers(constraints, full.model, order).count() -
-                      FreeNumbers(constraints, full.model, 1).count();
-  if (order > 1 &&
-      gain_is_significant(full.agreement - first_order.agreement, added, attempt.noise_floor)) {
-    settled.model = full.model;
-    settled.fitted_order = order;
-  }
+Settled fit_peak(const PreparedScan& prepared, const Constraints& constraints,
+                 const Attempt& attempt, int top_order) {
+  const Backend& backend = prepared.backend;
+  const bool all_orders = top_order > 1 && starts_with_all_orders(backend, attempt);
+  const Model& start = all_orders ? attempt.full : attempt.first_order;
+  const TermChooser chooser(prepared, constraints, attempt.drawn, start);
+  DepthChoice choice =
+      choose_depth(backend, constraints, chooser,
+                   chooser.choose(start, all_orders ? top_order : 1, top_order), top_order);
+  Settled settled = score_model(backend, attempt.drawn, choice.estimate.model, attempt.signal,
+                                chooser.absorption());
+  settled.choice = std::move(choice);
   return settled;
 }
 
 }  // namespace
 
-Settled settle(const Backend& backend, const Constraints& constraints, const Attempt& attempt) {
-  const Refiner on_all(backend, attempt.samples, constraints);
-  const std::optional<Attempt> thin =
-      constraints.options().tilt ? without_idle_depth(on_all, constraints, attempt) : std::nullopt;
-  const Attempt& start = thin ? *thin : attempt;
+Settled score_model(const Backend& backend, const Drawn& drawn, const Model& model, double signal,
+                    Absorption absorption) {
+  const auto& [samples, noise] = drawn;
+  const Agreement agreement = backend.prepare_instrument(samples, absorption)->agreement(model);
+  return {model,
+          {signal, share_of_power(samples, agreement.total),
+           explained_share(samples, agreement, noise.floor)},
+          samples,
+          absorption,
+          agreement.total};
+}
 
-  Settled settled;
-  if (!constraints.searching()) {
-    settled.model = constraints.given();
-    settled.trusted_order = start.has_signal() ? 1 : 0;
-  } else if (start.has_signal()) {
-    settled = choose_order(backend, on_all, constraints, start);
-  } else {
-    settled.model = on_all.refine(start.first_order, 1).model;
+Settled settle(const PreparedScan& prepared, const Constraints& constraints, Attempt attempt,
+               int top_order) {
+  const Backend& backend = prepared.backend;
+  attempt = place_aliases(prepared, constraints, std::move(attempt));
+  if (!constraints.searching())
+    return score_model(backend, attempt.drawn, constraints.given(), attempt.signal,
+                       attempt.has_signal() ? Absorption::fitted : Absorption::ignored);
+  if (!attempt.has_signal()) {
+    const Model guess =
+        Refiner(backend, attempt.drawn.samples, constraints).refine(attempt.first_order, 1).model;
+    return score_model(backend, attempt.drawn, guess, attempt.signal, Absorption::ignored);
   }
-  settled.unchecked = start.full;
-  settled.signal = start.signal;
-  settled.depth_dropped = thin.has_value();
-
-  const Agreement agreement = on_all.kernels().agreement(settled.model);
-  settled.agreement = share_of_power(start.samples, agreement.total);
-  if (!settled.explained)
-    settled.explained = explained_share(start.samples, agreement, start.noise_floor);
+  auto& [samples, noise] = attempt.drawn;
+  if (is_crystalline(samples, backend.prepare(samples)->agreement(attempt.full), noise))
+    relocate_peaks(backend, prepared.geometry, attempt.full, noise.smooth, samples);
+  Settled settled = fit_peak(prepared, constraints, attempt, top_order);
+  // A depth or a scale changes which alias explains a sample.
+  if (settled.score.explained < 0.95 &&
+      unfold_aliases(backend, prepared.geometry, settled.model, noise.floor, samples))
+    settled = fit_peak(prepared, constraints, attempt, top_order);
+  // Higher orders mean nothing in a model that is mostly wrong.
+  if (settled.score.explains_too_little() && has_higher_orders(settled.choice->estimate.scope))
+    settled = fit_peak(prepared, constraints, attempt, 1);
   return settled;
 }
 

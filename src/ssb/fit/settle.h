@@ -2,28 +2,39 @@
 
 #include <optional>
 
+#include "ssb/fit/depth.h"
 #include "ssb/fit/signal.h"
 
 namespace assay::ssb {
 
-// A model, and how far the data support it.
-struct Settled {
-  Model model;
-  Model unchecked;                  // the search's own, which may have terms that `model` drops
+// How well a model accounts for all the samples.
+struct Score {
   double signal = 0;                // the attempt's
-  int trusted_order = 0;            // 0 without a signal
-  int fitted_order = 1;             // below the trusted order if the higher terms gained nothing
   double agreement = 0;             // as a share of the samples' power
-  std::optional<double> explained;  // of the power above the noise, before any order was dropped
-  bool depth_dropped = false;       // it was asked for, and the data show none
-  bool halves_disagree = false;     // above the trusted order
+  std::optional<double> explained;  // of the power above the noise
 
+  [[nodiscard]] bool has_signal() const { return signal >= kSignalThreshold; }
   [[nodiscard]] bool explains_too_little() const {
     return explained && *explained < kLeastExplained;
   }
 };
 
-// Fits all the samples, at the highest order that passes the checks.
-Settled settle(const Backend& backend, const Constraints& constraints, const Attempt& attempt);
+// One peak of the agreement, with the terms that the data need there.
+struct Settled {
+  Model model;
+  Score score;
+  Samples samples;  // all of them, at the aliases that this peak gives them
+  Absorption absorption = Absorption::ignored;
+  double total = 0;                        // their agreement
+  std::optional<DepthChoice> choice = {};  // if there was a search, and it found a signal
+};
+
+// Scores a model as it is, on samples that are at their aliases.
+Settled score_model(const Backend& backend, const Drawn& drawn, const Model& model, double signal,
+                    Absorption absorption);
+
+// Fits the whole model, from the peak that an attempt found.
+Settled settle(const PreparedScan& prepared, const Constraints& constraints, Attempt attempt,
+               int top_order);
 
 }  // namespace assay::ssb

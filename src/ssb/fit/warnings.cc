@@ -1,6 +1,8 @@
 #include "ssb/fit/warnings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <cmath>
 
 namespace assay::ssb {
 namespace {
@@ -19,30 +21,41 @@ std::string word_poor_model(const Constraints& constraints, double explained) {
 
 }  // namespace
 
-std::vector<std::string> word_warnings(const Constraints& constraints, const Settled& settled,
-                                       const std::vector<std::string>& of_branch,
-                                       const Model& reported) {
-  std::vector<std::string> warnings;
-  if (settled.depth_dropped) {
-    warnings.emplace_back(
-        "The data show no depth to the specimen, and so no tilt; both are reported as zero.");
-  }
-  if (settled.trusted_order == 0) {
-    warnings.push_back(fmt::format(
+std::vector<std::string> word_score(const Constraints& constraints, const Score& score) {
+  if (!score.has_signal()) {
+    return {fmt::format(
         "No signal was found {}(z = {:.1f}, and {:g} is needed), so the image may be only noise.",
-        constraints.searching() ? "" : "with the given optics ", settled.signal, kSignalThreshold));
+        constraints.searching() ? "" : "with the given optics ", score.signal, kSignalThreshold)};
   }
-  if (settled.halves_disagree) {
-    warnings.push_back(fmt::format(
-        "Two halves of the data disagree above order {}, so higher terms are reported as zero.",
-        settled.trusted_order));
+  if (score.explains_too_little())
+    return {word_poor_model(constraints, score.explained.value_or(0))};
+  return {};
+}
+
+std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibration) {
+  constexpr double kLargestExcess = 0.03;
+  if (std::abs(fit.scale_excess) <= kLargestExcess) return {};
+  const double ratio = 1 + fit.scale_excess;
+  return {fmt::format(
+      "The scan step and the semiangle do not fit the data, by which their product is {:.0f}% {}: "
+      "either the step is {:.3g} angstroms and not {:.3g}, or the semiangle is {:.3g} mrad and not "
+      "{:.3g}. The aberrations assume the first; with the second, C10 would be {:.3g} nm.",
+      100 * std::abs(fit.scale_excess), ratio > 1 ? "larger" : "smaller",
+      ratio * calibration.scan_step_A, calibration.scan_step_A, ratio * calibration.semiangle_mrad,
+      calibration.semiangle_mrad, fit.aberrations["C10_nm"] / (ratio * ratio))};
+}
+
+std::string word_rivals(const std::vector<Optics>& rivals) {
+  std::vector<std::string> each;
+  for (const Optics& rival : rivals) {
+    each.push_back(
+        fmt::format("a rotation of {:.1f} degrees{} with C10 = {:.1f} nm and C12 = {:.1f} nm",
+                    rival.rotation_deg, rival.transposed ? ", transposed," : "",
+                    rival.aberrations["C10_nm"], rival.aberrations["C12_nm"]));
   }
-  if (settled.trusted_order > 0 && settled.explains_too_little())
-    warnings.push_back(word_poor_model(constraints, settled.explained.value_or(0)));
-  warnings.insert(warnings.end(), of_branch.begin(), of_branch.end());
-  if (!constraints.admits(reported.coefficients[0]))
-    warnings.emplace_back("The best defocus lies outside the range that was given.");
-  return warnings;
+  return fmt::format(
+      "Other optics fit the data about as well: {}. Settle it with --rotation and --transpose.",
+      fmt::join(each, "; or "));
 }
 
 }  // namespace assay::ssb

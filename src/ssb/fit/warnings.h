@@ -7,9 +7,13 @@
 
 namespace assay::ssb {
 
-// Fit::warnings, in the order of the stages. `reported` is the model on its final branch.
-std::vector<std::string> word_warnings(const Constraints& constraints, const Settled& settled,
-                                       const std::vector<std::string>& of_branch,
-                                       const Model& reported);
+// What a score casts doubt on.
+std::vector<std::string> word_score(const Constraints& constraints, const Score& score);
+
+// Nothing, unless the product of step and semiangle is well off.
+std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibration);
+
+// `rivals` are on their likelier branches.
+std::string word_rivals(const std::vector<Optics>& rivals);
 
 }  // namespace assay::ssb

@@ -22,7 +22,7 @@ int automatic_factor(const Calibration& calibration) {
   return std::max(1, std::min(largest, sufficient_factor(calibration)));
 }
 
-void check_factor(int factor, Method method, const Calibration& calibration) {
+void check_factor(int factor, const ImageOptions& options, const Calibration& calibration) {
   constexpr double kMostAliases = 400;
   if (factor < 1) reject("The upsampling factor must be at least 1, not {}.", factor);
   const Shape image{factor * calibration.scan_shape.rows, factor * calibration.scan_shape.columns};
@@ -30,13 +30,15 @@ void check_factor(int factor, Method method, const Calibration& calibration) {
     reject("Upsampling by {} would give an image of {} x {} pixels, and the limit is {} a side.",
            factor, image.rows, image.columns, kMaxImageSide);
   }
-  if (method != Method::phase && method != Method::complex) return;
+  const Method method = options.method;
+  if (!options.damping || (method != Method::phase && method != Method::complex)) return;
   const Units units(calibration.voltage_kV, calibration.semiangle_mrad);
   const auto [a, b, c, d] = calibration.scan_matrix_A;
   const double passed = kPi * square(2 * units.aperture_radius()) * std::abs(a * d - b * c);
   if (const double count = std::min<double>(passed, factor * factor); count > kMostAliases) {
     reject(
-        "The method {} solves for at most {} aliases, but this image has {:.0f}; upsample by less.",
+        "With a damping, the method {} solves for at most {} aliases, but this image has {:.0f}; "
+        "upsample by less.",
         name_of(method), kMostAliases, count);
   }
 }

@@ -11,6 +11,6 @@ int sufficient_factor(const Calibration& calibration);
 int automatic_factor(const Calibration& calibration);
 
 // Refuses a factor whose image would pass its limits.
-void check_factor(int factor, Method method, const Calibration& calibration);
+void check_factor(int factor, const ImageOptions& options, const Calibration& calibration);
 
 }  // namespace assay::ssb

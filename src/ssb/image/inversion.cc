@@ -1,12 +1,12 @@
 #include "ssb/image/inversion.h"
 
-#include <Eigen/Cholesky>
+#include <Eigen/LU>
 
 #include <algorithm>
 #include <utility>
 
 #include "core/numbers.h"
-#include "ssb/fit/frequencies.h"
+#include "ssb/image/families.h"
 
 namespace assay::ssb {
 namespace {
@@ -14,41 +14,18 @@ namespace {
 constexpr double kSmoothness_inv_A = 1;  // above this, the damping grows as the fourth power
 constexpr Index kCachedBytes = Index{4} << 20;
 
-// The frequencies of the fine grid, within the passband, that fold onto one of the scan's.
-struct Family {
-  Family(const Imaging& job, Bin bin) : shape(job.shape()) {
-    for (Index row = bin.row; row < shape.rows; row += job.geometry.scan.rows) {
-      for (Index column = bin.column; column < shape.columns; column += job.geometry.scan.columns) {
-        const Vector2 q = job.frequency(row, column);
-        if (q.norm() >= job.geometry.pixels.aperture.passband()) continue;
-        members.push_back({row, column});
-        frequencies.push_back(q);
-      }
+// The bases that have a family, in order of their columns.
+std::vector<Frequency> list_bases(const Families& families) {
+  std::vector<Frequency> bases;
+  Family family;
+  for (Index column = 0; column < families.columns(); ++column) {
+    const auto [first, last] = families.rows(column);
+    for (Index row = first; row <= last; ++row) {
+      families.find({row, column}, family);
+      if (family.size() > 0) bases.push_back(family.base);
     }
   }
-
-  [[nodiscard]] Index size() const { return std::ssize(members); }
-  [[nodiscard]] Index place(Index i) const {
-    return members[i].row * shape.columns + members[i].column;
-  }
-  [[nodiscard]] Index mirror(Index i) const {
-    return wrap(-members[i].row, shape.rows) * shape.columns +
-           wrap(-members[i].column, shape.columns);
-  }
-
-  Shape shape;
-  std::vector<Bin> members;
-  std::vector<Vector2> frequencies;
-};
-
-// The scan's frequencies that have a family.
-std::vector<Bin> list_bins(const Imaging& job) {
-  std::vector<Bin> bins;
-  for (const Frequency& frequency : half_plane(job.geometry, INFINITY)) {
-    const Bin bin = locate(frequency, job.geometry.scan).bin;
-    if (Family(job, bin).size() > 0) bins.push_back(bin);
-  }
-  return bins;
+  return bases;
 }
 
 }  // namespace
@@ -65,7 +42,8 @@ Image<double> transfer_power(const Imaging& job) {
     for (Index column = 0; column < shape.columns; ++column) {
       const Vector2 q = job.frequency(row, column);
       if (mirrored(row, column) || q.norm() >= job.geometry.pixels.aperture.passband()) continue;
-      power(row, column) = kernels->products({&q, 1}, false)(0, 0).real() / total;
+      power(row, column) =
+          kernels->transfer({&q, 1}, Absorption::ignored).products(0, 0).real() / total;
     }
   });
   job.context.for_each(shape.rows, [&](Index row) {
@@ -79,28 +57,32 @@ Image<double> transfer_power(const Imaging& job) {
 
 void solve_aliases(const Imaging& job, double damping, FineSpectrum& phase,
                    FineSpectrum& absorption) {
-  const auto kernels = job.backend.overlaps(job.model);
-  const bool both = !absorption.values.empty();
-  const double total = job.geometry.pixels.sum_aperture(2);
-  const double ridge = damping * job.geometry.pixels.sum_aperture(4) / total;
-  const std::vector<Bin> bins = list_bins(job);
-  const std::array<FineSpectrum, 2> sums{std::exchange(phase, FineSpectrum(phase.shape)),
-                                         std::exchange(absorption, FineSpectrum(absorption.shape))};
-  job.context.for_each(std::ssize(bins), [&](Index b) {
-    const Family family(job, bins[b]);
+  const Families families(job);
+  const FamilyTransfers transfers(
+      job, families, absorption.values.empty() ? Absorption::ignored : Absorption::fitted);
+  const Pixels& pixels = job.geometry.pixels;
+  const double ridge = damping * pixels.sum_aperture(4) / pixels.sum_aperture(2);
+  const std::vector<Frequency> bases = list_bases(families);
+  job.context.for_each(std::ssize(bases), [&](Index b) {
+    Family family;
+    families.find(bases[b], family);
     const Index count = family.size();
-    Eigen::MatrixXcd normal = kernels->products(family.frequencies, both) / total;
-    Eigen::VectorXcd x(normal.rows());
-    for (Index i = 0; i < x.size(); ++i) {
+    Transfer transfer;
+    transfers.find(family, transfer);
+    Eigen::MatrixXcd& normal = transfer.responses;
+    Eigen::VectorXcd sums(normal.rows());
+    for (Index i = 0; i < sums.size(); ++i) {
+      const Family::Member& member = family.members[i % count];
       const double q = family.frequencies[i % count].norm() * job.aperture_radius;
+      normal.col(i) *= job.of_summing(member.bins);
       normal(i, i) += ridge * square(1 + square(q / kSmoothness_inv_A));
-      x[i] = sums.at(i / count).values[family.place(i % count)];
+      sums[i] = (i < count ? phase : absorption).values[member.place];
     }
-    normal.ldlt().solveInPlace(x);
+    const Eigen::VectorXcd x = normal.partialPivLu().solve(sums);
     for (Index i = 0; i < x.size(); ++i) {
       FineSpectrum& out = i < count ? phase : absorption;
-      out.values[family.place(i % count)] = x[i];
-      out.values[family.mirror(i % count)] = i < count ? -std::conj(x[i]) : std::conj(x[i]);
+      out.values[family.members[i % count].place] = x[i];
+      out.values[family.members[i % count].mirror] = i < count ? -std::conj(x[i]) : std::conj(x[i]);
     }
   });
 }
@@ -123,8 +105,14 @@ FineSpectrum deconvolve(const Imaging& job, double damping) {
   }
   const double unit = kernels->deconvolve(flat, Vector2::Zero(), epsilon)[0].real();
 
-  std::vector<Bin> bins = list_bins(job);
-  std::ranges::stable_sort(bins, {}, &Bin::column);
+  const Families families(job);
+  std::vector<Frequency> bases = list_bases(families);
+  const Shape scan = job.geometry.scan;
+  std::erase_if(bases, [&](const Frequency& base) {
+    return 2 * base[0] == scan.rows || 2 * base[1] == scan.columns;
+  });
+  std::vector<Bin> bins;
+  for (const Frequency& base : bases) bins.push_back(locate(base, scan).bin);
   Index room = gathered_bytes(job.context);
   if (job.backend.gathers_in_place()) room = std::min(room, kCachedBytes);
   const Index at_once = std::max<Index>(1, room / Index{sizeof(flat[0])} / count);
@@ -133,12 +121,13 @@ FineSpectrum deconvolve(const Imaging& job, double damping) {
     const auto some = std::span(bins).subspan(first, std::min(at_once, std::ssize(bins) - first));
     const Eigen::MatrixXcd values = job.backend.gather(some);
     job.context.for_each(std::ssize(some), [&](Index b) {
-      const Family family(job, some[b]);
+      Family family;
+      families.find(bases[first + b], family);
       for (Index i = 0; i < family.size(); ++i) {
         const Eigen::Vector2cd sums = kernels->deconvolve({values.col(b).data(), flat.size()},
                                                           family.frequencies[i], epsilon);
-        wave.values[family.place(i)] = sums[0] / unit;
-        wave.values[family.mirror(i)] = std::conj(sums[1]) / unit;
+        wave.values[family.members[i].place] = sums[0] / unit;
+        wave.values[family.members[i].mirror] = std::conj(sums[1]) / unit;
       }
     });
   }

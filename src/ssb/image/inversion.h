@@ -5,11 +5,6 @@
 // The methods that work through the frequencies one at a time.
 namespace assay::ssb {
 
-inline bool takes_frequencies_singly(Method method) {
-  return method == Method::phase || method == Method::complex || method == Method::obf ||
-         method == Method::matched || method == Method::wdd;
-}
-
 // The sum over pixels of |Gamma|^2, over that of the aperture's square.
 Image<double> transfer_power(const Imaging& job);
 

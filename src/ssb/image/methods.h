@@ -17,11 +17,23 @@ struct Imaging {
   Index factor;
   double aperture_radius = 1;  // in 1/angstrom
   ImageOptions options = {};
+  // Of a sum of scans: how far each lies from the first, in scan steps, after whole ones are taken
+  // out.
+  std::span<const std::array<double, 2>> misalignments = {};
+  double unexplained = 0;  // the share of the signal that the model misses
+bool has_lattice = false;  // whether the strongest frequencies are Bragg peaks
 
   [[nodiscard]] Shape shape() const {
     return {factor * geometry.scan.rows, factor * geometry.scan.columns};
   }
   [[nodiscard]] Vector2 frequency(Index row, Index column) const;
+
+  // How many frequencies of the image fold onto one of the scan's, on average.
+  [[nodiscard]] double aliases() const;
+
+  // What those misalignments multiply a frequency by.
+  [[nodiscard]] bool is_summed_unevenly() const { return !misalignments.empty(); }
+  [[nodiscard]] std::complex<double> of_summing(const Eigen::Vector2<Index>& bins) const;
 };
 
 struct Picture {
@@ -29,8 +41,10 @@ struct Picture {
   Image<float> amplitude;
   RingCorrelation rings;
   std::optional<double> loss;
+  std::optional<std::array<double, 2>> quantitative_band;
 };
 
-Picture make_picture(const Imaging& job);
+// `given` has the geometry as it was calibrated.
+Picture make_picture(const Imaging& given);
 
 }  // namespace assay::ssb

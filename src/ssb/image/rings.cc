@@ -14,8 +14,9 @@ constexpr double kLeastSigmas = 4;
 
 std::array<std::vector<Index>, 2> split_pixels(const Pixels& pixels) {
   std::array<std::vector<Index>, 2> halves;
+  const Eigen::Matrix2d to_squares = pixels.aperture.to_pixels() / kCheckerSide_px;
   for (Index i = 0; i < std::ssize(pixels.positions); ++i) {
-    const Vector2 square = pixels.positions[i] / (kCheckerSide_px * pixels.aperture.width);
+    const Vector2 square = to_squares * pixels.positions[i];
     halves.at(std::lround(square.array().floor().sum()) & 1).push_back(i);
   }
   return halves;

@@ -48,6 +48,11 @@ class ReferenceBackend final : public Backend {
     return make_sample_kernels(context_, samples);
   }
 
+  [[nodiscard]] std::unique_ptr<InstrumentKernels> prepare_instrument(
+      const Samples& samples, Absorption absorption) const override {
+    return make_instrument_kernels(context_, samples, absorption);
+  }
+
   [[nodiscard]] std::unique_ptr<OverlapKernels> overlaps(const Model& model) const override {
     return make_overlap_kernels(geometry_.pixels, model);
   }
@@ -91,11 +96,8 @@ class ReferenceBackend final : public Backend {
   [[nodiscard]] Complex weigh(const Model& model, const Vector2& k, const Vector2& q,
                               Weight weight) const {
     if (weight == Weight::moment) return k.dot(q);
-    if (weight == Weight::parallax) {
-      // Along q, P changes by -i P q . grad chi. The rim, which moves only |P|, is put far away.
-      const auto rates = probe_derivatives(model, k, {1e9}, q);
-      return std::polar(1.0, (rates[kRotation] / probe(model, k, {1e9})).imag());
-    }
+    if (weight == Weight::parallax)
+      return std::polar(1.0, -q.dot(Wavefront(model.coefficients, k).slope));
     const Eigen::Vector2cd terms = sidebands(model, k, q, geometry_.pixels.aperture).conjugate();
     if (weight == Weight::absorption) return terms[0] + terms[1];
     const Complex gamma = terms[0] - terms[1];
@@ -104,10 +106,12 @@ class ReferenceBackend final : public Backend {
 
   void add_row(const Model& model, Index b, Weight weight, Index row, Image<Complex>& sum) const {
     const Shape scan = geometry_.scan;
+    const Eigen::Matrix2d strain = model.strain();
     const Vector2 k = to_scan_axes(model, geometry_.pixels.positions[b]);
     for (Index column = 0; column < sum.shape.columns; ++column) {
-      const Vector2 q = geometry_.frequency(point(signed_frequency(row, sum.shape.rows),
-                                                  signed_frequency(column, sum.shape.columns)));
+      const Vector2 q =
+          strain * geometry_.frequency(point(signed_frequency(row, sum.shape.rows),
+                                             signed_frequency(column, sum.shape.columns)));
       if (q.norm() >= geometry_.pixels.aperture.passband()) continue;
       if (row % scan.rows == 0 && column % scan.columns == 0) continue;
       sum(row, column) +=

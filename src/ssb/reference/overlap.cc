@@ -50,8 +50,8 @@ Amplitude amplitude(const Model& model, const Vector2& u, const Aperture& apertu
     if (value == 0 || value == 1 || u.norm() == 0) return {value};
     return {value, -u / (u.norm() * aperture.width)};
   }
-  const Vector2 down = to_scan_axes(model, {1, 0}) / aperture.width;
-  const Vector2 right = to_scan_axes(model, {0, 1}) / aperture.width;
+  const Vector2 down = to_scan_axes(model, aperture.to_pixels().row(0));
+  const Vector2 right = to_scan_axes(model, aperture.to_pixels().row(1));
   const Vector2 place = aperture.measured->center + Vector2(u.dot(down), u.dot(right));
   Amplitude sum;
   for (Index corner = 0; corner < 4; ++corner) {
@@ -72,68 +72,73 @@ Complex probe(const Model& model, const Vector2& u, const Aperture& aperture) {
   return value == 0 ? 0 : std::polar(value, -chi(model.coefficients, u));
 }
 
-Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, const Vector2& u,
-                                                            const Aperture& aperture,
-                                                            const Vector2& motion) {
-  Eigen::Vector<Complex, kCoefficients + 1> derivatives;
-  derivatives.setZero();
-  const Coefficients& coefficients = model.coefficients;
-  const auto [size, slope] = amplitude(model, u, aperture);
+Wavefront::Wavefront(const Coefficients& coefficients, const Vector2& u) {
   const double radius = u.norm();
-  if (size == 0 || radius == 0) return derivatives;
-
+  if (radius == 0) return;
   const auto radial = powers_of(radius);
   const auto harmonics = harmonics_of(u);
-  const double radius_rate = u.dot(motion) / radius;
-  const double azimuth_rate = (u[0] * motion[1] - u[1] * motion[0]) / (radius * radius);
-  const Complex value = probe(model, u, aperture);
-  const Complex by_chi = Complex(0, -1) * value;
-  double chi_rate = 0;
   for (const auto& [n, m, index] : kTerms) {
-    const double even = radial[n + 1] * harmonics[m].real();
+    const double even = basis[index] = radial[n + 1] * harmonics[m].real();
     const double odd = radial[n + 1] * harmonics[m].imag();
+    if (m > 0) basis[index + 1] = odd;
     const double a = coefficients[index];
     const double b = m > 0 ? coefficients[index + 1] : 0;
-    derivatives[index] = by_chi * even;
-    if (m > 0) derivatives[index + 1] = by_chi * odd;
-    chi_rate += (n + 1) * (a * even + b * odd) * radius_rate / radius +
-                m * (b * even - a * odd) * azimuth_rate;
+    value += a * even + b * odd;
+    slope +=
+        ((n + 1) * (a * even + b * odd) * u + m * (b * even - a * odd) * Vector2(-u[1], u[0])) /
+        (radius * radius);
   }
-  const double amplitude_rate = slope.dot(motion - Vector2(-u[1], u[0]));
-  derivatives[kCoefficients] = by_chi * chi_rate + value * amplitude_rate / size;
-  return derivatives;
 }
 
-double Envelope::value() const { return sinc(model_.depth_phase(k_, q_, sign_)); }
+Envelope::Envelope(const Model& model, const Vector2& k, const Vector2& q, double sign) {
+  const double lever = Model::lever(k, q, sign);
+  const double depth_phase = model.depth * (lever - q.dot(model.tilt));
+  const double coherence = std::exp(-2 * model.spread * lever * lever);
+  value = coherence * sinc(depth_phase);
 
-Gradient Envelope::gradient() const {
-  Gradient of_depth_phase = Gradient::Zero();
-  of_depth_phase[kRotation] = model_.depth * q_.dot(Vector2(-k_[1], k_[0]));
-  of_depth_phase[kDepth] = q_.dot(k_ - model_.tilt) - sign_ * q_.squaredNorm() / 2;
-  of_depth_phase.segment<2>(kTilt) = -model_.depth * q_;
-  return sinc_slope(model_.depth_phase(k_, q_, sign_)) * of_depth_phase;
+  const double by_depth_phase = coherence * sinc_slope(depth_phase);
+  const double by_lever = model.depth * by_depth_phase - 4 * model.spread * lever * value;
+  gradient[kRotation] = by_lever * q.dot(Vector2(-k[1], k[0]));
+  gradient[kDepth] = by_depth_phase * (lever - q.dot(model.tilt));
+  gradient.segment<2>(kTilt) = -by_depth_phase * model.depth * q;
+  gradient[kSpread] = -2 * lever * lever * value;
+  by_frequency = by_lever * (k - sign * q) - by_depth_phase * model.depth * model.tilt;
 }
 
 Complex sideband(const Model& model, const Vector2& k, const Vector2& q, double sign,
                  const Aperture& aperture) {
-  const Complex shifted = probe(model, k - sign * q, aperture);
-  if (shifted == 0.0) return 0;
-  return Envelope(model, k, q, sign).value() * shifted * std::conj(probe(model, k, aperture));
+  const Vector2 u = k - sign * q;
+  const double opening = amplitude(model, u / (1 + model.rim), aperture).value;
+  if (opening == 0) return 0;
+  return Envelope(model, k, q, sign).value * opening *
+         std::polar(1.0, -chi(model.coefficients, u)) * std::conj(probe(model, k, aperture));
 }
 
-ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& q,
+ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& nominal,
                                   double sign, const Aperture& aperture) {
+  const Vector2 q = model.strain() * nominal;
   const Vector2 u = k - sign * q;
-  const Complex shifted = probe(model, u, aperture);
-  ComplexGradient of_probes = ComplexGradient::Zero();
-  if (shifted == 0.0) return of_probes;
-  const Complex direct = probe(model, k, aperture);
-  const Vector2 motion(-k[1], k[0]);
-  of_probes.head<kRotation + 1>() =
-      probe_derivatives(model, u, aperture, motion) * std::conj(direct) +
-      shifted * probe_derivatives(model, k, aperture, motion).conjugate();
+  const Amplitude opening = amplitude(model, u / (1 + model.rim), aperture);
+  const double own = amplitude(model, k, aperture).value;
+  if (opening.value == 0 || own == 0) return ComplexGradient::Zero();
+  const Wavefront shifted(model.coefficients, u);
+  const Wavefront direct(model.coefficients, k);
   const Envelope envelope(model, k, q, sign);
-  return envelope.value() * of_probes + shifted * std::conj(direct) * envelope.gradient();
+  const Vector2 edge = opening.slope / (1 + model.rim);
+
+  // The sideband is own * exp(i angle) * size. The aperture turns with the detector, so it sees
+  // only the shift turn.
+  Gradient of_angle = Gradient::Zero();
+  of_angle.head<kCoefficients>() = direct.basis - shifted.basis;
+  of_angle[kRotation] = (direct.slope - shifted.slope).dot(Vector2(-k[1], k[0]));
+  of_angle.tail<3>() = model.through_strain(sign * shifted.slope * nominal.transpose());
+  Gradient of_size = opening.value * envelope.gradient;
+  of_size[kRotation] += envelope.value * sign * edge.dot(Vector2(-q[1], q[0]));
+  of_size[kRim] = -envelope.value * edge.dot(u) / (1 + model.rim);
+  of_size.tail<3>() = model.through_strain(
+      (opening.value * envelope.by_frequency - sign * envelope.value * edge) * nominal.transpose());
+  return std::polar(own, direct.value - shifted.value) *
+         (of_size + Complex(0, opening.value * envelope.value) * of_angle);
 }
 
 Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& q,

@@ -21,33 +21,31 @@ struct Amplitude {
 Amplitude amplitude(const Model& model, const Vector2& u, const Aperture& aperture);
 Complex probe(const Model& model, const Vector2& u, const Aperture& aperture);
 
-// The probe's derivatives with respect to each coefficient, and then to turning the detector, which
-// moves u along `motion`.
-Eigen::Vector<Complex, kCoefficients + 1> probe_derivatives(const Model& model, const Vector2& u,
-                                                            const Aperture& aperture,
-                                                            const Vector2& motion);
+// chi(u), its gradient, and each coefficient's part in it.
+struct Wavefront {
+  Wavefront(const Coefficients& coefficients, const Vector2& u);
 
-// What weakens the sideband of P(k - sign q), and its gradient.
-class Envelope {
- public:
-  Envelope(const Model& model, Vector2 k, Vector2 q, double sign)
-      : model_(model), k_(std::move(k)), q_(std::move(q)), sign_(sign) {}
-
-  [[nodiscard]] double value() const;
-  [[nodiscard]] Gradient gradient() const;
-
- private:
-  const Model& model_;
-  Vector2 k_;
-  Vector2 q_;
-  double sign_;
+  double value = 0;
+  Vector2 slope = Vector2::Zero();
+  Coefficients basis = Coefficients::Zero();
 };
 
-// P(k - sign q) conj P(k) times its envelope, and the gradient of that.
+// What weakens the sideband of P(k - sign q): the specimen's depth, and the focal spread.
+struct Envelope {
+  Envelope(const Model& model, const Vector2& k, const Vector2& q, double sign);
+
+  double value;
+  Gradient gradient = Gradient::Zero();
+  Vector2 by_frequency;
+};
+
+// P(k - sign q) conj P(k) times its envelope.
 Complex sideband(const Model& model, const Vector2& k, const Vector2& q, double sign,
                  const Aperture& aperture);
+
+// The gradient of that, where q is the model's strain times `nominal`.
 using ComplexGradient = Eigen::Vector<Complex, kParameters>;
-ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& q,
+ComplexGradient sideband_gradient(const Model& model, const Vector2& k, const Vector2& nominal,
                                   double sign, const Aperture& aperture);
 
 // T1, the sideband of sign 1, and T2, the conjugate of the other.
@@ -58,6 +56,8 @@ Eigen::Vector2cd sidebands(const Model& model, const Vector2& k, const Vector2& 
 Complex overlap(const Model& model, const Vector2& k, const Vector2& q, const Aperture& aperture);
 
 std::unique_ptr<SampleKernels> make_sample_kernels(Context& context, const Samples& samples);
+std::unique_ptr<InstrumentKernels> make_instrument_kernels(Context& context, const Samples& samples,
+                                                           Absorption absorption);
 std::unique_ptr<OverlapKernels> make_overlap_kernels(const Pixels& pixels, const Model& model);
 
 }  // namespace assay::ssb::reference

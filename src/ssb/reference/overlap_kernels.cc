@@ -1,6 +1,5 @@
 #include "core/fft.h"
-#include "ssb/pixel_grid.h"
-#include "ssb/reference/overlap.h"
+#include "ssb/reference/detector.h"
 
 namespace assay::ssb::reference {
 namespace {
@@ -10,19 +9,31 @@ class AtOneFrequency final : public OverlapKernels {
   AtOneFrequency(const Pixels& pixels, Model model)
       : pixels_(pixels),
         model_(std::move(model)),
+        canvas_(pixels),
+        detector_(canvas_, model_),
         grid_(pixels),
         fft_(Fft<double>::plane(grid_.shape, grid_.shape.columns, FftSign::forward)) {}
 
-  [[nodiscard]] Eigen::MatrixXcd products(std::span<const Vector2> frequencies,
-                                          bool absorption) const override {
+  [[nodiscard]] Transfer transfer(std::span<const Vector2> frequencies,
+                                  Absorption absorption) const override {
     const Index count = std::ssize(frequencies);
-    Eigen::MatrixXcd columns(pixels_.positions.size(), absorption ? 2 * count : count);
+    const bool both = absorption == Absorption::fitted;
+    Eigen::MatrixXcd weights(pixels_.positions.size(), both ? 2 * count : count);
+    Eigen::MatrixXcd responses(weights.rows(), weights.cols());
     for (Index i = 0; i < count; ++i) {
       const Eigen::MatrixXcd terms = both_sidebands(frequencies[i]);
-      columns.col(i) = terms.col(0) - terms.col(1);
-      if (absorption) columns.col(count + i) = terms.col(0) + terms.col(1);
+      const Eigen::MatrixXcd seen =
+          model_.blur == 0 ? terms : detector_.record(detector_.sidebands_at(frequencies[i]));
+      weights.col(i) = terms.col(0) - terms.col(1);
+      responses.col(i) = seen.col(0) - seen.col(1);
+      if (both) {
+        weights.col(count + i) = terms.col(0) + terms.col(1);
+        responses.col(count + i) = seen.col(0) + seen.col(1);
+      } else {
+        responses.col(i) += Complex(0, model_.amplitude_contrast) * (seen.col(0) + seen.col(1));
+      }
     }
-    return columns.adjoint().lazyProduct(columns);
+    return {weights.adjoint().lazyProduct(weights), weights.adjoint().lazyProduct(responses)};
   }
 
   [[nodiscard]] Eigen::Vector2cd deconvolve(std::span<const Complex> values, const Vector2& q,
@@ -56,6 +67,8 @@ class AtOneFrequency final : public OverlapKernels {
 
   const Pixels& pixels_;
   Model model_;
+  Canvas canvas_;
+  Detector detector_;
   PixelGrid grid_;
   Fft<double> fft_;
 };

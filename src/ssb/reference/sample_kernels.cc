@@ -7,14 +7,16 @@ class OnSamples final : public SampleKernels {
  public:
   OnSamples(Context& context, Samples samples) : context_(context), samples_(std::move(samples)) {}
 
-  [[nodiscard]] Agreement agreement(const Model& model) const override {
+  [[nodiscard]] Agreement agreement(const Model& given) const override {
+    const Model model{given.coefficients, given.rotation, given.transposed, given.depth,
+                      given.tilt};
     Agreement result;
     context_.fold_in_order(
         std::ssize(samples_.list), [&](Index i) { return agreement_of(samples_.list[i], model); },
         [&](Index, const Agreement& part) {
           result.total += part.total;
           result.by_sample.push_back(part.total);
-          result.gradient += part.gradient;
+          result.gradient.head<kSpread>() += part.gradient.head<kSpread>();
         });
     return result;
   }
@@ -23,7 +25,7 @@ class OnSamples final : public SampleKernels {
                                                  const TableGrid& grid) const override {
     std::vector<Image<float>> result;
     for (Index i = first; i < first + count; ++i)
-      result.push_back(table(samples_.list[i], base.thin(), grid));
+      result.push_back(table(samples_.list[i], base.thin().ideal(), grid));
     return result;
   }
 

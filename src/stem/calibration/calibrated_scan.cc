@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/numbers.h"
 #include "stem/calibration/given.h"
 #include "stem/clean/selection.h"
 
@@ -14,11 +15,20 @@ bool knows_semiangle(const FramesInfo& source, const Settings& settings) {
   return settings.semiangle_mrad || source.semiangle_mrad;
 }
 
+bool semiangle_follows_disk(const FramesInfo& source, const Settings& settings) {
+  return !knows_semiangle(source, settings) && left_out(source, settings) != LeftOut::semiangle;
+}
+
 void add_findings(const Settings& settings, const CleanScan& clean, Calibration& calibration) {
   calibration.detector_step_mrad =
       settings.detector_step_mrad.value_or(calibration.semiangle_mrad / clean.illuminated.radius);
   calibration.center_px = {clean.illuminated.center[0], clean.illuminated.center[1]};
   calibration.disk_radius_px = clean.illuminated.radius;
+  calibration.ellipticity = clean.illuminated.ellipticity();
+  calibration.ellipticity_error = clean.illuminated.ellipticity_error;
+  calibration.ellipse_azimuth_deg = clean.illuminated.azimuth() / kDegree;
+  calibration.dark_offset = clean.dark_offset;
+  calibration.clipped_share = clean.clipping ? clean.clipping->share : 0;
   calibration.disk_pixels = std::ssize(clean.pixels);
   calibration.bad_pixels = std::ssize(clean.bad_pixels);
   calibration.bad_frames = std::ssize(clean.bad_frames);
@@ -33,7 +43,7 @@ std::vector<std::string> calibration_warnings(const FramesInfo& source, const Se
     all.push_back(fmt::format("The given scan shape overrules the data's own, which is {} x {}.",
                               source.scan_shape->rows, source.scan_shape->columns));
   }
-  if (!knows_semiangle(source, settings)) {
+  if (semiangle_follows_disk(source, settings)) {
     all.push_back(
         fmt::format("The semiangle, {:.4g} mrad, is the disk's radius times the detector step.",
                     calibration.semiangle_mrad));
@@ -54,15 +64,17 @@ CalibratedScan read_as_stored(Context& context, const std::shared_ptr<const Fram
   const auto recorded_step = recorded_detector_step(frames->info(), calibration.voltage_kV);
 
   CleanOptions options{calibration.scan_shape, {}, {}, settings.clean, settings.taper_px, lasting};
+  if (!settings.region) options.aspect = calibration.row_step_A() / calibration.column_step_A();
   if (settings.center_px) options.center = Vector2(settings.center_px->data());
   if (settings.detector_step_mrad && knows_semiangle(info, settings))
     options.radius = calibration.semiangle_mrad / *settings.detector_step_mrad;
   CleanScan clean = read_and_clean(context, *frames, options);
 
-  if (!knows_semiangle(info, settings)) {
+  if (semiangle_follows_disk(info, settings)) {
     Settings measured = settings;
     measured.semiangle_mrad =
-        clean.illuminated.radius * settings.detector_step_mrad.value_or(*recorded_step);
+        clean.illuminated.radius *
+        (settings.detector_step_mrad ? *settings.detector_step_mrad : *recorded_step);
     calibration = given_calibration(info, measured);
   }
   add_findings(settings, clean, calibration);

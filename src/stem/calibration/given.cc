@@ -8,6 +8,7 @@
 #include "core/reject.h"
 #include "stem/clean/disk.h"
 #include "stem/fields.h"
+#include "stem/optics/blur.h"
 #include "stem/optics/model.h"
 
 namespace assay::stem {
@@ -19,6 +20,18 @@ constexpr double kLeastSine = 0.1;  // of the angle between the scan's axes
 constexpr double kShortestStep_A = 0.001;
 constexpr double kLongestStep_A = 10000;
 
+constexpr double kGuessedSemiangle_mrad = 25;
+constexpr double kGuessedProduct = 0.25;  // of the step and the aperture's radius
+
+bool lacks_semiangle(const FramesInfo& source, const Settings& settings) {
+  return !settings.semiangle_mrad && !source.semiangle_mrad && !settings.detector_step_mrad &&
+         !source.detector_step_mrad && !source.detector_step_inv_A;
+}
+
+bool needs_step(const Settings& settings) {
+  return !settings.scan_step_A && !settings.scan_matrix_A;
+}
+
 void require_calibration(const FramesInfo& source, const Settings& settings) {
   std::vector<std::string_view> missing;
   std::vector<std::string_view> flags;
@@ -29,12 +42,10 @@ void require_calibration(const FramesInfo& source, const Settings& settings) {
     keywords.push_back(keyword);
   };
   if (!settings.voltage_kV && !source.voltage_kV) ask("the voltage", "--voltage", "voltage_kV");
-  if (!settings.semiangle_mrad && !source.semiangle_mrad && !source.detector_step_mrad &&
-      !source.detector_step_inv_A)
-    ask("the semiangle", "--semiangle", "semiangle_mrad");
-  const bool needs_step = !settings.scan_step_A && !settings.scan_matrix_A;
-  const bool doubtful = needs_step && !source.step_doubt.empty();
-  if (needs_step && (doubtful || !source.scan_step_A))
+  if (missing.empty() && left_out(source, settings) != LeftOut::nothing) return;
+  if (lacks_semiangle(source, settings)) ask("the semiangle", "--semiangle", "semiangle_mrad");
+  const bool doubtful = needs_step(settings) && !source.step_doubt.empty();
+  if (needs_step(settings) && (doubtful || !source.scan_step_A))
     ask(doubtful ? "a certain scan step" : "the scan step", "--scan-step", "scan_step_A");
   if (missing.empty()) return;
   const std::string_view last = missing.back();
@@ -62,7 +73,9 @@ void set_steps(const FramesInfo& source, const Settings& settings, Calibration& 
   if (settings.scan_step_A && settings.scan_matrix_A) {
     reject("Give the scan step or the scan matrix, but not both.");
   }
-  const double step = settings.scan_step_A.value_or(source.scan_step_A.value_or(0));
+  const double guess =
+      kGuessedProduct / Units(given.voltage_kV, given.semiangle_mrad).aperture_radius();
+  const double step = settings.scan_step_A.value_or(source.scan_step_A.value_or(guess));
   const double row_step = settings.scan_step_A ? step : source.row_step_A.value_or(step);
   given.scan_matrix_A = settings.scan_matrix_A.value_or(std::array{row_step, 0.0, 0.0, step});
   const auto [a, b, c, d] = given.scan_matrix_A;
@@ -116,6 +129,13 @@ std::optional<double> recorded_detector_step(const FramesInfo& source, double vo
   return 1000 * wavelength_A(voltage_kV) * *source.detector_step_inv_A;
 }
 
+LeftOut left_out(const FramesInfo& source, const Settings& settings) {
+  if (needs_step(settings) && !source.step_doubt.empty()) return LeftOut::nothing;
+  const bool no_step = needs_step(settings) && !source.scan_step_A;
+  if (no_step == lacks_semiangle(source, settings)) return LeftOut::nothing;
+  return no_step ? LeftOut::step : LeftOut::semiangle;
+}
+
 Calibration given_calibration(const FramesInfo& source, const Settings& settings) {
   check_ranges(fields_to_read(settings));
   require_calibration(source, settings);
@@ -126,11 +146,14 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   if (settings.semiangle_mrad || source.semiangle_mrad) {
     given.semiangle_mrad =
         settings.semiangle_mrad ? *settings.semiangle_mrad : *source.semiangle_mrad;
+  } else if (lacks_semiangle(source, settings)) {
+    given.semiangle_mrad = kGuessedSemiangle_mrad;
   } else {
     const double radius =
         std::max(kSmallestDiskRadius, static_cast<double>(binned.detector_shape.rows) / 4);
-    const double step =
-        settings.detector_step_mrad.value_or(*recorded_detector_step(binned, given.voltage_kV));
+    const double step = settings.detector_step_mrad
+                            ? *settings.detector_step_mrad
+                            : *recorded_detector_step(binned, given.voltage_kV);
     given.semiangle_mrad = std::clamp(radius * step, 0.1, 200.0);
   }
   const Units units(given.voltage_kV, given.semiangle_mrad);
@@ -145,7 +168,7 @@ Calibration given_calibration(const FramesInfo& source, const Settings& settings
   const double field = std::max(given.row_step_A() * static_cast<double>(scan.rows),
                                 given.column_step_A() * static_cast<double>(scan.columns));
   const double finest = 0.5 / units.aperture_radius();
-  if (field <= finest) {
+  if (field <= finest && !lacks_semiangle(source, settings)) {
     reject(
         "The whole scan spans {:.3g} angstroms, less than the {:.3g} that the probe resolves, so "
         "check the units of the scan step and the semiangle.",
@@ -158,6 +181,13 @@ void check_optics(const Optics& optics, const Calibration& calibration) {
   require_range("rotation", optics.rotation_deg, -720, 720, "degrees");
   require_range("depth spread", optics.depth_spread_nm, 0, 1e4, "nm");
   for (const double tilt : optics.tilt_mrad) require_range("tilt", tilt, -1000, 1000, "mrad");
+  for (const double slope : optics.defocus_slope) require_range("defocus slope", slope, -100, 100);
+  require_range("amplitude contrast", optics.amplitude_contrast, -100, 100);
+  require_range("focal spread", optics.focal_spread_nm, 0, 1e4, "nm");
+  require_range("detector's blur", optics.detector_blur_px, 0, kWidestBlur_px, "pixels");
+  require_range("scale's excess", optics.scale_excess, kLeastStrain, kMostStrain);
+  for (const double shear : optics.scan_shear)
+    require_range("scan's shear", shear, kLeastStrain, kMostStrain);
   const Units units(calibration.voltage_kV, calibration.semiangle_mrad);
   const auto& values = optics.aberrations.values;
   for (const auto& [n, m, index] : kTerms) {

@@ -9,6 +9,7 @@
 #include "core/numbers.h"
 #include "stem/clean/neighbours.h"
 #include "stem/clean/passes.h"
+#include "stem/clean/scan_shape.h"
 #include "stem/store/store_kernels.h"
 
 namespace assay::stem {
@@ -33,7 +34,19 @@ void describe_repairs(const Pass& pass, CleanScan& scan) {
                     "the mean pattern.",
                     scan.bad_frames.size(), scan.store.scan.size()));
   }
-  const Circle& used = scan.illuminated;
+  if (pass.clipping) {
+    scan.warnings.push_back(
+        fmt::format("{:.0f}% of the disk's values are clipped at {:g} counts, which makes the "
+                    "phase too small by up to that share.",
+                    100 * pass.clipping->share, pass.clipping->level));
+  }
+  if (scan.likelier_shape) {
+    scan.warnings.push_back(fmt::format(
+        "The scan shape looks wrong: the frames make a scan as {} x {}, and not as {} x {}.",
+        scan.likelier_shape->rows, scan.likelier_shape->columns, scan.store.scan.rows,
+        scan.store.scan.columns));
+  }
+  const Disk& used = scan.illuminated;
   if (!pass.disk) {
     scan.warnings.emplace_back("No disk was found, so the given centre and step are unchecked.");
   } else if (std::abs(used.radius / pass.disk->radius - 1) > kRadiusMismatch) {
@@ -54,7 +67,7 @@ void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan)
     for (Index column = 0; column < mean.shape.columns; ++column) {
       if (std::isnan(mean(row, column)))
         scan.bad_pixels.push_back(row * mean.shape.columns + column);
-      if (mean(row, column) > 0 && scan.illuminated.contains(row, column)) {
+      if (mean(row, column) > scan.dark_offset && scan.illuminated.contains(row, column)) {
         scan.pixels.push_back({row, column, mean(row, column)});
       }
     }
@@ -65,7 +78,7 @@ void select_pixels(Context& context, const Image<double>& mean, CleanScan& scan)
                         [&](Index i) { scan.pixels[i].mean = images.mean(scan.pixels[i]); });
   }
   for (const DiskPixel& pixel : scan.pixels) {
-    scan.level += pixel.mean / static_cast<double>(scan.pixels.size());
+    scan.level += (pixel.mean - scan.dark_offset) / static_cast<double>(scan.pixels.size());
   }
 }
 
@@ -111,14 +124,21 @@ CleanScan read_and_clean(Context& context, const Frames& frames, const CleanOpti
   scan.descan = pass.descan;
   scan.illuminated = *pass.illuminated;
   scan.mean_pattern = fill_gaps(pass.mean);
+  if (options.repair) scan.dark_offset = find_dark_offset(scan.mean_pattern, scan.illuminated);
+  for (double& value : scan.mean_pattern.values) value -= scan.dark_offset;
   select_pixels(context, pass.mean, scan);
   if (!(scan.level > 0)) report_no_disk(pass);
+  scan.clipping = pass.clipping;
+  if (options.aspect)
+    scan.likelier_shape = find_likelier_shape(pass.moments, pass.bad_frames, *options.aspect);
   describe_repairs(pass, scan);
   scan.looks_swapped = looks_swapped(pass);
 
   scan.dark_field = Image<double>(options.scan);
   std::ranges::transform(pass.raw.frame_totals, pass.moments.totals, scan.dark_field.values.begin(),
                          std::minus());
+  const auto working = static_cast<double>(pass.mean.shape.size() - std::ssize(scan.bad_pixels));
+  for (double& total : scan.dark_field.values) total -= scan.dark_offset * working;
   scan.bright_field = Image<double>(options.scan);
   scan.bright_field.values = pass.moments.totals;
   if (options.taper > 0) {

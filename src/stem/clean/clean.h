@@ -8,6 +8,7 @@
 #include "assay/stem/scan.h"
 #include "core/context.h"
 #include "stem/clean/findings.h"
+#include "stem/clean/response.h"
 #include "stem/store/pixel_store.h"
 
 namespace assay::stem {
@@ -24,11 +25,13 @@ struct CleanScan : Findings {
   PixelStore store;
   Image<Index> slots;
   std::vector<DiskPixel> pixels;  // the good pixels within the disk, in row-major order
-  double level = 0;               // the mean of their means
+  double level = 0;               // the mean of their means, less the dark offset
   Image<double> dark_field;       // each frame's intensity outside the stored region
   Image<double> bright_field;     // and within it
   // Of the rows and of the columns; empty if there is none.
   std::array<std::vector<float>, 2> taper;
+  std::optional<Clipping> clipping;
+  std::optional<Shape> likelier_shape;
   int extra_reads = 0;
   bool looks_swapped = false;  // as for SwappedAxesError, though some disk was found or given
   MemoryLedger::Reservation reserved;
@@ -60,6 +63,8 @@ struct CleanOptions {
   bool repair = true;
   Index taper = 0;
   bool lasting = false;  // whether the frames and the context outlive the scan, to be read again
+  // The step between rows over that between columns. With it, the scan's shape is checked.
+  std::optional<double> aspect = {};
 };
 
 // The disk shows across the scan, as it does when the detector's axes come first.

@@ -31,7 +31,7 @@ const Circle kNoPixels{{-1, -1}, 0};
 // another type.
 Image<double> complete_sum(const RawScan& raw, const ReadPlan& plan) {
   constexpr double kLeastShare = 0.1;
-  const auto frames = static_cast<double>(raw.store.scan.size() - std::ssize(raw.lost));
+  const auto frames = static_cast<double>(raw.recorded_frames());
   const auto largest_uint32 = static_cast<double>(static_cast<float>(0xFFFFFFFF));
   Image<double> sum = raw.sum;
   for (Index i = 0; i < sum.shape.size(); ++i) {
@@ -91,9 +91,8 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   pass.raw = read_scan(context, frames, plan);
   Image<double> sum = complete_sum(pass.raw, plan);
   if (options.repair) mark_bad_pixels(sum);
-  const double background =
-      background_level(sum, pass.raw.slots) /
-      static_cast<double>(std::max<Index>(scan.size() - std::ssize(pass.raw.lost), 1));
+  const double background = background_level(sum, pass.raw.slots) /
+                            static_cast<double>(std::max<Index>(pass.raw.recorded_frames(), 1));
   borrow_neighbours(sum, pass.raw.slots);
   pass.moments = measure_frames(context, pass.raw.store, pass.raw.slots, background);
   const std::vector<Index> faulty =
@@ -103,16 +102,16 @@ Pass make_pass(Context& context, const Frames& frames, const CleanOptions& optio
   pass.mean = mean_pattern(context, frames, plan, pass, std::move(sum));
 
   pass.disk = find_disk(pass.mean, pass.descan.largest_shift(scan));
-  const bool has_frames = std::ssize(pass.raw.lost) < pass.raw.store.scan.size();
+  const bool has_frames = pass.raw.recorded_frames() > 0;
   if (pass.disk || (options.center && options.radius && has_frames)) {
-    const Circle found = pass.disk.value_or(Circle{});
-    pass.illuminated = {options.center.value_or(found.center),
-                        options.radius.value_or(found.radius)};
+    Disk& used = pass.illuminated.emplace(pass.disk.value_or(Disk{}));
+    used.center = options.center.value_or(used.center);
+    used.radius = options.radius.value_or(used.radius);
   }
   return pass;
 }
 
-// The positive values of a few hundred of the disk's good pixels.
+// The values of a few hundred of the disk's good pixels.
 std::vector<double> sample_values(const Pass& survey) {
   const PixelStore& store = survey.raw.store;
   const Index step = std::max(1L, std::lround(survey.illuminated->radius / 12));
@@ -127,9 +126,7 @@ std::vector<double> sample_values(const Pass& survey) {
   PixelStore::Scratch scratch;
   const auto add = [&](Index slot, Index line) {
     store.visit_row(line, [&](const auto& row_of) {
-      const auto* first = row_of(slot, scratch);
-      std::copy_if(first, first + store.scan.columns, std::back_inserter(values),
-                   [](auto value) { return value > 0; });
+      std::copy_n(row_of(slot, scratch), store.scan.columns, std::back_inserter(values));
     });
   };
   store.in_batches(
@@ -151,8 +148,9 @@ std::vector<float> stand_ins_from(const Image<double>& mean, bool counted) {
 }
 
 // Keeping faults out as the frames are read also keeps the store's type narrow.
-void learn_from(const Pass& survey, const FramesInfo& info, bool repair, ReadPlan& plan) {
-  const std::vector<double> values = sample_values(survey);
+void learn_from(const Pass& survey, std::vector<double> values, const FramesInfo& info, bool repair,
+                ReadPlan& plan) {
+  std::erase_if(values, [](double value) { return !(value > 0); });
   if (values.empty()) return;
   plan.dropped.clear();
   for (Index pixel = 0; pixel < survey.mean.shape.size(); ++pixel) {
@@ -171,7 +169,7 @@ void learn_from(const Pass& survey, const FramesInfo& info, bool repair, ReadPla
 }
 
 Circle needed_region(const Pass& pass) {
-  return {pass.illuminated->center, pass.illuminated->radius +
+  return {pass.illuminated->center, pass.illuminated->long_radius() +
                                         pass.descan.largest_shift(pass.raw.store.scan) +
                                         kInterpolationReach_px};
 }
@@ -194,7 +192,7 @@ bool looks_swapped(const Pass& pass) {
 }
 
 void report_no_disk(const Pass& pass) {
-  const auto frames = static_cast<double>(pass.raw.store.scan.size() - std::ssize(pass.raw.lost));
+  const auto frames = static_cast<double>(pass.raw.recorded_frames());
   if (std::ranges::min(pass.raw.gaps.values) == frames)
     reject("Every value in the scan is missing, NaN or marked as invalid.");
   const bool empty = std::ranges::all_of(pass.raw.sum.values, [](double sum) { return sum == 0; });
@@ -229,8 +227,11 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     pass = make_pass(context, frames, options, plan);
     if (!pass.illuminated) report_no_disk(pass);
   };
+  std::optional<Clipping> clipping;
   if (pass.illuminated) {
-    learn_from(pass, info, options.repair, plan);
+    std::vector<double> values = sample_values(pass);
+    clipping = find_clipping(values);
+    learn_from(pass, std::move(values), info, options.repair, plan);
   } else if (plan.grid.shape == options.scan) {
     report_no_disk(pass);
   } else {
@@ -247,6 +248,7 @@ Pass read_enough(Context& context, const Frames& frames, const CleanOptions& opt
     Circle region = needed_region(pass);
     region.radius += slack;
     read(ReadGrid::whole(options.scan), region);
+    pass.clipping = clipping;
     const Circle needed = needed_region(pass);
     if ((needed.center - region.center).norm() + needed.radius <= region.radius) return pass;
   }

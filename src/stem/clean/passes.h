@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "stem/clean/clean.h"
+#include "stem/clean/response.h"
 #include "stem/store/read.h"
 
 namespace assay::stem {
@@ -16,8 +17,9 @@ struct Pass {
   std::vector<Index> bad_frames;
   Descan descan;
   float spike_level = INFINITY;
-  std::optional<Circle> disk;
-  std::optional<Circle> illuminated;  // the disk, overruled by what was given
+  std::optional<Clipping> clipping;
+  std::optional<Disk> disk;
+  std::optional<Disk> illuminated;  // the disk, overruled by what was given
 };
 
 // A pass over the whole scan that has a disk, and has stored it wherever descan takes it. A

@@ -19,9 +19,8 @@ constexpr double kVacuumRadiusMismatch = 0.1;
 
 }  // namespace
 
-MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& disk,
-                                  bool recenter) {
-  Circle own = disk;
+MeasuredAperture measure_aperture(const Image<float>& intensity, const Disk& disk, bool recenter) {
+  Disk own = disk;
   if (const auto found = find_disk(Image<double>(intensity), 0)) {
     if (std::abs(found->radius / disk.radius - 1) > kVacuumRadiusMismatch) {
       reject("The vacuum probe's disk has a radius of {:.1f} pixels, but the scan's has {:.1f}.",
@@ -29,7 +28,7 @@ MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& d
     }
     if (recenter) own.center = found->center;
   }
-  const Circle kept{own.center, kFarthest * own.radius + 1};
+  const Disk kept{own.center, kFarthest * own.radius + 1, own.make_round};
   const auto [rows, columns] = intensity.shape;
   std::vector<double> inside;
   std::vector<double> outside;
@@ -47,15 +46,14 @@ MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& d
       const double share = (intensity(row, column) - dark) / plateau;
       if (share < kFaintest || !kept.contains(row, column)) continue;
       aperture.amplitude(row + 2, column + 2) = static_cast<float>(std::sqrt(share));
-      aperture.reach =
-          std::max(aperture.reach, (point(row, column) - own.center).norm() + std::sqrt(2.0));
+      aperture.reach = std::max(
+          aperture.reach, own.offset(row, column).norm() + std::sqrt(2 + 2 * own.ellipticity()));
     }
   }
   return aperture;
 }
 
-std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings,
-                                                       const Circle& disk) {
+std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings, const Disk& disk) {
   if (settings.vacuum_probe.values.empty()) return {};
   return std::make_shared<MeasuredAperture>(
       measure_aperture(bin_image(settings.vacuum_probe, settings.bin), disk, !settings.center_px));
@@ -64,7 +62,7 @@ std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings,
 double Aperture::operator()(const Vector2& u) const {
   if (!measured) return std::clamp((1 - u.norm()) / width + 0.5, 0.0, 1.0);
   const Image<float>& image = measured->amplitude;
-  const Vector2 place = (measured->center + u / width)
+  const Vector2 place = (measured->center + to_pixels() * u)
                             .cwiseMax(0)
                             .cwiseMin(point(image.shape.rows - 2, image.shape.columns - 2));
   const auto row = static_cast<Index>(place[0]);

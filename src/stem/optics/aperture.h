@@ -1,5 +1,7 @@
 #pragma once
 
+#include <Eigen/LU>
+
 #include <memory>
 #include <optional>
 
@@ -12,20 +14,24 @@ namespace assay::stem {
 struct MeasuredAperture {
   Image<float> amplitude;
   Vector2 center;  // in its own pixels
-  double reach;    // how far from there its bilinear values are not zero, in pixels
+  double reach;    // how far from there its bilinear values are not zero, once the disk is round
 };
 
 // `disk` is the scan's. With `recenter`, the probe is moved so that its own disk lies there.
-MeasuredAperture measure_aperture(const Image<float>& intensity, const Circle& disk, bool recenter);
+MeasuredAperture measure_aperture(const Image<float>& intensity, const Disk& disk, bool recenter);
 
 // Null unless the settings have a vacuum probe.
-std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings,
-                                                       const Circle& disk);
+std::shared_ptr<const MeasuredAperture> given_aperture(const Settings& settings, const Disk& disk);
 
-// A(u), with u in aperture radii and the detector's own axes.
+// A(u), with u in aperture radii and the detector's own axes, in which the disk has been made
+// round.
 struct Aperture {
   double width = 0;  // of one pixel, and so of the soft edge that stands in for a measured one
   std::shared_ptr<const MeasuredAperture> measured = {};
+  Eigen::Matrix2d make_round = Eigen::Matrix2d::Identity();  // as in Disk
+
+  // From u to an offset on the detector.
+  [[nodiscard]] Eigen::Matrix2d to_pixels() const { return make_round.inverse() / width; }
 
   [[nodiscard]] double reach() const { return measured ? measured->reach * width : 1 + width / 2; }
   [[nodiscard]] double passband() const { return 2 * reach(); }

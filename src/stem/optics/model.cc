@@ -13,8 +13,6 @@
 namespace assay::stem {
 namespace {
 
-using Gram = Eigen::Matrix<double, kCoefficients, kCoefficients>;
-
 // The mean products of the basis over the aperture, once a plane is projected out.
 Gram aperture_gram() {
   constexpr int kRings = 64;
@@ -60,11 +58,32 @@ double wavefront_error(const Aberrations& a, const Aberrations& b, double voltag
   return wavefront_rms(units.to_model({a}).coefficients - units.to_model({b}).coefficients);
 }
 
+bool Model::is_plausible() const {
+  const Eigen::Array3d strains(scale, shear[0], shear[1]);
+  return (strains > kLeastStrain).all() && (strains < kMostStrain).all();
+}
+
 Model Model::thin() const {
   Model other = *this;
   other.depth = 0;
   other.tilt.setZero();
   return other;
+}
+
+Model Model::ideal() const {
+  Model other = *this;
+  other.spread = other.blur = other.rim = other.amplitude_contrast = 0;
+  return other;
+}
+
+Eigen::Matrix2d Model::strain() const {
+  return Eigen::Matrix2d{{1, -shear[1]}, {0, 1 + shear[0]}} / ((1 + scale) * (1 + shear[0]));
+}
+
+Eigen::Vector3d Model::through_strain(const Eigen::Matrix2d& by_entry) const {
+  const Eigen::Matrix2d matrix = strain();
+  return {-by_entry.cwiseProduct(matrix).sum() / (1 + scale),
+          -by_entry.row(0).dot(matrix.row(0)) / (1 + shear[0]), -by_entry(0, 1) * matrix(0, 0)};
 }
 
 Eigen::Matrix2d Model::detector_to_scan() const {
@@ -93,6 +112,8 @@ Model Model::other_branch() const {
   Model other = *this;
   other.rotation += kPi;
   other.tilt = -tilt;
+  other.amplitude_contrast = 0 - amplitude_contrast;
+  other.defocus_slope = Vector2::Zero() - defocus_slope;
   for (const Term& term : kTerms) {
     if (term.order % 2 == 1)
       other.coefficients.segment(term.index, term.symmetry > 0 ? 2 : 1) *= -1;
@@ -117,9 +138,13 @@ Coefficients wavefront_basis(const Vector2& u) {
   return basis;
 }
 
-double wavefront_rms(const Coefficients& coefficients) {
+const Gram& wavefront_gram() {
   static const Gram kGram = aperture_gram();
-  return std::sqrt(std::max(0.0, coefficients.dot(kGram * coefficients)));
+  return kGram;
+}
+
+double wavefront_rms(const Coefficients& coefficients) {
+  return std::sqrt(std::max(0.0, coefficients.dot(wavefront_gram() * coefficients)));
 }
 
 Units::Units(double voltage_kV, double semiangle_mrad)
@@ -141,7 +166,12 @@ Model Units::to_model(const Optics& optics) const {
     values[row.index] = magnitude * std::cos(angle);
     if (row.symmetry > 0) values[row.index + 1] = magnitude * std::sin(angle);
   }
-  return with_values(Model{.transposed = optics.transposed}, values);
+  return with_values(
+      Model{.transposed = optics.transposed,
+            .blur = square(optics.detector_blur_px),
+            .amplitude_contrast = optics.amplitude_contrast,
+            .defocus_slope = Vector2(optics.defocus_slope.data()) * radians_per_slope()},
+      values);
 }
 
 Optics Units::to_optics(const Model& model) const {
@@ -154,6 +184,9 @@ Optics Units::to_optics(const Model& model) const {
       values[row.index + 1] = std::atan2(pair[1], pair[0]) / row.symmetry / kDegree;
   }
   Optics optics = with_values(Optics{{}, 0, model.transposed}, values);
+  optics.detector_blur_px = std::sqrt(model.blur);
+  optics.amplitude_contrast = model.amplitude_contrast;
+  Vector2::Map(optics.defocus_slope.data()) = model.defocus_slope / radians_per_slope();
   optics.rotation_deg = std::fmod(std::fmod(optics.rotation_deg, 360) + 360, 360);
   return optics;
 }

@@ -1,6 +1,7 @@
 #include "stem/optics/parameters.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <vector>
 
@@ -16,9 +17,10 @@ Parameter aberration_row(const Term& term) {
                     term.symmetry > 0 ? Aberrations::kNames[index + 1] : ""},
           .unit = Unit::nm,
           .index = index,
+          .group = group_of_order(term.order),
           .order = term.order,
           .symmetry = term.symmetry,
-          .bounds = term.order == 1 ? first_order : Bounds{Unit::radians, 20},
+          .bounds = term.order == 1 ? first_order : Bounds{Unit::plain, 20},
           .in_model = [=](Model& model) { return &model.coefficients[index]; },
           .in_optics = [=](Optics& optics) { return &optics.aberrations.values[index]; }};
 }
@@ -31,6 +33,38 @@ Parameter tilt_row(std::string_view name, int axis) {
           .bounds = {.unit = Unit::mrad, .reach = 25, .resolution = 0.5},
           .in_model = [=](Model& model) { return &model.tilt[axis]; },
           .in_optics = [=](Optics& optics) { return &optics.tilt_mrad[axis]; }};
+}
+
+Parameter shear_row(std::string_view name, int axis) {
+  return {.names = {name},
+          .unit = Unit::plain,
+          .index = kShear + axis,
+          .group = Group::shear,
+          .in_model = [=](Model& model) { return &model.shear[axis]; },
+          .in_optics = [=](Optics& optics) { return &optics.scan_shear[axis]; }};
+}
+
+void add_instrument_rows(std::vector<Parameter>& rows) {
+  rows.push_back({.names = {"focal_spread_nm"},
+                  .unit = Unit::nm,
+                  .index = kSpread,
+                  .group = Group::spread,
+                  .squared = true,
+                  .in_model = [](Model& model) { return &model.spread; },
+                  .in_optics = [](Optics& optics) { return &optics.focal_spread_nm; }});
+  rows.push_back({.names = {},
+                  .unit = Unit::plain,
+                  .index = kRim,
+                  .group = Group::rim,
+                  .in_model = [](Model& model) { return &model.rim; }});
+  rows.push_back({.names = {"scale_excess"},
+                  .unit = Unit::plain,
+                  .index = kScale,
+                  .group = Group::scale,
+                  .in_model = [](Model& model) { return &model.scale; },
+                  .in_optics = [](Optics& optics) { return &optics.scale_excess; }});
+  rows.push_back(shear_row("scan_shear_row", 0));
+  rows.push_back(shear_row("scan_shear_column", 1));
 }
 
 std::vector<Parameter> make_parameter_table() {
@@ -51,6 +85,7 @@ std::vector<Parameter> make_parameter_table() {
                   .in_optics = [](Optics& optics) { return &optics.depth_spread_nm; }});
   rows.push_back(tilt_row("tilt_row_mrad", 0));
   rows.push_back(tilt_row("tilt_column_mrad", 1));
+  add_instrument_rows(rows);
   return rows;
 }
 
@@ -71,12 +106,12 @@ UnitRatio ratio_of(Unit unit, int order, const Units& units) {
 
 double Parameter::to_model(double value, const Units& units) const {
   const auto [times, over] = ratio_of(unit, order, units);
-  return value * times / over;
+  return squared ? square(value * times / over) : value * times / over;
 }
 
 double Parameter::to_optics(double value, const Units& units) const {
   const auto [times, over] = ratio_of(unit, order, units);
-  return value * over / times;
+  return (squared ? std::sqrt(std::max(0.0, value)) : value) * over / times;
 }
 
 double Parameter::bound(double Bounds::*which, const Units& units) const {
@@ -104,9 +139,10 @@ Values values_of(Model model) {
 }
 
 Values values_of(Optics optics) {
-  Values values;
-  for (const Parameter& row : parameters())
-    std::copy_n(row.in_optics(optics), row.size(), &values[row.index]);
+  Values values = Values::Zero();
+  for (const Parameter& row : parameters()) {
+    if (row.in_optics) std::copy_n(row.in_optics(optics), row.size(), &values[row.index]);
+  }
   return values;
 }
 
@@ -117,9 +153,14 @@ Model with_values(Model model, const Values& values) {
 }
 
 Optics with_values(Optics optics, const Values& values) {
-  for (const Parameter& row : parameters())
-    std::copy_n(&values[row.index], row.size(), row.in_optics(optics));
+  for (const Parameter& row : parameters()) {
+    if (row.in_optics) std::copy_n(&values[row.index], row.size(), row.in_optics(optics));
+  }
   return optics;
+}
+
+Scope Scope::of(const Model& start, int order) {
+  return Scope(Bits((1U << order) - 1)).with(Group::depth, start.depth != 0);
 }
 
 }  // namespace assay::stem

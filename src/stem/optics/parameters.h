@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <functional>
 #include <limits>
 #include <span>
@@ -12,14 +13,17 @@
 // of Model and of Optics, a place in Gradient, and a row.
 namespace assay::stem {
 
-enum class Unit { radians, degrees, mrad, nm };
+enum class Unit { plain, degrees, mrad, nm };  // a plain number is the same in the model
 
 // The rows of a group are fitted together, or else are all held at zero.
-enum class Group { probe, depth };
+// The rotation goes with the first order.
+enum class Group { first, second, third, fourth, fifth, depth, spread, rim, scale, shear };
+
+constexpr Group group_of_order(int order) { return static_cast<Group>(order - 1); }
 
 // Where a global search looks.
 struct Bounds {
-  Unit unit = Unit::radians;
+  Unit unit = Unit::plain;
   double reach = 0;  // each way from its start; at 0 it leaves the parameter alone
   double lowest = -std::numeric_limits<double>::infinity();
   double resolution = 0;  // trials this far apart are distinct; at 0 their wavefronts decide
@@ -31,13 +35,14 @@ struct Parameter {
   std::array<std::string_view, 2> names;
   Unit unit;  // of the first, in Optics
   int index;  // of the first, in Values
-  Group group = Group::probe;
-  int order = 1;  // a fit of lower order holds it; a length in nm scales like this aberration
+  Group group = Group::first;
+  int order = 1;  // a length in nm scales like this aberration
   int symmetry = 0;
   bool signless = false;  // the model is the same with its negative
+  bool squared = false;   // the model holds its square, by which the slope is not zero at zero
   Bounds bounds = {};
   std::function<double*(Model&)> in_model;
-  std::function<double*(Optics&)> in_optics;
+  std::function<double*(Optics&)> in_optics = {};  // a row with no name has none
 
   [[nodiscard]] int size() const { return symmetry > 0 ? 2 : 1; }
 
@@ -67,16 +72,25 @@ inline Vector2 pair_of(const Parameter& row, const Values& values) {
 }
 
 // The rows that a fit takes in. It holds the rest.
-struct Scope {
-  int order = kHighestOrder;
-  bool depth = true;
+class Scope {
+ public:
+  // The aberrations through `order`, and the depth unless `start` is thin.
+  static Scope of(const Model& start, int order);
+  static Scope everything() { return Scope(~Bits()); }
 
-  // A fit that starts from a thin model keeps it thin.
-  static Scope of(const Model& start, int order) { return {order, start.depth != 0}; }
-
-  [[nodiscard]] bool includes(const Parameter& row) const {
-    return row.order <= order && (row.group != Group::depth || depth);
+  [[nodiscard]] bool has(Group group) const { return groups_[static_cast<std::size_t>(group)]; }
+  [[nodiscard]] Scope with(Group group, bool wanted = true) const {
+    return Scope(Bits(groups_).set(static_cast<std::size_t>(group), wanted));
   }
+  [[nodiscard]] Scope without(Group group) const { return with(group, false); }
+
+  bool operator==(const Scope&) const = default;
+
+ private:
+  using Bits = std::bitset<static_cast<std::size_t>(Group::shear) + 1>;
+  explicit Scope(Bits groups) : groups_(groups) {}
+
+  Bits groups_;
 };
 
 }  // namespace assay::stem

@@ -59,6 +59,8 @@ struct RawScan : FrameSums {
   std::vector<Index> lost;
   Index spikes = 0;
   Index invalid = 0;
+
+  [[nodiscard]] Index recorded_frames() const { return store.scan.size() - std::ssize(lost); }
 };
 
 RawScan read_scan(Context& context, const Frames& frames, const ReadPlan& plan);
