@@ -104,6 +104,9 @@ lint: build
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
 peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9
+$(PEERS)/ready-acbf: $(PEERS)/ready-torch
+	$(PEERS)/bin/$(PIP_INSTALL) fast-acbf==0.9.1
+	touch $@
 # The last release with a matched filter.
 $(PEERS)/quantem-0.1.9: $(PEERS)/ready
 	$(PEERS)/bin/$(PIP_INSTALL) --no-deps --upgrade --target $@ quantem==0.1.9
@@ -129,7 +132,7 @@ wheel: deps
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 	PATH="$(abspath build/wheel-tools/bin):$$PATH" scripts/add-licences dist/assay-*.whl
 
-bench: build build-torch
+bench: build build-torch $(PEERS)/ready-acbf
 	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench

@@ -20,7 +20,8 @@ from paired import HEADER, SETTLE_SECONDS, compare, side
 Compare = Callable[[str, qualify.Side, qualify.Side], None]
 Ask = Callable[[str, int | str], None]
 
-WORKER = Path(__file__).with_name("quantem_worker.py")
+QUANTEM = Path(__file__).with_name("quantem_worker.py")
+ACBF = Path(__file__).with_name("acbf_worker.py")
 MOST_WAVEFRONT_ERROR = 0.05
 
 
@@ -68,21 +69,21 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
 
 
 @contextmanager
-def quantem(peers: Path, scan: Path, truth: Path, release: Path | str = "") -> Iterator[Ask]:
+def worker(peers: Path, script: Path, scan: Path, truth: Path, release: Path | str = "") -> Iterator[Ask]:
     """`release` is a folder that holds another version than the peers' own."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"PYTHONPATH": str(release)}
-    with subprocess.Popen([peers, WORKER, scan, truth], env=environment, **pipes) as peer:
+    with subprocess.Popen([peers, script, scan, truth], env=environment, **pipes) as peer:
 
         def ask(job: str, size: int | str) -> None:
             print(json.dumps([job, size]), file=peer.stdin, flush=True)
             if not peer.stdout.readline():
-                raise RuntimeError("quantem has stopped")
+                raise RuntimeError(f"{script.name} has stopped")
 
         yield ask
 
 
-def against_quantem(
+def against_peers(
     command: Path, peers: Path, folder: Path, trials: int, compare: Compare
 ) -> list[str]:
     scan, truth = folder / "small.npy", folder / "small_truth.json"
@@ -102,20 +103,25 @@ def against_quantem(
         ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
         return f"{method}, 1x: {ours:.3g} s against {theirs:.3g}, {theirs / ours:.0f}x."
 
-    with quantem(peers, scan, truth) as ask:
+    def images(name: str, script: Path, ask: Ask) -> None:
         for factor in (1, 2):
             compare(
-                f"One image, 128 x 128, {factor}x",
-                side("quantem", partial(ask, "image", factor), WORKER),
+                f"The default image, 128 x 128, {factor}x",
+                side(name, partial(ask, "image", factor), script),
                 side("assay", partial(ssb.reconstruct, fit, factor), command),
             )
-        notes = [single_pair(ask, name, name) for name in ("obf", "parallax", "icom", "wdd")]
+
+    with worker(peers, ACBF, scan, truth) as ask:
+        images("fast-acbf", ACBF, ask)
+    with worker(peers, QUANTEM, scan, truth) as ask:
+        images("quantem", QUANTEM, ask)
+        notes = [single_pair(ask, name, name) for name in ("ssb", "obf", "parallax", "icom", "wdd")]
         compare(
             "Blind fit, 128 x 128",
-            side(f"quantem, {trials} trials", partial(ask, "trials", trials), WORKER),
+            side(f"quantem, {trials} trials", partial(ask, "trials", trials), QUANTEM),
             side("assay", ssb.find_aberrations, command),
         )
-    with quantem(peers, scan, truth, peers.parents[1] / "quantem-0.1.9") as ask:
+    with worker(peers, QUANTEM, scan, truth, peers.parents[1] / "quantem-0.1.9") as ask:
         ask("image", 1)  # waits until the worker has made its spectrum
         notes.append(single_pair(ask, "mf", "matched"))
     return [
@@ -127,7 +133,7 @@ def against_quantem(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--command", type=Path, required=True, help="the assay executable")
-    parser.add_argument("--peers", type=Path, required=True, help="a Python that has quantem")
+    parser.add_argument("--peers", type=Path, required=True, help="a Python that has the peers")
     parser.add_argument("--data", type=Path, required=True, help="a folder with 4 GB free")
     parser.add_argument("--pairs", type=int, default=6)
     parser.add_argument("--trials", type=int, default=3, help="of quantem's search")
@@ -140,7 +146,7 @@ def main() -> None:
     if options.only != "small":
         notes += whole_job(options.command, options.data, partial(compare, options))
     if options.only != "full":
-        notes += against_quantem(
+        notes += against_peers(
             options.command, options.peers, options.data, options.trials, partial(compare, options)
         )
     print("", *notes, sep="\n")

@@ -60,7 +60,8 @@ Fields ssb_options(SsbRequest& request) {
                  .usage = "-o,--output RESULT.h5",
                  .required = true}),
         option(request.dataset, "--dataset PATH", "The dataset, if there are several"),
-        option(request.sum, "--sum", "Add the inputs, which are repeated scans of one field")},
+        option(request.sum, "--sum",
+               "Register and add the inputs, which are repeated scans of one field")},
        fields_of(request.loading),
        job,
        {json_switch(request.json)}});
@@ -72,7 +73,8 @@ void run_single(const SsbRequest& request) {
     reject("--refit needs --optics, or a series of scans.");
   std::vector<std::shared_ptr<const Frames>> scans;
   for (const std::string& path : request.inputs) scans.push_back(request.open(path));
-  const auto [result, paths, skipped] = jobs::run(request.job, add_frames(scans), request.output);
+  const auto [result, paths, skipped] =
+      jobs::run(request.job, io::sum_scans(scans, request.job.settings.scan_shape), request.output);
 
   clear_progress();
   for (const std::string& warning : result.warnings) print_warning(warning);

@@ -60,7 +60,7 @@ def load(
     element_type: DTypeLike | None = None,
     memory_bytes: int | None = None,
 ) -> Scan:
-    """Opens a scan, without reading its frames. Several paths, of repeated scans, are summed.
+    """Opens a scan, without reading its frames. Repeated scans are registered and summed.
 
     `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
     picks one where a file has several. `bin` adds squares of detector pixels. `skip_frames` leaves
@@ -75,7 +75,7 @@ def load(
         "element_type": element_type,
     }
     scans = [_open(each, scan_shape, dataset, options, memory_bytes) for each in paths]
-    frames = _core.bin_frames(_core.add_frames(scans), whole("bin", bin))
+    frames = _core.bin_frames(_io.sum_scans(scans, scan_shape), whole("bin", bin))
     info = frames.info
     shape = info.scan_shape(scan_shape)
     warnings = (*info.warnings, *filter(None, [info.step_doubt]))

@@ -134,7 +134,6 @@ NB_MODULE(_core, module) {
                    std::make_shared<CalledFrames>(read, type, shape, buffer_bytes, source, axes);
                return detector_comes_first(axes) ? swap_axes(frames, axes) : frames;
              });
-  module.def("add_frames", &add_frames);
   module.def("bin_frames", &bin_frames);
   module.def("check_dimensions",
              [](const std::vector<Index>& shape) { FramesInfo().set_dimensions(shape); });

@@ -45,6 +45,12 @@ NB_MODULE(_io, module) {
         return io::load(path, dataset, to_shape(scan_shape), options);
       },
       nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), ReleaseGil());
+  module.def(
+      "sum_scans",
+      [](const std::vector<std::shared_ptr<const Frames>>& scans, std::optional<Pair> scan_shape) {
+        return io::sum_scans(scans, to_shape(scan_shape));
+      },
+      nb::arg(), nb::arg().none(), ReleaseGil());
   module.def("python_format", &io::python_format);
   module.def("load_table", load_table);
   module.def(

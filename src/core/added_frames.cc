@@ -69,18 +69,27 @@ class BinnedFrames final : public Frames {
 
 class SummedFrames final : public Frames {
  public:
-  explicit SummedFrames(std::vector<Source> scans) : scans_(std::move(scans)) {
+  SummedFrames(std::vector<Source> scans, Shape shape, const std::vector<Drift>& drifts)
+      : scans_(std::move(scans)), shape_(shape) {
     info_ = scans_.front()->info();
     info_.element_type = ElementType::float32;
     info_.largest_count.reset();
+    info_.drifts = drifts;
     for (const Source& scan : std::span(scans_).subspan(1)) join(scan->info());
+    if (!drifts.empty()) info_.scan_shape = info_.resolve_scan_shape(shape);
+    for (std::size_t scan = 1; scan < scans_.size(); ++scan) {
+      for_each_run(scan, 0, info_.frame_count,
+                   [&](const Frames& source, Index from, Index count, Index to) {
+                     info_.lost_frames.add_from(source.info().lost_frames, from, from + count, to);
+                   });
+    }
     sort_uniquely(info_.flagged_pixels);
   }
 
   [[nodiscard]] Source bin_directly(Index factor) const override {
     std::vector<Source> binned;
     for (const Source& scan : scans_) binned.push_back(bin_frames(scan, factor));
-    return add_frames(binned);
+    return add_frames(binned, shape_, info_.drifts);
   }
 
  private:
@@ -107,23 +116,44 @@ class SummedFrames final : public Frames {
     append(info_.files, other.files);
     append(info_.flagged_pixels, other.flagged_pixels);
     append(info_.warnings, other.warnings);
-    info_.lost_frames.add_from(other.lost_frames, 0, other.frame_count, 0);
     info_.buffer_bytes += other.buffer_bytes;
     info_.summed += other.summed;
   }
 
+  // Calls use(source, from, count, to) for the runs of frames that one scan adds to a range.
+  template <typename Use>
+  void for_each_run(std::size_t scan, Index first, Index end, const Use& use) const {
+    if (info_.drifts.empty()) return use(*scans_[scan], first, end - first, first);
+    const Index down = std::lround(info_.drifts[scan][0]);
+    const Index across = std::lround(info_.drifts[scan][1]);
+    const auto covers = [&](Index frame) {
+      return shape_.contains(frame / shape_.columns + down, frame % shape_.columns + across);
+    };
+    for (Index next = first; first < end; first = next) {
+      const bool covered = covers(first);
+      while (next < end && covers(next) == covered) ++next;
+      use(*scans_[covered ? scan : 0], first + (covered ? down * shape_.columns + across : 0),
+          next - first, first);
+    }
+  }
+
   void read_frames(Index first, Index count, std::byte* out) const override {
-    const Index values = count * info_.detector_shape.size();
+    const Index pixels = info_.detector_shape.size();
     auto* sums = reinterpret_cast<float*>(out);
-    std::fill_n(sums, values, 0.0F);
-    for (const Source& scan : scans_) {
-      Buffer<std::byte> frames(count * scan->info().frame_bytes());
-      scan->read(first, count, frames.data());
-      add_values(frames.data(), scan->info(), values, sums);
+    std::fill_n(sums, count * pixels, 0.0F);
+    for (std::size_t scan = 0; scan < scans_.size(); ++scan) {
+      for_each_run(scan, first, first + count,
+                   [&](const Frames& source, Index from, Index length, Index to) {
+                     Buffer<std::byte> frames(length * source.info().frame_bytes());
+                     source.read(from, length, frames.data());
+                     add_values(frames.data(), source.info(), length * pixels,
+                                sums + (to - first) * pixels);
+                   });
     }
   }
 
   std::vector<Source> scans_;
+  Shape shape_;
 };
 
 }  // namespace
@@ -158,9 +188,13 @@ Source bin_frames(Source frames, Index factor) {
   return std::make_shared<BinnedFrames>(std::move(frames), factor);
 }
 
-Source add_frames(const std::vector<Source>& scans) {
+Source add_frames(const std::vector<Source>& scans, Shape scan_shape,
+                  const std::vector<Drift>& drifts) {
   if (scans.empty()) reject("There are no scans to sum.");
-  return scans.size() == 1 ? scans.front() : std::make_shared<SummedFrames>(scans);
+  if (!drifts.empty() && drifts.size() != scans.size())
+    reject("There are {} drifts for {} scans.", drifts.size(), scans.size());
+  return scans.size() == 1 ? scans.front()
+                           : std::make_shared<SummedFrames>(scans, scan_shape, drifts);
 }
 
 }  // namespace assay

@@ -1,1 +1,1 @@
-assay_add_part(ssb COLD "^fit/" PARTS gpu stem LIBRARIES fftw fftw3_threads fftw3f_threads hwy)
+assay_add_part(ssb PARTS gpu stem LIBRARIES fftw fftw3_threads fftw3f_threads hwy)

@@ -178,10 +178,12 @@ Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,
     state.context.memory().leave_room(
         "the image",
         gathered + image_bytes(factor, image.method, state.geometry.scan, state.context.threads()));
-    Picture picture =
-        make_picture({state.context, *state.backend, state.geometry, model, factor,
-                      state.units().aperture_radius(), image, state.input.source.misalignments,
-                      1 - fit.explained.value_or(1), std::ranges::any_of(state.kept_samples().samples.list, [](const Sample& sample) { return sample.offset.has_value(); })});
+    Picture picture = make_picture(
+        {state.context, *state.backend, state.geometry, model, factor,
+         state.units().aperture_radius(), image, state.input.source.drifts,
+         1 - fit.explained.value_or(1),
+         std::ranges::any_of(state.kept_samples().samples.list,
+                             [](const Sample& sample) { return sample.offset.has_value(); })});
     result.rereads = state.input.clean.store.rereads();
     result.phase = std::move(picture.phase);
     result.amplitude = std::move(picture.amplitude);

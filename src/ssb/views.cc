@@ -7,12 +7,13 @@
 #include "ssb/reference/overlap.h"
 
 namespace assay::ssb {
-namespace {
 
 Disk disk_of(const Calibration& calibration) {
   return {Vector2(calibration.center_px.data()), calibration.disk_radius_px,
           rounding_of(calibration.ellipticity, calibration.ellipse_azimuth_deg * kDegree)};
 }
+
+namespace {
 
 Index square_side(const Calibration& calibration) {
   return 2 * static_cast<Index>(std::ceil(disk_of(calibration).long_radius())) + 2;

@@ -3,11 +3,14 @@
 #include <complex>
 
 #include "assay/ssb/ssb.h"
+#include "stem/clean/disk.h"
 
 // Images by which to judge a result.
 namespace assay::ssb {
 
 struct Samples;
+
+stem::Disk disk_of(const Calibration& calibration);
 
 // Lays each sample out on a square of the detector around the disk.
 Sidebands lay_out_sidebands(const Samples& samples, const Calibration& calibration);

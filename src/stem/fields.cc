@@ -45,6 +45,19 @@ Field declare_first(std::vector<std::filesystem::path>& files, const About& abou
           [&files](const Value& path) { files = {std::get<std::string>(path)}; }};
 }
 
+Field declare_drifts(std::vector<Drift>& drifts, int axis, const About& about) {
+  const auto get = [&drifts, axis] {
+    std::vector<double> steps;
+    for (const Drift& drift : drifts) steps.push_back(drift.at(axis));
+    return steps.empty() ? Value() : steps;
+  };
+  return {about, ValueKind::numbers, get, [&drifts, axis](const Value& value) {
+            const auto& steps = std::get<std::vector<double>>(value);
+            drifts.resize(steps.size());
+            for (std::size_t i = 0; i < steps.size(); ++i) drifts[i].at(axis) = steps[i];
+          }};
+}
+
 ElementType require_element_type(std::string_view name) {
   if (const auto type = find_element_type(name)) return *type;
   reject("There is no element type '{}'.", name);
@@ -145,6 +158,8 @@ Fields source_fields(FramesInfo& source) {
       declare(source.element_type, require_element_type, {"element_type", "The type of a count"}),
       declare(source.detector_shape, {"detector_shape", "The detector's rows and columns"}),
       declare(source.summed, {"summed", "How many scans were added"}),
+      declare_drifts(source.drifts, 0, {"drift_rows", "How many rows each of them had drifted"}),
+      declare_drifts(source.drifts, 1, {"drift_columns", "How many columns"}),
       declare(source.voltage_kV, {"voltage_kV", "The voltage that the file gives"}),
       declare(source.semiangle_mrad, {"semiangle_mrad", "The semiangle that the file gives"}),
       declare(source.scan_step_A, {"scan_step_A", "The step that the file gives"}),

@@ -91,19 +91,19 @@ TEST(Formulas, WavefrontErrorLeavesOutThePlane) {
 }
 
 TEST(Formulas, TheSidebandsGradientIsItsRateOfChange) {
-  const Model model{Coefficients::LinSpaced(-2, 3), 0.7, true, 4, {0.2, -0.1}};
+  const Model model{Coefficients::LinSpaced(-2, 3), 0.7, true, 4, {0.2, -0.1}, 1.5, 0.01, 0.02, {0.01, -0.03}};
   const Vector2 pixel(0.2, -0.3);
   const Vector2 q(0.5, 0.1);
   constexpr double kStep = 1e-6;
   for (const double sign : {1.0, -1.0}) {
     const auto moved = [&](int index, double by) {
       const Model other = with_values(model, values_of(model) + by * Values::Unit(index));
-      return reference::sideband(other, reference::to_scan_axes(other, pixel), q, sign, {0.05});
+      return reference::sideband(other, reference::to_scan_axes(other, pixel), other.strain() * q, sign, {0.05});
     };
     const auto gradient =
         reference::sideband_gradient(model, reference::to_scan_axes(model, pixel), q, sign, {0.05});
     for (int i = 0; i < kParameters; ++i) {
-      ASSERT_GT(std::abs(gradient[i]), 1e-5) << i;
+      ASSERT_TRUE(i == kRim || std::abs(gradient[i]) > 1e-5) << i;
       EXPECT_LT(std::abs((moved(i, kStep) - moved(i, -kStep)) / (2 * kStep) - gradient[i]), 1e-7)
           << i;
     }
@@ -130,8 +130,8 @@ TEST(Parameters, OnlyTheFreeOnesMoveAndTheJacobianSaysHow) {
   const Constraints constraints(options, {300, 30});
   const Model start = with_values(Model{}, Values::LinSpaced(1, 2));
   // C12's azimuth, C21's magnitude, both parts of C23, and the rotation; then the depth and tilt.
-  EXPECT_EQ(FreeNumbers(constraints, start.thin(), 2).count(), 5);
-  const FreeNumbers free(constraints, start, 2);
+  EXPECT_EQ(FreeNumbers(constraints, start, Scope::of(start.thin(), 2)).count(), 5);
+  const FreeNumbers free(constraints, start, Scope::of(start, 2));
   ASSERT_EQ(free.count(), 8);
 
   const FreeNumbers::Point point = free.at(free.origin());

@@ -3,6 +3,7 @@
 #include "cases/suite.h"
 #include "core/numbers.h"
 #include "ssb/cases/scene.h"
+#include "ssb/image/families.h"
 #include "stem/optics/parameters.h"
 #include "support.h"
 
@@ -14,7 +15,7 @@ using cases::SsbScene;
 TEST(Parity, EveryKernelPassesItsGatesOnEveryTarget) {
   cases::Suite suite;
   cases::check_parity({"ssb"}, {Device::cpu}, suite);
-  EXPECT_EQ(suite.entries.size(), 8 * hwy::SupportedAndGeneratedTargets().size());
+  EXPECT_EQ(suite.entries.size(), 10 * hwy::SupportedAndGeneratedTargets().size());
   for (const cases::Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
 }
@@ -23,17 +24,17 @@ class Gradients : public testing::OnEveryTarget {};
 ASSAY_ON_EVERY_TARGET(Gradients);
 
 // The gradient's distance from central differences, relative to its length.
-double gradient_error(const SampleKernels& kernels, const Model& at, double step) {
-  Gradient differences;
-  for (Index i = 0; i < kParameters; ++i) {
+double gradient_error(const AgreementKernel& kernels, const Model& at, double step, Index count = kSpread) {
+  Gradient differences = Gradient::Zero();
+  for (Index i = 0; i < count; ++i) {
     // Rotation and tilt move the phase far more, and the soft edge has corners.
-    const double size = i < kCoefficients || i == kDepth ? step : step / 20;
+    const double size = i < kCoefficients || i == kDepth || i == kSpread ? step : step / 20;
     const auto moved = [&](double by) {
       return kernels.agreement(with_values(at, values_of(at) + by * Values::Unit(i))).total;
     };
     differences[i] = (moved(size) - moved(-size)) / (2 * size);
   }
-  return (kernels.agreement(at).gradient - differences).norm() / differences.norm();
+  return (kernels.agreement(at).gradient - differences).head(count).norm() / differences.norm();
 }
 
 TEST_P(Gradients, MatchFiniteDifferences) {
@@ -44,6 +45,40 @@ TEST_P(Gradients, MatchFiniteDifferences) {
   }
   const SsbScene measured(SsbScene::kOddSamples, {});
   EXPECT_LT(gradient_error(*measured.kernels[0], SsbScene::thick(), 1e-5), 1e-6);
+}
+
+TEST_P(Gradients, OfTheInstrumentMatchFiniteDifferences) {
+  const SsbScene scene(SsbScene::kFewSamples, {});
+  for (const Model& model : {SsbScene::incoherent(), SsbScene::imperfect()}) {
+    for (const int absorption : {0, 1}) {
+      EXPECT_LT(gradient_error(*scene.instruments[0].at(absorption), model, 1e-5, kParameters), 1e-7);
+      EXPECT_LT(gradient_error(*scene.instruments[1].at(absorption), model, 1e-2, kParameters), 3e-3);
+    }
+  }
+}
+
+TEST(Transfer, ThatIsInterpolatedIsNearTheExactOne) {
+  SsbScene scene(SsbScene::kFewSamples, {});
+  Geometry wide = scene.geometry;
+  wide.scan = {400, 380};
+  wide.frequency_steps = Eigen::Matrix2d::Identity() / 180;
+  Model model = SsbScene::incoherent();
+  model.coefficients *= 0.3;
+  model.blur = 0.4;
+  const Imaging job{scene.context, *scene.backends[1], wide, model, 2};
+  const Families families(job);
+  const FamilyTransfers transfers(job, families, Absorption::ignored);
+  Family family;
+  Transfer found;
+  double worst = 0;
+  for (Index i = 1; i < 60; ++i) {
+    families.find({i * 37 % 199 - 99, 3 * i}, family);
+    transfers.find(family, found);
+    const Transfer exact = transfers.exact(family.frequencies);
+    worst = std::max(worst, (found.responses - exact.responses).norm() / exact.responses.norm());
+  }
+  EXPECT_GT(worst, 0);
+  EXPECT_LT(worst, 0.02);
 }
 
 // The model at one cell of a sample's table.

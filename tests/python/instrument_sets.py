@@ -105,3 +105,11 @@ def thick_scan(seed):
         detector_blur=random.uniform(0, 0.6),
         seed=seed,
     )
+
+
+def widened(counts, factor):
+    """On a detector whose columns are `factor` times as wide."""
+    old = np.arange(counts.shape[3])
+    left = factor * np.arange(int(len(old) / factor))[:, None]
+    shares = np.clip(np.minimum(left + factor, old + 1) - np.maximum(left, old), 0, None)
+    return counts @ shares.T.astype(np.float32)

@@ -42,16 +42,17 @@ class FrameSet {
   std::map<Index, Index> runs_;
 };
 
+// How far a scan's field has moved from that of the first scan, in steps along the two axes.
+using Drift = std::array<double, 2>;
+
 // What a source knows about its frames.
 struct FramesInfo {
   std::string format = "array";
   std::vector<std::filesystem::path> files;  // every file that is read, the named one first
   std::string dataset;
-  Index summed = 1;  // how many scans each frame is the sum of
-  // Of a sum whose scans were registered: how far the field of each had moved from the first one's,
-  // in scan steps. Whole steps have been taken out.
-  std::vector<std::array<double, 2>> misalignments;
-  Index buffer_bytes = 0;  // the most that the source keeps in memory while it is read
+  Index summed = 1;           // how many scans each frame is the sum of
+  std::vector<Drift> drifts;  // of those scans, if they were registered
+  Index buffer_bytes = 0;     // the most that the source keeps in memory while it is read
 
   ElementType element_type = ElementType::uint16;  // one that `holds_counts`
   Index frame_count = 0;
@@ -148,7 +149,10 @@ std::shared_ptr<Frames> swap_axes(std::shared_ptr<const Frames> frames,
 // with a flagged pixel in it is flagged, and one with an invalid value in it is NaN.
 std::shared_ptr<const Frames> bin_frames(std::shared_ptr<const Frames> frames, Index factor);
 
-// Adds repeated scans of one field, likewise. They are not aligned.
-std::shared_ptr<const Frames> add_frames(const std::vector<std::shared_ptr<const Frames>>& scans);
+// Adds repeated scans of one field, likewise. With a drift for each, and their shape, it moves them
+// back by whole steps. The first scan stands in where another has then left the field.
+std::shared_ptr<const Frames> add_frames(const std::vector<std::shared_ptr<const Frames>>& scans,
+                                         Shape scan_shape = {},
+                                         const std::vector<Drift>& drifts = {});
 
 }  // namespace assay

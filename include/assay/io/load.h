@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "assay/core/array.h"
 #include "assay/core/frames.h"
@@ -25,6 +26,12 @@ struct LoadOptions {
 // from the rest; other formats ignore it. No frame is read yet.
 std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::string& dataset = {},
                              std::optional<Shape> scan_shape = {}, const LoadOptions& options = {});
+
+// Measures how far repeated scans of one field have drifted, and adds them in register. A scan that
+// shows no clear match is taken not to have moved. Where a lattice matches at many offsets, the
+// smallest is taken.
+std::shared_ptr<const Frames> sum_scans(const std::vector<std::shared_ptr<const Frames>>& scans,
+                                        std::optional<Shape> scan_shape = {});
 
 // "dm", "mrc" or "zarr" for what only the Python package opens, and otherwise empty.
 std::string python_format(const std::filesystem::path& path);

@@ -27,15 +27,14 @@ std::vector<std::byte> draw_disk(const ssb::Result& result) {
   const Image<std::uint8_t> grey = io::draw(result.mean_pattern, {}, kWidest);
   const Shape detector = result.mean_pattern.shape;
   const double scale = static_cast<double>(grey.shape.rows) / static_cast<double>(detector.rows);
-  const auto [center_row, center_column] = result.calibration.center_px;
+  const stem::Disk disk = ssb::disk_of(result.calibration);
   Image<io::Colour> picture(grey.shape);
   for (Index row = 0; row < grey.shape.rows; ++row) {
     for (Index column = 0; column < grey.shape.columns; ++column) {
-      const double radius =
-          std::hypot(static_cast<double>(row) + 0.5 - scale * (center_row + 0.5),
-                     static_cast<double>(column) + 0.5 - scale * (center_column + 0.5));
+      const stem::Vector2 place = (stem::point(row, column).array() + 0.5) / scale - 0.5;
+      const double radius = scale * (disk.make_round * (place - disk.center)).norm();
       const bool marked =
-          std::abs(radius - scale * result.calibration.disk_radius_px) < 1.5 || radius < 3;
+          std::abs(radius - scale * disk.radius) < 1.5 || radius < 3;
       const std::uint8_t level = grey(row, column);
       picture(row, column) = marked ? io::Colour{240, 90, 20} : io::Colour{level, level, level};
     }

@@ -44,27 +44,40 @@ void add_aberrations(const ssb::Fit& fit, Rows& rows) {
 
 // The terms beside the aberrations and the depth, where the data need them.
 void add_instrument(const ssb::Fit& fit, Rows& rows) {
-const auto add = [&](const char* label, std::string_view name, double value, std::string_view unit) {
-if (value != 0) rows.emplace_back(label, fmt::format("{:.2f}{}{}", value, error_of(fit, name), unit));
-};
-add("Focal spread", "focal_spread_nm", fit.focal_spread_nm, " nm");
-add("Detector blur", "detector_blur_px", fit.detector_blur_px, " px");
-add("Absorption", "amplitude_contrast", fit.amplitude_contrast, " for each radian, with strong scattering's");
-const auto percent = [&](double share, std::string_view name) { return fmt::format("{:.1f}{}%", 100 * share, error_of(fit, name, 0.01)); };
-if (fit.scale_excess != 0) rows.emplace_back("Scan scale", percent(fit.scale_excess, "scale_excess") + " off");
-if (fit.scan_shear != std::array<double, 2>{}) {
-rows.emplace_back("Scan shear", percent(fit.scan_shear[0], "scan_shear_row") + ", " + percent(fit.scan_shear[1], "scan_shear_column"));
-}
-if (fit.defocus_slope != std::array<double, 2>{}) {
-rows.emplace_back("C10 slope", fmt::format("{:.2f}{}, {:.2f}{} nm a nm", fit.defocus_slope[0], error_of(fit, "defocus_slope_row"), fit.defocus_slope[1], error_of(fit, "defocus_slope_column")));
-}
+  const auto add = [&](const char* label, std::string_view name, double value,
+                       std::string_view unit) {
+    if (value != 0)
+      rows.emplace_back(label, fmt::format("{:.2f}{}{}", value, error_of(fit, name), unit));
+  };
+  add("Focal spread", "focal_spread_nm", fit.focal_spread_nm, " nm");
+  add("Detector blur", "detector_blur_px", fit.detector_blur_px, " px");
+  add("Absorption", "amplitude_contrast", fit.amplitude_contrast,
+      " for each radian, with strong scattering's");
+  const auto percent = [&](double share, std::string_view name) {
+    return fmt::format("{:.1f}{}%", 100 * share, error_of(fit, name, 0.01));
+  };
+  if (fit.scale_excess != 0)
+    rows.emplace_back("Scan scale", percent(fit.scale_excess, "scale_excess") + " off");
+  if (fit.scan_shear != std::array<double, 2>{}) {
+    rows.emplace_back("Scan shear", percent(fit.scan_shear[0], "scan_shear_row") + ", " +
+                                        percent(fit.scan_shear[1], "scan_shear_column"));
+  }
+  if (fit.defocus_slope != std::array<double, 2>{}) {
+    rows.emplace_back("C10 slope",
+                      fmt::format("{:.2f}{}, {:.2f}{} nm a nm", fit.defocus_slope[0],
+                                  error_of(fit, "defocus_slope_row"), fit.defocus_slope[1],
+                                  error_of(fit, "defocus_slope_column")));
+  }
 }
 
 void add_detector(const ssb::Calibration& calibration, Rows& rows) {
-if (calibration.ellipticity != 0) {
-rows.emplace_back("Oval", fmt::format("{:.2f} ± {:.2f}% longer at {:.1f}°", 100 * calibration.ellipticity, 100 * calibration.ellipticity_error, calibration.ellipse_azimuth_deg));
-}
-if (calibration.dark_offset != 0) rows.emplace_back("Dark offset", fmt::format("{:.3g} counts", calibration.dark_offset));
+  if (calibration.ellipticity != 0) {
+    rows.emplace_back(
+        "Oval", fmt::format("{:.2f} ± {:.2f}% longer at {:.1f}°", 100 * calibration.ellipticity,
+                            100 * calibration.ellipticity_error, calibration.ellipse_azimuth_deg));
+  }
+  if (calibration.dark_offset != 0)
+    rows.emplace_back("Dark offset", fmt::format("{:.3g} counts", calibration.dark_offset));
 }
 
 }  // namespace
@@ -77,29 +90,33 @@ Rows summarize(const ssb::Result& result) {
                                         calibration.disk_radius_px, calibration.center_px[0],
                                         calibration.center_px[1], calibration.detector_step_mrad));
   add_detector(calibration, rows);
-if (result.settings.clean) {
+  if (result.settings.clean) {
     rows.emplace_back(
         "Cleaned", fmt::format("{} pixels, {} frames, {:.2f} px of descan", calibration.bad_pixels,
                                calibration.bad_frames, calibration.descan_px));
   }
-  const bool has_other_rivals = fit.rivals.contains("agreement") && fit.rivals.at("agreement").size() > 1;
-rows.emplace_back("Rotation",
-      fmt::format("{:.2f}{}°{}{}", fit.rotation_deg, error_of(fit, "rotation_deg"),
-                  fit.transposed ? ", transposed" : "",
-                  fit.rotation_resolved || fit.options.rotation_deg ? "" : has_other_rivals ? ", or a rival" : ", or 180° from that"));
+  const bool has_other_rivals =
+      fit.rivals.contains("agreement") && fit.rivals.at("agreement").size() > 1;
+  rows.emplace_back("Rotation",
+                    fmt::format("{:.2f}{}°{}{}", fit.rotation_deg, error_of(fit, "rotation_deg"),
+                                fit.transposed ? ", transposed" : "",
+                                fit.rotation_resolved || fit.options.rotation_deg ? ""
+                                : has_other_rivals                                ? ", or a rival"
+                                                   : ", or 180° from that"));
   add_aberrations(fit, rows);
-add_instrument(fit, rows);
+  add_instrument(fit, rows);
   rows.emplace_back("Trusted order",
                     fmt::format("{} (signal z = {:.1f})", fit.trusted_order, fit.signal_z));
   rows.emplace_back("Image", fmt::format("{} x {} pixels of {:.4g} Å ({}x)",
                                          result.phase.shape.rows, result.phase.shape.columns,
                                          result.pixel_size_A, result.upsampling_factor));
   if (const auto band = result.quantitative_band_inv_A) {
-rows.emplace_back("True radians", fmt::format("from {:.2g} to {:.2g} cycles an ångström", (*band)[0], (*band)[1]));
-} else if (result.image_options.method == ssb::Method::phase && !result.image_options.damping) {
-rows.emplace_back("True radians", "at no frequency for certain");
-}
-if (const auto resolution = result.rings.resolution_A) {
+    rows.emplace_back("True radians", fmt::format("from {:.2g} to {:.2g} cycles an ångström",
+                                                  (*band)[0], (*band)[1]));
+  } else if (result.image_options.method == ssb::Method::phase && !result.image_options.damping) {
+    rows.emplace_back("True radians", "at no frequency for certain");
+  }
+  if (const auto resolution = result.rings.resolution_A) {
     rows.emplace_back("Resolution", fmt::format("{:.2f} Å", *resolution));
   }
   return rows;

@@ -54,6 +54,18 @@ Eigen::VectorXcd signal(const ssb::Pixels& pixels, const ssb::Vector2& q) {
   return values;
 }
 
+ssb::Samples weighted(const ssb::Samples& plain) {
+  ssb::Samples samples = plain.emptied();
+  samples.weights = Eigen::VectorXd::LinSpaced(samples.weights.size(), 0.8, 1.3);
+  const Eigen::VectorXd nuisance = samples.weights.normalized();
+  samples.nuisances = nuisance;
+  for (const ssb::Sample& sample : plain.list) {
+    const Eigen::VectorXcd values = *sample.values - nuisance * nuisance.dot(*sample.values);
+    samples.list.push_back({sample.frequency, std::make_shared<Eigen::VectorXcd>(values)});
+  }
+  return samples;
+}
+
 }  // namespace
 
 SsbScene::SsbScene(Index positions, const Execution& execution)
@@ -88,6 +100,10 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
     samples.list.push_back({frequency, std::make_shared<Eigen::VectorXcd>(sample)});
   }
   kernels = {backends[0]->prepare(samples), backends[1]->prepare(samples)};
+  for (const int tuned : {0, 1}) {
+    instruments.at(tuned) = {backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::ignored),
+                             backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::fitted)};
+  }
 }
 
 ssb::Model SsbScene::aberrated() {
@@ -100,6 +116,23 @@ ssb::Model SsbScene::thick() {
   ssb::Model model = aberrated();
   model.depth = 9;
   model.tilt = {0.25, -0.4};
+  return model;
+}
+
+ssb::Model SsbScene::incoherent() {
+  ssb::Model model = aberrated();
+  model.spread = 2.5;
+  return model;
+}
+
+ssb::Model SsbScene::imperfect() {
+  ssb::Model model = thick();
+  model.spread = 1.5;
+  model.rim = 0.01;
+  model.scale = 0.03;
+  model.shear = {0.02, -0.015};
+  model.blur = 0.5;
+  model.amplitude_contrast = 0.1;
   return model;
 }
 

@@ -26,6 +26,8 @@ struct SsbScene {
 
   static ssb::Model aberrated();
   static ssb::Model thick();
+  static ssb::Model incoherent();
+  static ssb::Model imperfect();  // with every term of the instrument
   static ssb::Model turned() { return {ssb::Coefficients::Zero(), 0.4, false}; }
   // On a coarse scan, its chi is pi for the frequencies five bins from the origin.
   static ssb::Model cancelling();
@@ -38,6 +40,8 @@ struct SsbScene {
   std::vector<ssb::Bin> bins;  // the half spectrum, less its origin
   ssb::Samples samples;        // spread from the origin to near the end of the passband
   std::array<std::unique_ptr<ssb::SampleKernels>, 2> kernels;
+  // By backend and then by ssb::Absorption, on those samples with weights and a nuisance.
+  std::array<std::array<std::unique_ptr<ssb::InstrumentKernels>, 2>, 2> instruments;
 };
 
 }  // namespace assay::cases

@@ -8,7 +8,6 @@
 #include "ssb/budget.h"
 #include "ssb/fit/branch_evidence.h"
 #include "ssb/image/factor.h"
-#include "ssb/knob.h"
 
 namespace assay::ssb {
 namespace {
@@ -41,13 +40,6 @@ Branch choose_branch(const PreparedScan& prepared, const Constraints& constraint
   BranchEvidence evidence = weigh_branch(prepared.with(geometry), sharp);
   // Out of focus, channelling can put the dark field's peaks between the columns.
   if (score.explains_too_little()) evidence.losses.dark_field = evidence.losses.total = 0;
-  if (knob("TRACE", 0) > 0)
-    fmt::print(stderr,
-               "  branch rot {:.1f} amp {:.1f} total {:.1f} dark {:.1f} atoms {:.1f} particles "
-               "{:.1f} kappa {:.2f} expl {:.2f}\n",
-               model.rotation * 57.2958, evidence.losses.amplitude, evidence.losses.total,
-               evidence.losses.dark_field, evidence.skew.atoms, evidence.skew.particles,
-               model.amplitude_contrast, score.explained.value_or(-1));
   const bool other = evidence.favours_other();
   if (constraints.options().search == Search::none || !constraints.allows_other_branch(model)) {
     Branch held{model, evidence.resolved() && !other, {}};

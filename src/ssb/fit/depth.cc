@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "ssb/fit/checks.h"
-#include "ssb/knob.h"
 
 namespace assay::ssb {
 namespace {
@@ -14,9 +13,9 @@ constexpr double kTiltPitch_mrad = 10;
 constexpr Index kTiltPitches = 2;
 constexpr double kLargestTilt_mrad = 100;
 constexpr Index kTiltGridSamples = 24;
-const double kWorthAGrid = knob("GRID", 0.05);  // of the agreement, left unexplained
-const double kDepthSigmas = knob("ZD", 4);
-const double kThickRemainder = knob("TR", 0.06);
+constexpr double kWorthAGrid = 0.05;  // of the agreement, left unexplained
+constexpr double kDepthSigmas = 4;
+constexpr double kThickRemainder = 0.06;
 constexpr double kAlikeSigmas = 3;
 
 // The best first-order fit with a depth and a tilt, by the search's kernels.

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/numbers.h"
-#include "ssb/knob.h"
 
 namespace assay::ssb {
 namespace {
@@ -14,7 +13,7 @@ constexpr double kSmallWavefront = 0.45;  // radians rms; Marechal's limit of a 
 
 // Channelling draws the signal towards the entrance. It moves C10 by about this share of the depth,
 // times the root of the share of the signal that is left unexplained.
-const double kChannelling = knob("CHAN", 0.12);
+constexpr double kChannelling = 0.12;
 
 // How large each term of the instrument may well be, where the data say nothing of it.
 constexpr std::array<std::pair<Group, double>, 3> kUsualSizes{

@@ -1,24 +1,22 @@
 #include "ssb/fit/rivals.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 
 #include "core/numbers.h"
 #include "ssb/fit/aliases.h"
-#include "ssb/knob.h"
 
 namespace assay::ssb {
 namespace {
 
 constexpr Index kScreeningSamples = 24;
 constexpr std::size_t kMostContenders = 4;
-const double kRuledOut = knob("OUT", 8);  // in units of the noise
+constexpr double kRuledOut = 8;  // in units of the noise
 
 // Seen through a mirror, defocus is astigmatism. Microscopes seldom have more of that than this, in
 // radians at the aperture's edge.
 constexpr double kUsualAstigmatism = 1.5;
-const double kAstigmatismTail = knob("TAIL", 3);
+constexpr double kAstigmatismTail = 3;
 
 bool same_optics(const Model& a, const Model& b) {
   constexpr double kNearRotation = 5 * kDegree;
@@ -83,15 +81,6 @@ Contest hold_contest(const PreparedScan& prepared, const Constraints& constraint
   }
   std::ranges::stable_sort(peaks, std::greater(),
                            [&](const Settled& peak) { return standing(peak, noise); });
-  if (knob("TRACE", 0) > 0)
-    for (const Settled& p : peaks)
-      fmt::print(stderr,
-                 "  peak T{} rot {:.1f} c {:.1f} ast {:.1f} depth {:.1f} tilt {:.2f} spread {:.1f} "
-                 "blur {:.2f} scale {:.3f} expl {:.3f} total {:.1f} standing {:.1f}\n",
-                 int(p.model.transposed), p.model.rotation / kDegree, p.model.coefficients[0],
-                 p.model.coefficients.segment<2>(1).norm(), p.model.depth, p.model.tilt.norm(),
-                 p.model.spread, p.model.blur, p.model.scale, p.score.explained.value_or(-1),
-                 p.total / noise, standing(p, noise));
 
   Contest contest{peaks[0], {}};
   std::vector<Model> listed{peaks[0].model};

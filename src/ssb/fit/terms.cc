@@ -1,31 +1,29 @@
 #include "ssb/fit/terms.h"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "core/numbers.h"
 #include "ssb/fit/checks.h"
-#include "ssb/knob.h"
 
 namespace assay::ssb {
 namespace {
 
 // What a model leaves of a sample's signal misleads a fit as noise of this many values would. It is
 // set so that the intervals of simulated scans cover the truth.
-const double kPeakValues = knob("NU", 12);
-const double kDiffuseValues = knob("ND", 5);
+constexpr double kPeakValues = 12;
+constexpr double kDiffuseValues = 5;
 // Reflections that a symmetry relates all err the same way.
-const double kSymmetricValues = knob("NS", 100);
+constexpr double kSymmetricValues = 100;
 // A remainder too small to show above the noise is taken to be this share of the signal.
-const double kLeastRemainder = knob("LR", 0.005);
-const double kEdgeLoss = knob("EL", 0.14);
-const double kScaleShare = knob("SS", 0.3);
+constexpr double kLeastRemainder = 0.005;
+constexpr double kEdgeLoss = 0.14;
+constexpr double kScaleShare = 0.3;
 
-const double kOrderSigmas = knob("ZO", 3.3);
-const double kInstrumentSigmas = knob("ZI", 3);
-const double kScanSigmas = knob("ZS", 4);
+constexpr double kOrderSigmas = 3.3;
+constexpr double kInstrumentSigmas = 3;
+constexpr double kScanSigmas = 4;
 constexpr double kSecondFactorSigmas = 2;
 constexpr double kUsefulAgreement = 8;  // over the noise
 
@@ -87,7 +85,6 @@ Absorption choose_absorption(const Backend& backend, const Samples& samples, con
   for (const Factors& factors : agreement.factors)
     gain += factors.amplitude_norm * std::norm(factors.log_amplitude);
   const bool needed =
-      knob("TWO", 0) > 0 ||
       gain > noise.smooth * gain_by_chance(2 * std::ssize(samples.list), kSecondFactorSigmas) ||
       measure_contrast(agreement, noise.smooth).is_needed();
   return needed ? Absorption::fitted : Absorption::ignored;
@@ -262,31 +259,6 @@ Estimate TermChooser::choose(const Model& start, int order, int top_order) const
   };
   for (int round = 0; round < kRounds; ++round) {
     const Scope next = best_scope(estimate, round < kAddingRounds);
-    if (knob("TRACE", 0) > 1) {
-      const Model& m = estimate.model;
-      std::string g;
-      for (Group x : kOptionalGroups)
-        g += fmt::format(" {}{:.1f}", estimate.scope.has(x) ? "in" : "",
-                         (estimate.quadratic(constraints_)
-                              .peak(estimate.scope.with(x, !estimate.scope.has(x)))
-                              .gain) /
-                             estimate.noise);
-      fmt::print(stderr,
-                 "  r{} n{} two{} S {:.1f} noise {:.2f} sym {:.2f} c {:.2f} sp {:.1f} rim {:.2f} "
-                 "sc {:.3f} sh {:.3f} {:.3f} |{}\n",
-                 round, samples().list.size(), int(absorption_),
-                 estimate.agreement.total / noise_.smooth, estimate.noise / noise_.smooth,
-                 estimate.symmetric_noise / noise_.smooth, m.coefficients[0], m.spread,
-                 m.rim / samples().pixels.aperture.width, m.scale, m.shear[0], m.shear[1], g);
-      if (round == 0 && knob("TRACE", 0) > 2)
-        for (size_t i = 0; i < std::min<size_t>(30, samples().list.size()); ++i)
-          fmt::print(stderr, "     q {:.3f} {:.3f} |{:.2f}| peak{} S {:.0f} rem {:.0f}\n",
-                     samples().list[i].frequency[0], samples().list[i].frequency[1],
-                     samples().list[i].frequency.norm(), int(samples().list[i].offset.has_value()),
-                     estimate.agreement.by_sample[i] / noise_.smooth,
-                     remainder_of(samples().list[i], estimate.agreement.by_sample[i], noise_) /
-                         noise_.smooth);
-    }
     if (round > 0 && next == estimate.scope) break;
     // Far from its model the quadratic can mislead.
     const Model predicted = estimate.quadratic(constraints_).peak(next).model;

@@ -1,7 +1,5 @@
 #include "ssb/image/claims.h"
 
-
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -9,7 +7,6 @@
 #include "core/fft.h"
 #include "core/numbers.h"
 #include "ssb/fit/checks.h"
-
 
 namespace assay::ssb {
 namespace {
@@ -92,8 +89,8 @@ void withdraw_unfounded_claims(Result& result) {
   const bool in_radians = method == Method::phase || method == Method::complex;
   const double step = in_radians && fit.trusted_order > 0 ? steepest_step(result) : 0;
   const bool poor = fit.explained.value_or(1) < kLeastExplained;
-  const bool misleading =
-      (poor && fit.depth_spread_nm > 0) || (step > kFaithfulStep && sharpness(result) < kLeastSharpness);
+  const bool misleading = (poor && fit.depth_spread_nm > 0) ||
+                          (step > kFaithfulStep && sharpness(result) < kLeastSharpness);
   if (fit.trusted_order == 0 || poor || misleading || step > kQuantitativeStep ||
       result.calibration.clipped_share > kMostClipped)
     result.quantitative_band_inv_A.reset();

@@ -257,22 +257,24 @@ double Imaging::aliases() const {
 }
 
 Complex Imaging::of_summing(const Eigen::Vector2<Index>& bins) const {
-  if (misalignments.empty()) return 1;
+  if (drifts.empty()) return 1;
   const Vector2 turns =
       bins.cast<double>().cwiseQuotient(point(geometry.scan.rows, geometry.scan.columns));
   Complex sum;
-  for (const auto& offset : misalignments)
-    sum += std::polar(1.0, -2 * kPi * turns.dot(Vector2(offset.data())));
-  return sum / static_cast<double>(misalignments.size());
+  for (const auto& [down, across] : drifts) {
+    const Vector2 left(down - std::round(down), across - std::round(across));
+    sum += std::polar(1.0, -2 * kPi * turns.dot(left));
+  }
+  return sum / static_cast<double>(drifts.size());
 }
 
 Picture make_picture(const Imaging& given) {
   const Geometry geometry = given.geometry.strained(given.model);
   // The other methods are as they were published, and know nothing of the instrument.
   const Model model = is_solved(given.options.method) ? given.model : given.model.ideal();
-  const Imaging job{given.context, given.backend,       geometry,
-                    model,         given.factor,        given.aperture_radius,
-                    given.options, given.misalignments, given.unexplained, given.has_lattice};
+  const Imaging job{given.context,     given.backend,         geometry,      model,
+                    given.factor,      given.aperture_radius, given.options, given.drifts,
+                    given.unexplained, given.has_lattice};
   Picture picture = across_defoci(job);
   filter(job, picture.phase);
   filter(job, picture.amplitude);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "assay/core/frames.h"
 #include "ssb/backend.h"
 
 // The ways of making an image from G. Frequencies are in aperture radii.
@@ -17,11 +18,9 @@ struct Imaging {
   Index factor;
   double aperture_radius = 1;  // in 1/angstrom
   ImageOptions options = {};
-  // Of a sum of scans: how far each lies from the first, in scan steps, after whole ones are taken
-  // out.
-  std::span<const std::array<double, 2>> misalignments = {};
-  double unexplained = 0;  // the share of the signal that the model misses
-bool has_lattice = false;  // whether the strongest frequencies are Bragg peaks
+  std::span<const Drift> drifts = {};  // of the scans that were summed
+  double unexplained = 0;              // the share of the signal that the model misses
+  bool has_lattice = false;            // whether the strongest frequencies are Bragg peaks
 
   [[nodiscard]] Shape shape() const {
     return {factor * geometry.scan.rows, factor * geometry.scan.columns};
@@ -31,8 +30,8 @@ bool has_lattice = false;  // whether the strongest frequencies are Bragg peaks
   // How many frequencies of the image fold onto one of the scan's, on average.
   [[nodiscard]] double aliases() const;
 
-  // What those misalignments multiply a frequency by.
-  [[nodiscard]] bool is_summed_unevenly() const { return !misalignments.empty(); }
+  // What the drifts multiply a frequency by, once their whole steps are taken out.
+  [[nodiscard]] bool is_summed_unevenly() const { return !drifts.empty(); }
   [[nodiscard]] std::complex<double> of_summing(const Eigen::Vector2<Index>& bins) const;
 };
 

@@ -17,7 +17,8 @@ using Complex = std::complex<double>;
 constexpr double kSurveyedFrequencies = 4000;
 constexpr Index kSurveyedCore = 12;  // every base this near the origin is surveyed
 constexpr int kSurveyRounds = 4;
-// A peak's power over its noise. Less will do in a crystal, in a ring whose own signal is this share of that.
+// A peak's power over its noise. Less will do in a crystal, in a ring whose own signal is this
+// share of that.
 constexpr double kLonePeak = 18;
 constexpr double kPeak = 7;
 constexpr double kLitRing = 0.15;
@@ -284,7 +285,8 @@ class WienerFilter {
       for (Index i = 0; i < std::ssize(unbiased); ++i) {
         const auto& [value, error] = unbiased[i];
         const bool expected = job_.has_lattice && own.signals[i] > kLitRing * error;
-const double least = expected ? kPeak * error + 2 * own.signals[i] : kLonePeak * (error + own.signals[i]);
+        const double least =
+            expected ? kPeak * error + 2 * own.signals[i] : kLonePeak * (error + own.signals[i]);
         const double ratio = std::norm(value) / (error + own.signals[i]);
         if (std::norm(value) > least && ratio > highest)
           std::tie(clearest, highest) = std::pair(i, ratio);

@@ -1,16 +1,18 @@
-#include "core/registration.h"
+// Finds the drift between repeated scans of one field.
 
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <numeric>
 
+#include "assay/io/load.h"
 #include "core/elements.h"
 #include "core/fft.h"
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "core/threads.h"
 
-namespace assay {
+namespace assay::io {
 namespace {
 
 using Spectrum = Image<std::complex<double>>;
@@ -47,7 +49,8 @@ std::vector<Index> lay_tiles(const Frames& scan) {
   Buffer<std::byte> buffer(info.frame_bytes());
   std::vector<double> sums(detector.size());
   for (Index i = 0; i < kSurveyedFrames; ++i)
-    visit_frame(scan, i * info.frame_count / kSurveyedFrames, buffer.data(), [&](Index pixel, double value) { sums[pixel] += value; });
+    visit_frame(scan, i * info.frame_count / kSurveyedFrames, buffer.data(),
+                [&](Index pixel, double value) { sums[pixel] += value; });
   const double dark = quantile(sums, 0.05);
   const double bright = quantile(sums, 0.995);
   std::array<std::vector<double>, 2> places;
@@ -69,25 +72,30 @@ std::vector<Index> lay_tiles(const Frames& scan) {
     const Index row = pixel / detector.columns - first[0];
     const Index column = pixel % detector.columns - first[1];
     if (Shape{length[0], length[1]}.contains(row, column) && sums[pixel] <= 3 * bright)
-      tiles[pixel] = row * kTilesEachWay / length[0] * kTilesEachWay + column * kTilesEachWay / length[1];
+      tiles[pixel] =
+          row * kTilesEachWay / length[0] * kTilesEachWay + column * kTilesEachWay / length[1];
   }
   for (const Index pixel : info.flagged_pixels) tiles.at(pixel) = kTiles;
   return tiles;
 }
 
 // The transform of each tile's share of the counts, padded so that no offset wraps round.
-std::vector<Spectrum> transform_tiles(const Frames& scan, Shape shape, Shape compared, Shape padded, const std::vector<Index>& tiles) {
+std::vector<Spectrum> transform_tiles(const Frames& scan, Shape shape, Shape compared, Shape padded,
+                                      const std::vector<Index>& tiles) {
   std::vector<Image<double>> images(kTiles, Image<double>(compared, NAN));
   const Execution execution;
   const Threads threads(execution, "registration");
   threads.for_each(compared.rows, [&](Index row, int) {
     Buffer<std::byte> buffer(scan.info().frame_bytes());
-    const Index first = (row + (shape.rows - compared.rows) / 2) * shape.columns + (shape.columns - compared.columns) / 2;
+    const Index first = (row + (shape.rows - compared.rows) / 2) * shape.columns +
+                        (shape.columns - compared.columns) / 2;
     for (Index column = 0; column < compared.columns; ++column) {
       std::array<double, kTiles + 1> sums{};
-      visit_frame(scan, first + column, buffer.data(), [&](Index pixel, double value) { sums[tiles[pixel]] += value; });
+      visit_frame(scan, first + column, buffer.data(),
+                  [&](Index pixel, double value) { sums[tiles[pixel]] += value; });
       const double total = std::accumulate(sums.begin(), sums.end() - 1, 0.0);
-      for (Index tile = 0; tile < kTiles && total > 0; ++tile) images[tile](row, column) = sums.at(tile) / total;
+      for (Index tile = 0; tile < kTiles && total > 0; ++tile)
+        images[tile](row, column) = sums.at(tile) / total;
     }
   });
   std::vector<Spectrum> spectra(kTiles, Spectrum(padded));
@@ -98,7 +106,8 @@ std::vector<Spectrum> transform_tiles(const Frames& scan, Shape shape, Shape com
     std::vector<double> sizes{0};
     for (Index row = 0; row + 1 < compared.rows; ++row) {
       for (Index column = 0; column + 1 < compared.columns; ++column) {
-        const double mixed = image(row, column) - image(row + 1, column) - image(row, column + 1) + image(row + 1, column + 1);
+        const double mixed = image(row, column) - image(row + 1, column) - image(row, column + 1) +
+                             image(row + 1, column + 1);
         if (!std::isfinite(mixed)) continue;
         spectra[tile](row, column) = mixed;
         sizes.push_back(std::abs(mixed));
@@ -111,26 +120,35 @@ std::vector<Spectrum> transform_tiles(const Frames& scan, Shape shape, Shape com
   return spectra;
 }
 
-std::array<double, 2> best_offset(const std::vector<Spectrum>& first, const std::vector<Spectrum>& other, Shape compared) {
+Drift best_offset(const std::vector<Spectrum>& first, const std::vector<Spectrum>& other,
+                  Shape compared) {
   const Shape padded = first[0].shape;
   Spectrum match(padded);
-  double variance = 0;  // of the match, were the scans unrelated noise
   for (Index i = 0; i < padded.size(); ++i) {
     // This undoes the differences, but for the slowest changes.
     const auto restored = [](Index index, Index length) {
-      return 1 / (4 * square(std::sin(kPi * static_cast<double>(index) / static_cast<double>(length))) + 0.1);
+      return 1 /
+             (4 * square(std::sin(kPi * static_cast<double>(index) / static_cast<double>(length))) +
+              0.1);
     };
-    const double weight = restored(i / padded.columns, padded.rows) * restored(i % padded.columns, padded.columns);
-    for (Index tile = 0; tile < kTiles; ++tile) match.values[i] += weight * other[tile].values[i] * std::conj(first[tile].values[i]);
+    const double weight =
+        restored(i / padded.columns, padded.rows) * restored(i % padded.columns, padded.columns);
+    for (Index tile = 0; tile < kTiles; ++tile)
+      match.values[i] += weight * other[tile].values[i] * std::conj(first[tile].values[i]);
   }
   std::vector<double> sizes;
   for (const auto value : match.values) sizes.push_back(std::norm(value));
-  variance = median(sizes) / std::numbers::ln2 * static_cast<double>(square(padded.size())) / static_cast<double>(compared.size());
+  // Of the match, were the scans unrelated noise.
+  const double variance = median(sizes) / std::numbers::ln2 *
+                          static_cast<double>(square(padded.size())) /
+                          static_cast<double>(compared.size());
   Fft<double>::plane(padded, padded.columns, FftSign::backward)(match.values.data());
-  const auto at = [&](Index row, Index column) { return match(wrap(row, padded.rows), wrap(column, padded.columns)).real(); };
+  const auto at = [&](Index row, Index column) {
+    return match(wrap(row, padded.rows), wrap(column, padded.columns)).real();
+  };
 
   struct Summit {
-    std::array<double, 2> offset;
+    Drift offset;
     double height;
   };
   std::vector<Summit> summits;
@@ -138,7 +156,8 @@ std::array<double, 2> best_offset(const std::vector<Spectrum>& first, const std:
     for (Index column = -compared.columns / 3; column <= compared.columns / 3; ++column) {
       const double middle = at(row, column);
       bool highest = middle > kMatchSigmas * std::sqrt(variance);
-      for (Index i = 0; i < 9 && highest; ++i) highest = middle >= at(row + i / 3 - 1, column + i % 3 - 1);
+      for (Index i = 0; i < 9 && highest; ++i)
+        highest = middle >= at(row + i / 3 - 1, column + i % 3 - 1);
       if (!highest) continue;
       Summit summit{{static_cast<double>(row), static_cast<double>(column)}, middle};
       for (const Index axis : {0, 1}) {
@@ -146,7 +165,8 @@ std::array<double, 2> best_offset(const std::vector<Spectrum>& first, const std:
         const double before = at(row - (1 - axis), column - axis);
         const double after = at(row + (1 - axis), column + axis);
         const double turn = std::acos(std::clamp((before + after) / (2 * middle), -0.95, 0.9999));
-        const double angle = std::clamp(std::atan((after - before) / (2 * middle * std::sin(turn))), -turn / 2, turn / 2);
+        const double angle = std::clamp(std::atan((after - before) / (2 * middle * std::sin(turn))),
+                                        -turn / 2, turn / 2);
         summit.offset.at(axis) += angle / turn;
         summit.height /= std::cos(angle);
       }
@@ -156,21 +176,37 @@ std::array<double, 2> best_offset(const std::vector<Spectrum>& first, const std:
   if (summits.empty()) return {};
   const double best = std::ranges::max(summits, {}, &Summit::height).height;
   std::erase_if(summits, [&](const Summit& summit) { return summit.height < kAsGood * best; });
-  return std::ranges::min(summits, {}, [](const Summit& summit) { return std::hypot(summit.offset[0], summit.offset[1]); }).offset;
+  return std::ranges::min(
+             summits, {},
+             [](const Summit& summit) { return std::hypot(summit.offset[0], summit.offset[1]); })
+      .offset;
+}
+
+std::vector<Drift> measure_drifts(std::span<const std::shared_ptr<const Frames>> scans,
+                                  Shape shape) {
+  std::vector<Drift> drifts(scans.size());
+  if (std::min(shape.rows, shape.columns) < kShortestRegistered) return drifts;
+  const Shape compared{std::min(shape.rows, kLongestCompared),
+                       std::min(shape.columns, kLongestCompared)};
+  const Shape padded{fast_fft_length(compared.rows * 4 / 3 + 2),
+                     fast_fft_length(compared.columns * 4 / 3 + 2)};
+  const std::vector<Index> tiles = lay_tiles(*scans[0]);
+  const std::vector<Spectrum> first = transform_tiles(*scans[0], shape, compared, padded, tiles);
+  for (std::size_t i = 1; i < scans.size(); ++i)
+    drifts[i] =
+        best_offset(first, transform_tiles(*scans[i], shape, compared, padded, tiles), compared);
+  return drifts;
 }
 
 }  // namespace
 
-std::vector<std::array<double, 2>> measure_drifts(std::span<const std::shared_ptr<const Frames>> scans, Shape shape) {
-  std::vector<std::array<double, 2>> drifts(scans.size());
-  if (std::min(shape.rows, shape.columns) < kShortestRegistered) return drifts;
-  const Shape compared{std::min(shape.rows, kLongestCompared), std::min(shape.columns, kLongestCompared)};
-  const Shape padded{fast_fft_length(compared.rows * 4 / 3 + 2), fast_fft_length(compared.columns * 4 / 3 + 2)};
-  const std::vector<Index> tiles = lay_tiles(*scans[0]);
-  const std::vector<Spectrum> first = transform_tiles(*scans[0], shape, compared, padded, tiles);
-  for (std::size_t i = 1; i < scans.size(); ++i)
-    drifts[i] = best_offset(first, transform_tiles(*scans[i], shape, compared, padded, tiles), compared);
-  return drifts;
+std::shared_ptr<const Frames> sum_scans(const std::vector<std::shared_ptr<const Frames>>& scans,
+                                        std::optional<Shape> scan_shape) {
+  auto unmoved = add_frames(scans);
+  const FramesInfo& info = unmoved->info();
+  if (scans.size() == 1 || !(scan_shape || info.scan_shape)) return unmoved;
+  const Shape shape = info.resolve_scan_shape(scan_shape);
+  return add_frames(scans, shape, measure_drifts(scans, shape));
 }
 
-}  // namespace assay
+}  // namespace assay::io
