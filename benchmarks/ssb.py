@@ -69,7 +69,9 @@ def whole_job(command: Path, folder: Path, compare: Compare) -> list[str]:
 
 
 @contextmanager
-def worker(peers: Path, script: Path, scan: Path, truth: Path, release: Path | str = "") -> Iterator[Ask]:
+def worker(
+    peers: Path, script: Path, scan: Path, truth: Path, release: Path | str = ""
+) -> Iterator[Ask]:
     """`release` is a folder that holds another version than the peers' own."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     environment = os.environ | {"PYTHONPATH": str(release)}

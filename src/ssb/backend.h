@@ -143,7 +143,7 @@ class Backend {
 
   // The mean over `pixels` of G times `weight`, on a grid `factor` times the scan's and in DFT
   // order. The origin, its aliases and frequencies outside the passband are zero. The weights are
-  // not blurred.
+  // not blurred, and the model must have no `rim`.
   [[nodiscard]] virtual Image<std::complex<double>> corrected_sum(const Model& model, Index factor,
                                                                   std::span<const Index> pixels,
                                                                   Weight weight) const = 0;

@@ -98,9 +98,7 @@ TEST_F(EmulatedSsb, EveryMethodGivesTheCpusImageAndCountsItsFallback) {
     EXPECT_LT(largest_difference(result.phase.values,
                                  on_cpu.reconstruct(truth(), 2, {method}).phase.values),
               2e-5);
-    const bool whole =
-        method == phase_of_mean || method == mean_phase || method == parallax || method == icom;
-    EXPECT_EQ(result.fallbacks, whole ? 0 : 1);
+    EXPECT_EQ(result.fallbacks, method == wdd ? 1 : 0);
   }
 }
 
@@ -112,7 +110,7 @@ TEST_F(EmulatedSsb, NeitherASmallCardNorTheOrderOfThreadsChangesABit) {
   emulator.backwards = true;
   EXPECT_EQ(image(), resident);
 
-  emulator.capacity = 900'000;
+  emulator.capacity = 1'800'000;
   const Index so_far = emulator.launches;
   EXPECT_EQ(image(), resident);
   EXPECT_GT(emulator.launches - so_far, resident_launches);  // it did stream

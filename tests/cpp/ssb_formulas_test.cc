@@ -91,14 +91,16 @@ TEST(Formulas, WavefrontErrorLeavesOutThePlane) {
 }
 
 TEST(Formulas, TheSidebandsGradientIsItsRateOfChange) {
-  const Model model{Coefficients::LinSpaced(-2, 3), 0.7, true, 4, {0.2, -0.1}, 1.5, 0.01, 0.02, {0.01, -0.03}};
+  const Model model{
+      Coefficients::LinSpaced(-2, 3), 0.7, true, 4, {0.2, -0.1}, 1.5, 0.01, 0.02, {0.01, -0.03}};
   const Vector2 pixel(0.2, -0.3);
   const Vector2 q(0.5, 0.1);
   constexpr double kStep = 1e-6;
   for (const double sign : {1.0, -1.0}) {
     const auto moved = [&](int index, double by) {
       const Model other = with_values(model, values_of(model) + by * Values::Unit(index));
-      return reference::sideband(other, reference::to_scan_axes(other, pixel), other.strain() * q, sign, {0.05});
+      return reference::sideband(other, reference::to_scan_axes(other, pixel), other.strain() * q,
+                                 sign, {0.05});
     };
     const auto gradient =
         reference::sideband_gradient(model, reference::to_scan_axes(model, pixel), q, sign, {0.05});
@@ -117,8 +119,9 @@ TEST(Parameters, EachNumberHasOneRowAndItsOwnPlace) {
     EXPECT_EQ(&parameter_named(row.names[0]), &row);
   }
   ASSERT_EQ(next, kParameters);
-  const Values distinct = Values::LinSpaced(1, 2);
+  Values distinct = Values::LinSpaced(1, 2);
   EXPECT_EQ(values_of(with_values(Model{}, distinct)), distinct);
+  distinct[kRim] = 0;  // it is not reported
   EXPECT_EQ(values_of(with_values(Optics{}, distinct)), distinct);
   const Units units(300, 30);
   const Model back = units.to_model(units.to_optics(with_values(Model{}, distinct)));

@@ -24,7 +24,8 @@ class Gradients : public testing::OnEveryTarget {};
 ASSAY_ON_EVERY_TARGET(Gradients);
 
 // The gradient's distance from central differences, relative to its length.
-double gradient_error(const AgreementKernel& kernels, const Model& at, double step, Index count = kSpread) {
+double gradient_error(const AgreementKernel& kernels, const Model& at, double step,
+                      Index count = kSpread) {
   Gradient differences = Gradient::Zero();
   for (Index i = 0; i < count; ++i) {
     // Rotation and tilt move the phase far more, and the soft edge has corners.
@@ -51,8 +52,10 @@ TEST_P(Gradients, OfTheInstrumentMatchFiniteDifferences) {
   const SsbScene scene(SsbScene::kFewSamples, {});
   for (const Model& model : {SsbScene::incoherent(), SsbScene::imperfect()}) {
     for (const int absorption : {0, 1}) {
-      EXPECT_LT(gradient_error(*scene.instruments[0].at(absorption), model, 1e-5, kParameters), 1e-7);
-      EXPECT_LT(gradient_error(*scene.instruments[1].at(absorption), model, 1e-2, kParameters), 3e-3);
+      EXPECT_LT(gradient_error(*scene.instruments[0].at(absorption), model, 1e-5, kParameters),
+                1e-7);
+      EXPECT_LT(gradient_error(*scene.instruments[1].at(absorption), model, 4e-3, kParameters),
+                3e-3);
     }
   }
 }

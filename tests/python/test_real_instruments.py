@@ -184,7 +184,9 @@ def test_a_defocus_that_rises_across_the_field():
     fit = ssb.find_aberrations()
     assert fit.defocus_slope == pytest.approx((0, 0.75 / 0.24), abs=0.5)
     assert_measured(fit, "C10_nm", -4, 0.25)
-    sloped, level = (ssb.reconstruct(f) for f in (fit, dataclasses.replace(fit, defocus_slope=(0, 0))))
+    sloped, level = (
+        ssb.reconstruct(f) for f in (fit, dataclasses.replace(fit, defocus_slope=(0, 0)))
+    )
     truth = oracle.true_phase(scans[0], sloped)
     scores = [np.corrcoef(each.phase.ravel(), truth.ravel())[0, 1] for each in (sloped, level)]
     assert scores[0] > scores[1] + 0.01
@@ -244,7 +246,9 @@ def test_the_default_image_is_in_radians(options):
     assert low < 0.6 * radius < 1.05 * radius < high
 
 
-@pytest.mark.parametrize("C10_nm", [-150, *(pytest.param(n, marks=pytest.mark.long) for n in (-50, -400))])
+@pytest.mark.parametrize(
+    "C10_nm", [-150, *(pytest.param(n, marks=pytest.mark.long) for n in (-50, -400))]
+)
 def test_no_method_beats_the_default_on_particles_in_ice(C10_nm):
     beam = {"voltage": 300, "semiangle": 7, "scan_step": 1.4, "dose": 20 * 1.4**2}
     shapes = {"scan_shape": "128x128", "detector_shape": "32x32", "disk_radius": 12}
@@ -256,7 +260,9 @@ def test_no_method_beats_the_default_on_particles_in_ice(C10_nm):
     truth = oracle.true_phase(scan, default).ravel()
     methods = ["phase_of_mean", "mean_phase", "obf", "matched", "parallax", "icom", "wdd"]
     others = {name: ssb.reconstruct(fit, method=name) for name in methods}
-    others |= {name: ssb.reconstruct(fit, method=name, damping=0.3) for name in ("phase", "complex")}
+    others |= {
+        name: ssb.reconstruct(fit, method=name, damping=0.3) for name in ("phase", "complex")
+    }
     scores = {
         name: np.corrcoef(each.phase.ravel(), truth)[0, 1]
         for name, each in (others | {"default": default}).items()

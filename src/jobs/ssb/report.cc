@@ -33,8 +33,7 @@ std::vector<std::byte> draw_disk(const ssb::Result& result) {
     for (Index column = 0; column < grey.shape.columns; ++column) {
       const stem::Vector2 place = (stem::point(row, column).array() + 0.5) / scale - 0.5;
       const double radius = scale * (disk.make_round * (place - disk.center)).norm();
-      const bool marked =
-          std::abs(radius - scale * disk.radius) < 1.5 || radius < 3;
+      const bool marked = std::abs(radius - scale * disk.radius) < 1.5 || radius < 3;
       const std::uint8_t level = grey(row, column);
       picture(row, column) = marked ? io::Colour{240, 90, 20} : io::Colour{level, level, level};
     }

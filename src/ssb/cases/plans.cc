@@ -71,7 +71,8 @@ void agreement(SsbScene& scene, bool tuned, Run& run) {
   }
 }
 
-void report_instrument(SsbScene& scene, bool tuned, const ssb::Model& model, int factors, Run& run) {
+void report_instrument(SsbScene& scene, bool tuned, const ssb::Model& model, int factors,
+                       Run& run) {
   const ssb::InstrumentKernels& kernels = *scene.instruments.at(tuned).at(factors - 1);
   const ssb::Agreement found = kernels.agreement(model);
   const std::string name = fmt::format("with {} factors, spread {}", factors, model.spread);
@@ -85,7 +86,8 @@ void instrument(SsbScene& scene, bool tuned, Run& run) {
 }
 
 void instruments(SsbScene& scene, bool tuned, Run& run) {
-  for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::incoherent(), SsbScene::imperfect()}) {
+  for (const ssb::Model& model :
+       {SsbScene::aberrated(), SsbScene::incoherent(), SsbScene::imperfect()}) {
     for (const int factors : {1, 2}) report_instrument(scene, tuned, model, factors, run);
   }
 }
@@ -95,7 +97,8 @@ void transfers(SsbScene& scene, bool tuned, Run& run) {
   for (const ssb::Sample& sample : scene.samples.list) frequencies.push_back(sample.frequency);
   for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::imperfect()}) {
     for (const auto absorption : {ssb::Absorption::ignored, ssb::Absorption::fitted}) {
-      const auto [products, responses] = scene.backends.at(tuned)->overlaps(model)->transfer(frequencies, absorption);
+      const auto [products, responses] =
+          scene.backends.at(tuned)->overlaps(model)->transfer(frequencies, absorption);
       const std::string name = fmt::format("of {} columns, blur {}", products.cols(), model.blur);
       run.output("products " + name, values_of(products));
       run.output("responses " + name, values_of(responses));
@@ -112,8 +115,9 @@ void report_image(SsbScene& scene, bool tuned, const ssb::Model& model, int fact
       {scene.context, *scene.backends.at(tuned), scene.geometry, model, factor, 1, options});
   if (run.gated() && std::ranges::max(picture.phase.values) < 2e-3)
     throw std::logic_error("The image is too faint for its gate to mean anything.");
-  const std::string name = fmt::format("{} at {}x, C10 {:.0f} rad, depth {}, spread {}", name_of(method),
-                                       factor, model.coefficients[0], model.depth, model.spread);
+  const std::string name =
+      fmt::format("{} at {}x, C10 {:.0f} rad, depth {}, spread {}", name_of(method), factor,
+                  model.coefficients[0], model.depth, model.spread);
   run.output(name, picture.phase.values);
   if (!picture.amplitude.values.empty())
     run.output("amplitude of " + name, picture.amplitude.values);
@@ -140,9 +144,11 @@ void other_methods(SsbScene& scene, bool tuned, Run& run) {
     report_image(scene, tuned, SsbScene::aberrated(), 1, run, ssb::parse_method(name));
     report_image(scene, tuned, SsbScene::thick(), 3, run, ssb::parse_method(name));
   }
+  ssb::Model reported = SsbScene::imperfect();
+  reported.rim = 0;
   for (const auto method : {ssb::Method::phase, ssb::Method::complex}) {
     report_image(scene, tuned, SsbScene::incoherent(), 2, run, method);
-    report_image(scene, tuned, SsbScene::imperfect(), 2, run, method);
+    report_image(scene, tuned, reported, 2, run, method);
   }
 }
 
@@ -182,7 +188,7 @@ std::vector<qualify::Plan> kernel_plans(const Bench<SsbScene>& bench, bool typic
       bench.plan("tables", sizes(few), "l2=0.5477", tables),
       bench.plan("agreement", sizes(few), "of_largest=2e-5", agreement),
       bench.plan("image", sizes(SsbScene::kCoarse), "atol=2e-5", typical ? image : images),
- bench.plan("instrument", sizes(few), "of_largest=2e-5", typical ? instrument : instruments)};
+      bench.plan("instrument", sizes(few), "of_largest=2e-5", typical ? instrument : instruments)};
   plans[2].gates["middle *"] = qualify::parse_gate("atol=1e-4");
   for (const int i : {3, 5}) plans[i].gates["gradient *"] = qualify::parse_gate("l2=5e-5");
   return plans;
@@ -195,7 +201,8 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
   plans.push_back(bench.plan("mean phase", coarse, "atol=2e-5", mean_phases));
   plans.back().gates["loss *"] = qualify::parse_gate("rtol=1e-4");
   plans.push_back(bench.plan("other methods", coarse, "atol=2e-5", other_methods));
-  plans.push_back(bench.plan("transfer", {SsbScene::kFewSamples, SsbScene::kOddSamples}, "of_largest=2e-5", transfers));
+  plans.push_back(bench.plan("transfer", {SsbScene::kFewSamples, SsbScene::kOddSamples},
+                             "of_largest=2e-5", transfers));
   if (execution.device == Device::cuda) return plans;
   plans.push_back(Bench<Search>(execution).plan("proposals", {120}, "bitwise", proposals));
   return plans;
@@ -294,8 +301,8 @@ void whole_job(Crystal& crystal, bool tuned, Run& run) {
 
 std::vector<Benchmark> benchmarks(const Execution& execution) {
   const Bench<SsbScene> bench(execution);
-  const std::array demands{spectrum_demand, power_demand, tables_demand, agreement_demand,
-                           image_demand, instrument_demand};
+  const std::array demands{spectrum_demand,  power_demand, tables_demand,
+                           agreement_demand, image_demand, instrument_demand};
   std::vector<Benchmark> all;
   for (qualify::Plan& plan : kernel_plans(bench, true))
     all.push_back(bench.benchmark(std::move(plan), demands.at(all.size())));

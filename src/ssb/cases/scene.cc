@@ -101,8 +101,9 @@ SsbScene::SsbScene(Index positions, const Execution& execution)
   }
   kernels = {backends[0]->prepare(samples), backends[1]->prepare(samples)};
   for (const int tuned : {0, 1}) {
-    instruments.at(tuned) = {backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::ignored),
-                             backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::fitted)};
+    instruments.at(tuned) = {
+        backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::ignored),
+        backends.at(tuned)->prepare_instrument(weighted(samples), ssb::Absorption::fitted)};
   }
 }
 

@@ -53,6 +53,15 @@ struct Polar {
   Floats amplitude;
 };
 
+// The usual cases have quicker loops of their own.
+enum class Loop { unit, overlap, spread_overlap, general };
+
+Loop choose_loop(const Aperture& aperture, const Model& model, Weight weight) {
+  if (aperture.measured || model.depth != 0) return Loop::general;
+  if (weight == Weight::overlap) return model.spread == 0 ? Loop::overlap : Loop::spread_overlap;
+  return weight == Weight::unit_overlap && model.spread == 0 ? Loop::unit : Loop::general;
+}
+
 class PixelSummer {
  public:
   PixelSummer(const Geometry& geometry, const FineLines& lines, const Polynomial& chi,
@@ -61,8 +70,7 @@ class PixelSummer {
         geometry_(geometry),
         model_(model),
         weight_(weight),
-        plain_(weight == Weight::unit_overlap && !Envelope::weakens(model) &&
-               !geometry.pixels.aperture.measured),
+        loop_(choose_loop(geometry.pixels.aperture, model, weight)),
         lines_(lines),
         turns_(chi * (0.5 / kPi)),
         k_(model.detector_to_scan() * geometry.pixels.positions[pixel]),
@@ -133,7 +141,7 @@ class PixelSummer {
     chord.turns[0] = static_cast<float>(constant - std::nearbyint(constant));
 #pragma GCC unroll 6
     for (int i = 1; i <= kChiDegree; ++i) chord.turns[i] = static_cast<float>(sign * in_y(i, y));
-    if (!plain_) chord.envelope = {model_, k_, q, sign, lines_.step};
+    if (loop_ >= Loop::spread_overlap) chord.envelope = {model_, k_, q, sign, lines_.step};
     return true;
   }
 
@@ -181,7 +189,7 @@ class PixelSummer {
   // the last thousandth of a pixel. That is so thin that it is linear in |u|^2.
   HWY_INLINE void add_one(const Chord& source, Span span, Line line, float* out) const {
     if (span.empty()) return;
-    if (!plain_) return add_weighted<1>({source}, span, line, out);
+    if (loop_ != Loop::unit) return add_others<1>({source}, span, line, out);
     Chord chord = source;
     chord.turns[0] += chord.sign < 0 ? 0.5F : 0.0F;
     const Floats room = splat(square(outer_) - chord.y_squared);
@@ -199,7 +207,7 @@ class PixelSummer {
 
   HWY_INLINE void add_both(const Chord& behind, const Chord& ahead, Span span, Line line,
                            float* out) const {
-    if (!plain_) return add_weighted<2>({behind, ahead}, span, line, out);
+    if (loop_ != Loop::unit) return add_others<2>({behind, ahead}, span, line, out);
     const Floats floor = splat(square(kSmallestOverlap / amplitude_));
     const auto term = [&](const Chord& chord, Floats frequency) HWY_ATTR {
       const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
@@ -219,13 +227,33 @@ class PixelSummer {
             HWY_ATTR { return scale(gamma, splat(1.0F) / hn::Sqrt(hn::Max(norm(gamma), floor))); });
   }
 
-  // Any weight made of the sidebands, weakened or not.
   template <std::size_t kCount>
-  HWY_NOINLINE void add_weighted(const std::array<Chord, kCount> chords, Span span, Line line,
-                                 float* out) const {
+  HWY_NOINLINE void add_others(const std::array<Chord, kCount>& chords, Span span, Line line,
+                               float* out) const {
+    if (loop_ == Loop::overlap) return add_weighted<Loop::overlap>(chords, span, line, out);
+    if (loop_ == Loop::spread_overlap)
+      return add_weighted<Loop::spread_overlap>(chords, span, line, out);
+    add_weighted<Loop::general>(chords, span, line, out);
+  }
+
+  template <Loop kLoop>
+  [[nodiscard]] HWY_INLINE Floats amplitude_at(const Chord& chord, Floats frequency,
+                                               Floats x) const {
+    if constexpr (kLoop == Loop::general) {
+      const Floats opening = aperture_(x, splat(chord.y));
+      return Envelope::weakens(model_) ? opening * chord.envelope(frequency).value : opening;
+    }
+    const Floats opening = aperture_.soft_edge_by_square(hn::MulAdd(x, x, splat(chord.y_squared)));
+    if constexpr (kLoop == Loop::overlap) return opening;
+    return opening * Envelope::coherence(chord.envelope.lever(frequency), spread_);
+  }
+
+  // Any weight made of the sidebands, weakened or not.
+  template <Loop kLoop, std::size_t kCount>
+  HWY_INLINE void add_weighted(const std::array<Chord, kCount> chords, Span span, Line line,
+                               float* out) const {
     using Terms = std::array<Polar, kCount>;
-    const bool weakened = Envelope::weakens(model_);
-    const bool unit = weight_ == Weight::unit_overlap;
+    const bool unit = kLoop == Loop::general && weight_ == Weight::unit_overlap;
     std::array<float, kCount> gains{};
     for (std::size_t i = 0; i < kCount; ++i) {
       gains[i] =
@@ -239,9 +267,8 @@ class PixelSummer {
           for (std::size_t i = 0; i < kCount; ++i) {
             const Chord& chord = chords[i];
             const Floats x = hn::MulAdd(frequency, splat(chord.slope), splat(chord.start));
-            Floats amplitude = splat(gains[i]) * aperture_(x, splat(chord.y));
-            if (weakened) amplitude = amplitude * chord.envelope(frequency).value;
-            terms[i] = {chord.turns_at(x), amplitude};
+            terms[i] = {chord.turns_at(x),
+                        splat(gains[i]) * amplitude_at<kLoop>(chord, frequency, x)};
           }
           if (kCount == 1 && unit) {
             terms[0].amplitude = hn::Clamp(terms[0].amplitude * splat(1 / kSmallestOverlap),
@@ -286,7 +313,8 @@ class PixelSummer {
   const Geometry& geometry_;
   const Model& model_;
   Weight weight_;
-  bool plain_;  // the usual case, which has quicker loops of its own
+  Loop loop_;
+  float spread_ = static_cast<float>(model_.spread);
   const FineLines& lines_;
   Polynomial turns_;
   Vector2 k_;

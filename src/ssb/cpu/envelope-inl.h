@@ -6,10 +6,10 @@
 #define ASSAY_SSB_CPU_ENVELOPE_INL_H_
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
 #include <array>
+#include <numbers>
 
 #include "core/numbers.h"
 #include "ssb/cpu/math-inl.h"
@@ -26,6 +26,12 @@ struct Envelope {
   // If not it is 1, and the kernels leave it out.
   static bool weakens(const Model& model) { return model.depth != 0 || model.spread != 0; }
 
+  // Fainter values would count for nothing, and their products would be subnormal and slow.
+  static HWY_INLINE Floats coherence(Floats lever, float spread) {
+    const Floats exponent = splat(-2 * std::numbers::log2e_v<float> * spread) * lever * lever;
+    return power_of_two(hn::Clamp(exponent, splat(-29.0F), splat(29.0F)));
+  }
+
   // `lean` is q times the tilt.
   static HWY_INLINE Envelope at(Floats lever, Floats lean, float depth, float spread) {
     Envelope envelope{splat(1.0F), hn::Zero(kTag)};
@@ -34,11 +40,8 @@ struct Envelope {
       envelope = {found.value, found.slope};
     }
     if (spread == 0) return envelope;
-    // Fainter values would count for nothing, and their products would be subnormal and slow.
-    const Floats exponent =
-        hn::Clamp(splat(-2 * spread) * lever * lever, splat(-20.0F), splat(20.0F));
-    const Floats coherence = hn::Exp(kTag, exponent);
-    return {envelope.value * coherence, envelope.by_depth_phase * coherence};
+    const Floats left = coherence(lever, spread);
+    return {envelope.value * left, envelope.by_depth_phase * left};
   }
 
   // At one frequency, where the lever is linear in k.
@@ -81,10 +84,11 @@ struct Envelope {
           depth_(static_cast<float>(model.depth)),
           spread_(static_cast<float>(model.spread)) {}
 
+    [[nodiscard]] HWY_INLINE Floats lever(Floats n) const {
+      return hn::MulAdd(hn::MulAdd(splat(lever_[2]), n, splat(lever_[1])), n, splat(lever_[0]));
+    }
     [[nodiscard]] HWY_INLINE Envelope operator()(Floats n) const {
-      const Floats rate = hn::MulAdd(splat(lever_[2]), n, splat(lever_[1]));
-      return at(hn::MulAdd(rate, n, splat(lever_[0])),
-                hn::MulAdd(splat(lean_[1]), n, splat(lean_[0])), depth_, spread_);
+      return at(lever(n), hn::MulAdd(splat(lean_[1]), n, splat(lean_[0])), depth_, spread_);
     }
 
    private:

@@ -71,6 +71,18 @@ HWY_INLINE Complexes phasor(Floats r) {
   return {hn::NegMulAdd(sine, sine, splat(1.0F)), sine * cosine};
 }
 
+// 2^x for |x| <= 100, to within 3e-7 of itself. The polynomial is fitted at Chebyshev nodes.
+HWY_INLINE Floats power_of_two(Floats x) {
+  const Floats r = fraction(x);
+  Floats sum = splat(0.00133813025F);
+#pragma GCC unroll 5
+  for (const float term : {0.00966636852F, 0.0555038101F, 0.24022349F, 0.693147181F, 1.0F})
+    sum = hn::MulAdd(sum, r, splat(term));
+  const hn::RebindToSigned<Tag> whole;
+  return hn::BitCast(kTag,
+                     hn::BitCast(whole, sum) + hn::ShiftLeft<23>(hn::ConvertTo(whole, x - r)));
+}
+
 struct Sinc {
   Floats value;
   Floats slope;
@@ -113,6 +125,19 @@ class Opening {
 
   [[nodiscard]] HWY_INLINE Floats soft_edge(Floats radius) const {
     return clamp_to_unit(hn::MulAdd(splat(1.0F) - radius, steepness_, splat(0.5F)));
+  }
+
+  // The same from the radius's square. A square root would take as long as all the rest of a term.
+  [[nodiscard]] HWY_INLINE Floats soft_edge_by_square(Floats squared) const {
+#if HWY_TARGET <= HWY_AVX2
+    const Floats safe = hn::Max(squared, splat(0.01F));
+    const Floats inverse = hn::ApproximateReciprocalSqrt(safe);
+    const Floats radius = safe * inverse;
+    return soft_edge(
+        hn::MulAdd(hn::NegMulAdd(radius, radius, safe), splat(0.5F) * inverse, radius));
+#else
+    return soft_edge(hn::Sqrt(squared));
+#endif
   }
 
   [[nodiscard]] HWY_INLINE Floats operator()(Floats x, Floats y) const {
