@@ -10,6 +10,7 @@
 #include "ssb/fit/aliases.h"
 #include "ssb/fit/fit.h"
 #include "ssb/fit/product.h"
+#include "ssb/fit/warnings.h"
 #include "ssb/image/claims.h"
 #include "ssb/image/factor.h"
 #include "ssb/image/inversion.h"
@@ -110,6 +111,11 @@ Fit SSB::find_aberrations(const SearchOptions& options) const {
   const std::lock_guard lock(state.turn);
   FoundOptics found = find_optics(state.prepared(), options);
   state.strongest = std::move(found.strongest);
+  if (!state.input.clean.likelier_shape) {
+    std::ranges::copy(word_shape(found.fit, state.geometry.scan,
+                                 !state.input.source.scan_shape && !state.settings.region),
+                      std::back_inserter(found.fit.warnings));
+  }
   return std::move(found.fit);
 }
 

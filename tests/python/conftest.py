@@ -39,7 +39,7 @@ def assert_refused(done, *phrases):
     assert done.returncode == 2, done.stderr
     assert done.stdout == ""
     # On a slow machine, progress comes first.
-    assert len(re.sub(r"^.*: \d+%\n", "", done.stderr, flags=re.M).splitlines()) == 1, done.stderr
+    assert len(re.sub(r"^.*: +\d+%\n", "", done.stderr, flags=re.M).splitlines()) == 1, done.stderr
     for phrase in phrases:
         assert phrase in done.stderr
 

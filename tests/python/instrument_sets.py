@@ -90,6 +90,10 @@ def thin_scan(seed):
     )
 
 
+def highest_order(scan):
+    return max(int(name[1]) for name, value in scan.truth["aberrations"].items() if value)
+
+
 def thick_scan(seed):
     """A crystal from 4 to 25 nm thick. Half are in focus, and half up to 30 nm out."""
     random = np.random.default_rng([2, seed])

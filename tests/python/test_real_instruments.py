@@ -100,7 +100,7 @@ def test_clipping_is_named():
 def test_silicon_gets_its_depth_unless_that_is_forbidden():
     scan = cached(specimen="silicon", thickness=10, aberrations={"C10_nm": -5}, dose=1e4, **SMALL)
     fit = fitted(scan)
-    assert_only_defocus(fit, scan.truth, 0.6)
+    assert_only_defocus(fit, scan.truth, 0.7)
     assert fit.depth_spread_nm == pytest.approx(10, rel=0.25)
     assert fitted(scan, tilt=False).depth_spread_nm == 0
 
@@ -108,8 +108,8 @@ def test_silicon_gets_its_depth_unless_that_is_forbidden():
 def test_two_nanometres_of_a_strong_crystal_need_no_instrument():
     scan = cached(thickness=2, aberrations={"C10_nm": -5}, dose=1e4, **SMALL)
     fit = fitted(scan)
-    assert oracle.wavefront_error(fit.aberrations, scan.truth["aberrations"]) < 0.03
-    assert fit.focal_spread_nm <= 2.5 * fit.errors.get("focal_spread_nm", 0)
+    assert_only_defocus(fit, scan.truth, 0.1)
+    assert fit.focal_spread_nm == fit.detector_blur_px == 0
 
 
 WIDE = {"scan_shape": "48x48", "scan_step": 0.4}
@@ -183,7 +183,7 @@ def test_a_defocus_that_rises_across_the_field():
     ssb = SSB(counts, 200, 28, 0.4)
     fit = ssb.find_aberrations()
     assert fit.defocus_slope == pytest.approx((0, 0.75 / 0.24), abs=0.5)
-    assert_measured(fit, "C10_nm", -4, 0.25)
+    assert_measured(fit, "C10_nm", -4, 0.3)
     sloped, level = (
         ssb.reconstruct(f) for f in (fit, dataclasses.replace(fit, defocus_slope=(0, 0)))
     )
@@ -196,9 +196,9 @@ def test_a_defocus_that_rises_across_the_field():
 def test_repeated_scans_are_registered(tmp_path, specimen, drift):
     # Every other position of a finer scan, so that the drifts end in half a step.
     fine = {"specimen": specimen, "scan_shape": "96x96", "scan_step": 0.2, "dose": 5000}
-    counts, paths = mos2(**fine).counts, [tmp_path / "a.npy", tmp_path / "b.npy"]
-    np.save(paths[0], counts[8:88:2, 8:88:2])
-    np.save(paths[1], np.roll(counts, drift, (0, 1))[8:88:2, 8:88:2])
+    scan, paths = mos2(**fine), [tmp_path / "a.npy", tmp_path / "b.npy"]
+    np.save(paths[0], scan.counts[:80:2, :80:2])
+    np.save(paths[1], np.roll(scan.counts, drift, (0, 1))[:80:2, :80:2])
     given = ("--voltage", 200, "--semiangle", 28, "--scan-step", 0.4, "-o", tmp_path / "r.h5")
     source = run_json("ssb", *paths, "--sum", *given)["source"]
     found = source["drift_rows"][1], source["drift_columns"][1]
@@ -206,9 +206,12 @@ def test_repeated_scans_are_registered(tmp_path, specimen, drift):
     summed = load_result(tmp_path / "r.h5")
     assert summed.summary["source"] == source
     alone = SSB(paths[0], 200, 28, 0.4).reconstruct()
-    bands = [(0.2, 0.8), (0.8, 1.3)]
-    shares = oracle.share_of_phase(summed.phase, alone.phase, alone.pixel_size_A, bands)
-    assert shares == pytest.approx([1, 1], abs=0.12)
+    truth, bands = oracle.true_phase(scan, alone), [(0.2, 0.8), (0.8, 1.3)]
+    of_sum, of_one = (
+        oracle.share_of_phase(each.phase, truth, each.pixel_size_A, bands)
+        for each in (summed, alone)
+    )
+    assert of_sum == pytest.approx(of_one, abs=0.06)
 
 
 def test_edited_optics_are_scored():

@@ -120,7 +120,7 @@ Curvature measure_curvature(const Backend& backend, const Samples& samples, Abso
   std::vector<Model> models(moved.size() + 1, model);
   for (Index i = 0; i < steps.cols(); ++i) {
     Values values = values_of(model);
-    values(moved) += steps.col(i);
+    for (Index j = 0; j < steps.rows(); ++j) values[moved[j]] += steps(j, i);
     models[i] = with_values(model, values);
   }
   const auto kernels = backend.prepare_instrument(few, absorption);

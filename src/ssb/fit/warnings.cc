@@ -45,6 +45,26 @@ std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibrati
       calibration.semiangle_mrad, fit.aberrations["C10_nm"] / (ratio * ratio))};
 }
 
+std::vector<std::string> word_shape(const Fit& fit, Shape scan, bool shape_was_typed) {
+  constexpr double kLargestShear = 0.1;
+  constexpr double kExplainedIfThin = 0.9;
+  const double shear = std::hypot(fit.scan_shear[0], fit.scan_shear[1]);
+  if (shear > kLargestShear) {
+    return {fmt::format(
+        "The scan is sheared or stretched by {:.0f}%, which the aberrations allow for. That is "
+        "more than drift usually does, so check the scan's shape and its two steps.",
+        100 * shear)};
+  }
+  if (shape_was_typed && scan.rows != scan.columns &&
+      fit.explained.value_or(1) < kExplainedIfThin) {
+    return {
+        fmt::format("The fit is poorer than a thin specimen's, so check that the scan has {} rows "
+                    "of {} positions, and not the reverse.",
+                    scan.rows, scan.columns)};
+  }
+  return {};
+}
+
 std::string word_rivals(const std::vector<Optics>& rivals) {
   std::vector<std::string> each;
   for (const Optics& rival : rivals) {

@@ -16,4 +16,8 @@ std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibrati
 // `rivals` are on their likelier branches.
 std::string word_rivals(const std::vector<Optics>& rivals);
 
+// A crystal whose frames are cut into rows of the wrong length still fits in part, as a sheared
+// one.
+std::vector<std::string> word_shape(const Fit& fit, Shape scan, bool shape_was_typed);
+
 }  // namespace assay::ssb

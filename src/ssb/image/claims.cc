@@ -86,7 +86,8 @@ double sharpness(const Result& result) {
 void withdraw_unfounded_claims(Result& result) {
   const Fit& fit = result.fit;
   const Method method = result.image_options.method;
-  const bool in_radians = method == Method::phase || method == Method::complex;
+  const bool in_radians =
+      (method == Method::phase || method == Method::complex) && !result.image_options.damping;
   const double step = in_radians && fit.trusted_order > 0 ? steepest_step(result) : 0;
   const bool poor = fit.explained.value_or(1) < kLeastExplained;
   const bool misleading = (poor && fit.depth_spread_nm > 0) ||
@@ -98,8 +99,7 @@ void withdraw_unfounded_claims(Result& result) {
     result.rings.resolution_A.reset();
     result.warnings.emplace_back(
         "The specimen is too thick, or scatters too strongly, for any direct image: the phase is "
-        "too "
-        "small, and heavy columns may look hollow or dark.");
+        "too small, and heavy columns may look hollow or dark.");
   }
 }
 
