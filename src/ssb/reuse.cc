@@ -10,6 +10,10 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
                        std::optional<double> now) {
     if (!setting && (!now || now == then)) setting = value;
   };
+  // The aberrations go with the step that the fit measured, unless the semiangle is now mended.
+  const double scale = given.semiangle_mrad.value_or(known.semiangle_mrad) == known.semiangle_mrad
+                           ? 1 + earlier.fit.scale_excess
+                           : 1;
   fill(given.voltage_kV, known.voltage_kV, file.voltage_kV, source.voltage_kV);
   fill(given.semiangle_mrad, known.semiangle_mrad, file.semiangle_mrad, source.semiangle_mrad);
   const double step = known.column_step_A();
@@ -18,9 +22,10 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
       source.scan_step_A && (source.step_doubt.empty() || source.scan_step_A != file.scan_step_A);
   if (!given.scan_step_A && !given.scan_matrix_A && !recorded) {
     if (known.scan_matrix_A == std::array{step, 0.0, 0.0, step}) {
-      given.scan_step_A = step;
+      given.scan_step_A = scale * step;
     } else {
       given.scan_matrix_A = known.scan_matrix_A;
+      for (double& entry : *given.scan_matrix_A) entry *= scale;
     }
   }
   if (!given.detector_step_mrad && earlier.settings.detector_step_mrad) {

@@ -81,11 +81,14 @@ def test_a_fit_is_a_plain_value(engine, result):
     assert engine.reconstruct(defocused).phase.std() < 0.5 * result.phase.std()
 
 
-def test_an_edited_fit_is_recorded_as_given_and_unchecked(engine, result):
+def test_an_edited_fit_is_recorded_as_given_and_scored_afresh(engine, result):
     edited = dataclasses.replace(result.fit, aberrations={"C10_nm": 20})
     for fit in (edited, Fit({"C10_nm": 20}, result.fit.rotation_deg)):
         summary = engine.reconstruct(fit).summary
-        assert (summary["trusted_order"], summary["given"]["search"]) == (0, "none")
+        assert summary["given"]["search"] == "none"
+        assert summary["agreement"] < 0.1 * result.fit.agreement
+        assert summary["trusted_order"] <= 1
+        assert summary["warnings"]
         assert summary["given"]["aberrations"] == {"C10_nm": 20}
         assert summary["given"]["rotation_deg"] == result.fit.rotation_deg
     assert engine.reconstruct(pickle.loads(pickle.dumps(result.fit))).fit.trusted_order == 5
@@ -114,7 +117,7 @@ def test_overruling_the_scan_shape_is_reported(small):
     [
         (lambda ssb, data: SSB(data, -200, 25, 0.25), ValueError),
         (lambda ssb, data: SSB(data, "200", 25, 0.25), TypeError),
-        (lambda ssb, data: SSB(data, 200, 25), ValueError),
+        (lambda ssb, data: SSB(data, 200), ValueError),
         (lambda ssb, data: SSB(data[0, 0], 200, 25, 0.25), ValueError),
         (lambda ssb, data: SSB(data * 1j, 200, 25, 0.25), ValueError),
         (lambda ssb, data: SSB(data * 0, 200, 25, 0.25), ValueError),

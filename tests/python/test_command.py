@@ -69,7 +69,8 @@ def test_result_file_is_enough_to_repeat_the_run(small, finished, tmp_path):
     assert oracle.phase_at_atoms(phase, 0.25 / 3, small.atoms) > 1
     run_json("ssb", *arguments, "-o", tmp_path / "again.h5")
     with h5py.File(tmp_path / "again.h5") as again:
-        np.testing.assert_array_equal(again["phase"], phase)
+        # The absorption is measured again, with the optics held.
+        np.testing.assert_allclose(again["phase"], phase, atol=0.005 * phase.max())
 
 
 def test_tiff_is_the_phase_with_its_pixel_size(finished):

@@ -37,7 +37,7 @@ def counts():
 def test_backends_match_zero_insertion(counts, optics, factor):
     for device in ("cpu", "reference"):
         ssb = SSB(counts, 200, 25, STEP_A, device=device)
-        result = ssb.reconstruct(FITS[optics], factor)
+        result = ssb.reconstruct(FITS[optics], factor, method="phase_of_mean")
         expected = oracle.phase_of_mean(counts, ssb.calibration, FITS[optics], factor)
         assert result.backend == device
         assert np.abs(expected).max() > 0.01
@@ -49,7 +49,8 @@ def test_a_simulated_crystal_matches_too(small):
     ssb = SSB(counts, 200, 25, 0.25)
     fit = Fit(small.truth["aberrations"], -169, True)
     expected = oracle.phase_of_mean(counts, ssb.calibration, fit, 2)
-    np.testing.assert_allclose(ssb.reconstruct(fit, 2).phase, expected, rtol=0, atol=2e-5)
+    found = ssb.reconstruct(fit, 2, method="phase_of_mean").phase
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-5)
 
 
 @pytest.mark.parametrize(("step_A", "factor"), [(0.16, 1), (0.373, 3), (0.5, 4), (1.0, 7)])
@@ -64,7 +65,7 @@ def test_automatic_factor_is_lowered_with_a_warning(counts):
     long_scan = np.tile(counts[:2], (1, 100, 1, 1))
     result = SSB(long_scan, 300, 30, 1.0).reconstruct(Fit())
     assert result.phase.shape == (8, 3600)
-    assert "4096" in result.warnings[0]
+    assert any("4096" in text for text in result.warnings)
 
 
 def test_wavefront_error_matches_the_oracle():

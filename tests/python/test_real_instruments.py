@@ -146,6 +146,13 @@ def test_a_wrong_semiangle_is_named_with_both_remedies():
     assert defocus == pytest.approx(-4, abs=0.25)
 
 
+def test_earlier_optics_bring_the_step_that_they_measured():
+    earlier = SSB(mos2().counts, 200, 28, 0.37).reconstruct()
+    again = SSB(mos2().counts, optics=earlier).reconstruct()
+    assert again.calibration.scan_step_A == pytest.approx(0.4, rel=0.015)
+    assert again.warnings == []
+
+
 @pytest.mark.parametrize("name", ["semiangle_mrad", "scan_step_A"])
 def test_what_is_left_out_is_measured(name):
     given = {"voltage_kV": 200, "semiangle_mrad": 28, "scan_step_A": 0.4}
@@ -178,7 +185,7 @@ def test_the_shear_of_a_drifting_scan_is_corrected():
 
 def test_a_defocus_that_rises_across_the_field():
     # Eight strips, each from a scan at its own defocus.
-    scans = [mos2(aberrations={"C10_nm": -4 + 0.75 * (i - 3.5)}, seed=i) for i in range(8)]
+    scans = [mos2(aberrations={"C10_nm": -4 + 0.75 * (i - 3.5)}) for i in range(8)]
     counts = np.hstack([scan.counts[:, 6 * i : 6 * i + 6] for i, scan in enumerate(scans)])
     ssb = SSB(counts, 200, 28, 0.4)
     fit = ssb.find_aberrations()

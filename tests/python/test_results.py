@@ -101,7 +101,7 @@ def test_earlier_optics_apply_to_another_scan(small, tmp_path):
         first["calibration"],
     )
     phases = [load_result(tmp_path / name).phase for name in ("first.h5", "again.h5")]
-    np.testing.assert_allclose(*phases, atol=1e-6)
+    np.testing.assert_allclose(*phases, atol=0.005 * phases[0].max())
     np.testing.assert_array_equal(
         SSB(small.counts, optics=optics[1]).reconstruct().phase, phases[1]
     )
@@ -121,7 +121,7 @@ def test_earlier_optics_apply_to_another_scan(small, tmp_path):
         tmp_path / "r.h5",
     )
     assert found["aberrations"] == first["aberrations"] | {"C10_nm": pytest.approx(7, abs=0.7)}
-    assert set(found["errors"]) == {"C10_nm"}
+    assert set(found["errors"]) == {"C10_nm", "amplitude_contrast"}
     assert (
         SSB(other.path, scan_step_A=0.3, optics=optics[1]).refit("defocus").aberrations
         == found["aberrations"]

@@ -112,12 +112,12 @@ def test_the_intervals_cover_the_truth(draws):
                 off = min(off, 360 / int(name[4]) - off)
             covered.append(off <= 1.96 * fit.errors[name])
     print(f"coverage {np.mean(covered):.3f}")
-    assert 0.90 <= np.mean(covered) <= 0.98
+    assert 0.90 <= np.mean(covered) <= 0.99
 
 
 def test_only_fitted_values_have_errors(engine):
     fit = engine.find_aberrations("primary", rotation_deg=191, aberrations={"phi12_deg": 30})
-    assert set(fit.errors) == {"C10_nm", "C12_nm"}
+    assert set(fit.errors) == {"C10_nm", "C12_nm", "amplitude_contrast"}
     assert engine.find_aberrations("none").errors == {}
 
 

@@ -81,7 +81,7 @@ def test_a_series_starts_its_own_cluster(scans, tmp_path):
     bad, *good = series(scans, tmp_path, workers=2, refit="defocus", **OPTIONS)
     assert "neither" in bad.error
     assert defoci(each.summary for each in good) == pytest.approx(DEFOCI, abs=0.7)
-    assert set(good[2].load().fit.errors) == {"C10_nm"}
+    assert set(good[2].load().fit.errors) == {"C10_nm", "amplitude_contrast"}
     again = run_assay("ssb", *scans[1:], *CALIBRATION, "--refit", "defocus", "-o", tmp_path)
     assert again.stdout.count("already in") == 3
 

@@ -83,6 +83,7 @@ bool is_within(Shape shape, Index aspect) {
 std::optional<Shape> find_likelier_shape(const FrameMoments& moments,
                                          std::span<const Index> bad_frames, double aspect) {
   const Index frames = moments.scan.size();
+  if (!is_within(moments.scan, frames)) return std::nullopt;
   std::vector<std::complex<double>> centers(frames);
   std::vector<Index> good;
   std::complex<double> sum;
@@ -93,9 +94,7 @@ std::optional<Shape> find_likelier_shape(const FrameMoments& moments,
   }
   for (const Index i : good) centers[i] -= sum / static_cast<double>(good.size());
 
-  const double own = is_within(moments.scan, frames)
-                         ? measure_powers(centers, moments.scan, aspect).of_gradient
-                         : 0;
+  const double own = measure_powers(centers, moments.scan, aspect).of_gradient;
   double to_beat = kLeadRatio * own;
   std::optional<Shape> best;
   for (Index columns = kShortestSide; columns <= frames / kShortestSide; ++columns) {
