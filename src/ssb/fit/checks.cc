@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/numbers.h"
+#include "ssb/pixel_grid.h"
 
 namespace assay::ssb {
 namespace {
@@ -108,6 +109,23 @@ double remainder_of(const Sample& sample, double agreement, const Noise& noise) 
   const double of_noise =
       pixels * noise.floor + kSigmas * std::sqrt(pixels * noise.floor * noise.smooth);
   return std::max(0.0, sample.values->squaredNorm() - agreement - of_noise);
+}
+
+std::vector<double> smooth_remainders(const Samples& samples, const Eigen::MatrixXcd& fitted) {
+  const PixelGrid grid(samples.pixels);
+  const Index stride = grid.shape.columns;
+  std::vector<std::complex<double>> left(grid.shape.size() + stride);
+  std::vector<double> powers;
+  for (Index n = 0; n < fitted.cols(); ++n) {
+    for (Index i = 0; i < fitted.rows(); ++i)
+      left[grid.cells[i]] = (*samples.list[n].values)[i] - fitted(i, n);
+    const auto from = [&](Index first) {
+      return Eigen::VectorXcd::Map(&left[first], grid.shape.size());
+    };
+    // Fringes only turn these sums.
+    powers.push_back(std::max(std::abs(from(0).dot(from(1))), std::abs(from(0).dot(from(stride)))));
+  }
+  return powers;
 }
 
 double gain_by_chance(Index numbers, double sigmas) {

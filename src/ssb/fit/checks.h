@@ -34,6 +34,9 @@ std::optional<double> explained_share(const Samples& samples, const Agreement& a
 // The power of a sample that is neither modelled nor noise.
 double remainder_of(const Sample& sample, double agreement, const Noise& noise);
 
+// For each sample, the power left over from `fitted` that neighbouring pixels share.
+std::vector<double> smooth_remainders(const Samples& samples, const Eigen::MatrixXcd& fitted);
+
 // The gain in agreement, in units of the noise, that fitting more numbers passes by chance as
 // seldom as a normal value passes `sigmas`.
 double gain_by_chance(Index numbers, double sigmas);

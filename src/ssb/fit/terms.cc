@@ -18,6 +18,8 @@ constexpr double kDiffuseValues = 5;
 constexpr double kSymmetricValues = 100;
 // A remainder too small to show above the noise is taken to be this share of the signal.
 constexpr double kLeastRemainder = 0.005;
+constexpr double kNotableRemainder = 0.03;
+constexpr double kLeastSmoothShare = 0.5;  // of a remainder that the model is to blame for
 constexpr double kEdgeLoss = 0.14;
 constexpr double kScaleShare = 0.3;
 
@@ -165,9 +167,20 @@ Estimate TermChooser::assess(const Model& model, const Scope& scope) const {
   // Each pixel sees the field shifted, and so loses matter at one edge and gains it at the other.
   const double at_edges =
       kLeastRemainder + kEdgeLoss * model.coefficients.head<3>().norm() / field_;
+  std::vector<double> remainders;
+  for (std::size_t i = 0; i < agreement.by_sample.size(); ++i)
+    remainders.push_back(remainder_of(samples().list[i], agreement.by_sample[i], noise_));
+  // What differs from each pixel to the next, as a detector's own patterns do, is only more noise.
+  const std::vector<double> smooth =
+      std::reduce(remainders.begin(), remainders.end()) > kNotableRemainder * agreement.total
+          ? smooth_remainders(samples(),
+                              backend_.prepare_instrument(samples(), absorption_)->fitted(model))
+          : remainders;
+  const auto pixels = static_cast<double>(samples().pixels.positions.size());
   for (std::size_t i = 0; i < agreement.by_sample.size(); ++i) {
     const bool peak = samples().list[i].offset.has_value();
-    const double seen = remainder_of(samples().list[i], agreement.by_sample[i], noise_);
+    const double seen = std::min(remainders[i], smooth[i] / kLeastSmoothShare);
+    typical += (remainders[i] - seen) / pixels * agreement.by_sample[i] / agreement.total;
     const double unseen = (peak ? kLeastRemainder : at_edges) * agreement.by_sample[i] * signal;
     const double left = std::max(seen, unseen) / agreement.total;
     estimate.remainder += seen / agreement.total;
