@@ -41,6 +41,12 @@ void require_memory(std::string_view purpose, double bytes, Index limit) {
   }
 }
 
+void prefer_huge_pages_within(void* memory, Index bytes) {
+  auto space = static_cast<std::size_t>(bytes);
+  if (std::align(kHugePageBytes, kHugePageBytes, memory, space) != nullptr)
+    os::prefer_huge_pages(memory, static_cast<Index>(space) / kHugePageBytes * kHugePageBytes);
+}
+
 void Release::operator()(void* memory) const {
   mapped_bytes > 0 ? os::unmap_pages(memory, mapped_bytes) : std::free(memory);
 }

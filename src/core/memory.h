@@ -24,6 +24,9 @@ void require_memory(std::string_view purpose, double bytes, Index limit);
 
 inline constexpr Index kHugePageBytes = Index{2} << 20;
 
+// For the whole huge pages within a block that something else allocated, and has not yet touched.
+void prefer_huge_pages_within(void* memory, Index bytes);
+
 enum class Origin {
   heap,   // quick to get again, because the heap keeps what is freed
   system  // a large block has pages of its own, which go back to the system when it is freed

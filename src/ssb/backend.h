@@ -110,8 +110,15 @@ class OverlapKernels {
  public:
   virtual ~OverlapKernels() = default;
 
-  [[nodiscard]] virtual Transfer transfer(std::span<const Vector2> frequencies,
-                                          Absorption absorption) const = 0;
+  // It reuses the memory of `result`.
+  virtual void find_transfer(std::span<const Vector2> frequencies, Absorption absorption,
+                             Transfer& result) const = 0;
+  [[nodiscard]] Transfer transfer(std::span<const Vector2> frequencies,
+                                  Absorption absorption) const {
+    Transfer result;
+    find_transfer(frequencies, absorption, result);
+    return result;
+  }
 
   // For T1 and for T2: with X its DFT over the detector and Y that of `values`, the sum of
   // conj(X) Y / (|X|^2 + epsilon).

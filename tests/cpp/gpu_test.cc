@@ -110,7 +110,7 @@ TEST_F(EmulatedSsb, NeitherASmallCardNorTheOrderOfThreadsChangesABit) {
   emulator.backwards = true;
   EXPECT_EQ(image(), resident);
 
-  emulator.capacity = 1'800'000;
+  emulator.capacity = 1'300'000;
   const Index so_far = emulator.launches;
   EXPECT_EQ(image(), resident);
   EXPECT_GT(emulator.launches - so_far, resident_launches);  // it did stream

@@ -77,7 +77,8 @@ TEST(Transfer, ThatIsInterpolatedIsNearTheExactOne) {
   for (Index i = 1; i < 60; ++i) {
     families.find({i * 37 % 199 - 99, 3 * i}, family);
     transfers.find(family, found);
-    const Transfer exact = transfers.exact(family.frequencies);
+    Transfer exact;
+    transfers.find_exactly(family.frequencies, exact);
     worst = std::max(worst, (found.responses - exact.responses).norm() / exact.responses.norm());
   }
   EXPECT_GT(worst, 0);

@@ -95,13 +95,19 @@ void instruments(SsbScene& scene, bool tuned, Run& run) {
 void transfers(SsbScene& scene, bool tuned, Run& run) {
   std::vector<ssb::Vector2> frequencies;
   for (const ssb::Sample& sample : scene.samples.list) frequencies.push_back(sample.frequency);
-  for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::imperfect()}) {
+  for (const ssb::Model& model :
+       {SsbScene::aberrated(), SsbScene::incoherent(), SsbScene::thick(), SsbScene::imperfect()}) {
+    const auto kernels = scene.backends.at(tuned)->overlaps(model);
     for (const auto absorption : {ssb::Absorption::ignored, ssb::Absorption::fitted}) {
-      const auto [products, responses] =
-          scene.backends.at(tuned)->overlaps(model)->transfer(frequencies, absorption);
-      const std::string name = fmt::format("of {} columns, blur {}", products.cols(), model.blur);
-      run.output("products " + name, values_of(products));
-      run.output("responses " + name, values_of(responses));
+      for (const auto& [first, count] : {std::pair{0, 9}, {2, 1}, {6, 1}}) {
+        const ssb::Transfer found =
+            kernels->transfer(std::span(frequencies).subspan(first, count), absorption);
+        const std::string name =
+            fmt::format("of {} columns from {}, depth {}, spread {}", found.products.cols(), first,
+                        model.depth, model.spread);
+        run.output("products " + name, values_of(found.products));
+        run.output("responses " + name, values_of(found.responses));
+      }
     }
   }
 }

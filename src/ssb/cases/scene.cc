@@ -123,6 +123,7 @@ ssb::Model SsbScene::thick() {
 ssb::Model SsbScene::incoherent() {
   ssb::Model model = aberrated();
   model.spread = 2.5;
+  model.amplitude_contrast = 0.2;
   return model;
 }
 

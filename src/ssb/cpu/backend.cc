@@ -79,6 +79,8 @@ class CpuBackend final : public Backend {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](Index i) { return bins[i].column; });
     Eigen::MatrixXcd values(geometry_.pixels.positions.size(), bins.size());
+    // Each pixel writes to every column.
+    prefer_huge_pages_within(values.data(), values.size() * Index{sizeof(values(0))});
     spectrum_.for_each(context_, [&](Index pixel, Spectrum::Reader& reader) {
       Index loaded = -1;
       Line line{};

@@ -179,7 +179,7 @@ HWY_EXPORT(write_fitted);
 class WithInstrument final : public InstrumentKernels {
  public:
   WithInstrument(Context& context, const Samples& samples, Absorption absorption)
-      : context_(context), samples_(samples, absorption) {}
+      : context_(context), samples_(context, samples, absorption) {}
 
   [[nodiscard]] Agreement agreement(const Model& model) const override {
     constexpr Index kSamplesPerTask = 4;
@@ -224,16 +224,18 @@ Eigen::ArrayXf spread_over(const Canvas& canvas, const Eigen::VectorXd& values) 
   return cells;
 }
 
-CanvasSamples::CanvasSamples(const Samples& samples, Absorption absorption)
+CanvasSamples::CanvasSamples(Context& context, const Samples& samples, Absorption absorption)
     : canvas(samples.pixels),
       absorption(absorption),
       weights(spread_over(canvas, samples.weights)) {
   for (const auto& nuisance : samples.nuisances.colwise())
     nuisances.push_back(spread_over(canvas, nuisance));
-  for (const Sample& sample : samples.list) {
-    list.push_back({sample.frequency, spread_over(canvas, sample.values->real()),
-                    spread_over(canvas, sample.values->imag())});
-  }
+  list.resize(samples.list.size());
+  context.for_each(std::ssize(list), [&](Index i) {
+    const Sample& sample = samples.list[i];
+    list[i] = {sample.frequency, spread_over(canvas, sample.values->real()),
+               spread_over(canvas, sample.values->imag())};
+  });
 }
 
 InstrumentState::InstrumentState(const Canvas& canvas, const Model& model)

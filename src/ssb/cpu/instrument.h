@@ -10,7 +10,7 @@ namespace assay::ssb::cpu {
 
 // Samples on a canvas, in single precision. They are zero on the cells that are no pixels.
 struct CanvasSamples {
-  CanvasSamples(const Samples& samples, Absorption absorption);
+  CanvasSamples(Context& context, const Samples& samples, Absorption absorption);
 
   Canvas canvas;
   Absorption absorption;

@@ -2,6 +2,7 @@
 
 #include "core/fft.h"
 #include "ssb/cpu/instrument.h"
+#include "ssb/cpu/pair_sums.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ssb/cpu/overlap_kernels.cc"
@@ -82,6 +83,7 @@ class AtOneFrequency final : public OverlapKernels {
   AtOneFrequency(const Pixels& pixels, const Model& model)
       : canvas_(model.blur != 0 ? std::optional(Canvas(pixels)) : std::nullopt),
         pixels_(canvas_ ? canvas_->cells : pixels, model),
+        tiles_(pixels, model),
         used_(canvas_ ? spread_over(*canvas_, Eigen::VectorXd::Ones(std::ssize(pixels.positions)))
                       : Eigen::ArrayXf()),
         taps_(Blur(model.blur).taps),
@@ -92,12 +94,18 @@ class AtOneFrequency final : public OverlapKernels {
               {grid_.shape.columns, 1, 1}},
              {}, FftSign::forward, false) {}
 
-  [[nodiscard]] Transfer transfer(std::span<const Vector2> frequencies,
-                                  Absorption absorption) const override {
+  void find_transfer(std::span<const Vector2> frequencies, Absorption absorption,
+                     Transfer& result) const override {
     const Index count = std::ssize(frequencies);
     const Index columns = absorption == Absorption::fitted ? 2 * count : count;
     // Gamma + i c (T1 + T2) is (1 + i c) times T1 less a turned T2.
     const std::complex<double> gain(1, columns > count ? 0 : model_.amplitude_contrast);
+    result.products.resize(columns, columns);
+    result.responses.resize(columns, columns);
+    // Near the origin the sidebands cancel, and their sums would leave mostly rounding.
+    if (count == 1 && frequencies[0].squaredNorm() > square(pixels_.aperture.width) && !canvas_ &&
+        !pixels_.aperture.measured && model_.rim == 0)
+      return transfer_alone(frequencies[0], gain, result);
     const bool responds_as_weighed = !canvas_ && gain == 1.0;
     Scratch& own = scratch_for(2 * columns);
     const auto weight = [&](Index i) { return own.columns[kWorkingPlanes + i]; };
@@ -116,7 +124,6 @@ class AtOneFrequency final : public OverlapKernels {
       }
     }
     const auto product = HWY_DYNAMIC_DISPATCH(sum_products);
-    Transfer result{Eigen::MatrixXcd(columns, columns), Eigen::MatrixXcd(columns, columns)};
     for (Index a = 0; a < columns; ++a) {
       for (Index b = 0; b < columns; ++b) {
         result.products(a, b) =
@@ -126,7 +133,6 @@ class AtOneFrequency final : public OverlapKernels {
                                      : gain * product(weight(a), response(b), size());
       }
     }
-    return result;
   }
 
   [[nodiscard]] Eigen::Vector2cd deconvolve(std::span<const std::complex<double>> values,
@@ -158,11 +164,25 @@ class AtOneFrequency final : public OverlapKernels {
  private:
   struct Scratch {
     std::vector<Index> open;
+    std::vector<std::int32_t> listed;
     Planes columns;
     std::vector<std::complex<float>> planes;
   };
 
   [[nodiscard]] Index size() const { return pixels_.x.size(); }
+
+  // A finely stepped scan has no aliases, and then no sideband need be stored.
+  void transfer_alone(const Vector2& q, std::complex<double> gain, Transfer& result) const {
+    const Eigen::Matrix2cd pairs = sum_pairs(tiles_, model_, chi_, q, scratch_.local().listed);
+    for (Index a = 0; a < result.products.rows(); ++a) {
+      const Eigen::RowVector2cd by_side = pairs.row(0) + (a == 0 ? -1 : 1) * pairs.row(1);
+      for (Index b = 0; b < result.products.rows(); ++b) {
+        const std::complex<double> second = b == 0 ? -by_side[1] : by_side[1];
+        result.products(a, b) = by_side[0] + second;
+        result.responses(a, b) = gain * by_side[0] + std::conj(gain) * second;
+      }
+    }
+  }
 
   // The first planes are the two sidebands, and room for blurring.
   static constexpr Index kWorkingPlanes = 3;
@@ -183,6 +203,7 @@ class AtOneFrequency final : public OverlapKernels {
 
   std::optional<Canvas> canvas_;  // if the model has a blur
   TurnedPixels pixels_;
+  TiledPixels tiles_;
   Eigen::ArrayXf used_;
   Taps taps_;
   Model model_;

@@ -35,16 +35,31 @@ const std::array<Polynomial, kCoefficients>& basis() {
   return kBasis;
 }
 
-// Entry (a, i) is the coefficient of x^a in (x + offset)^i.
-Polynomial expansion(double offset) {
-  Polynomial binomials = Polynomial::Zero();
-  binomials(0, 0) = 1;
-  for (int i = 1; i <= kChiDegree; ++i) {
-    binomials(0, i) = offset * binomials(0, i - 1);
-    for (int a = 1; a <= i; ++a)
-      binomials(a, i) = offset * binomials(a, i - 1) + binomials(a - 1, i - 1);
+// Horner's steps, which turn p(x, y) into p(x + offset, y) along axis 0, or likewise along axis 1.
+// The adjoint takes them backwards.
+template <int kAxis, bool kAdjoint>
+void shift(Polynomial& p, double offset) {
+#pragma GCC unroll 6
+  for (int round = 0; round < kChiDegree; ++round) {
+    const int lowest = kAdjoint ? kChiDegree - 1 - round : round;
+#pragma GCC unroll 6
+    for (int step = 0; lowest + step < kChiDegree; ++step) {
+      const int i = kAdjoint ? lowest + step : kChiDegree - 1 - step;
+#pragma GCC unroll 6
+      for (int j = 0; i + j < kChiDegree; ++j) {
+        double& lower = kAxis == 0 ? p(i, j) : p(j, i);
+        double& higher = kAxis == 0 ? p(i + 1, j) : p(j, i + 1);
+        (kAdjoint ? higher : lower) += offset * (kAdjoint ? lower : higher);
+      }
+    }
   }
-  return binomials;
+}
+
+template <bool kAdjoint>
+Polynomial shifted(Polynomial p, const Vector2& offset) {
+  shift<0, kAdjoint>(p, offset[0]);
+  shift<1, kAdjoint>(p, offset[1]);
+  return p;
 }
 
 }  // namespace
@@ -62,18 +77,15 @@ Coefficients to_coefficient_gradient(const Polynomial& by_monomial) {
 }
 
 Polynomial sideband_phase(const Polynomial& chi, const Vector2& q, double sign) {
-  const Polynomial along_x = expansion(-sign * q[0]).lazyProduct(chi);
-  return sign * (along_x.lazyProduct(expansion(-sign * q[1]).transpose()) - chi);
+  return sign * (shifted<false>(chi, -sign * q) - chi);
 }
 
 Polynomial sideband_phase_adjoint(const Polynomial& by_monomial, const Vector2& q, double sign) {
-  const Polynomial along_x = expansion(-sign * q[0]).transpose().lazyProduct(by_monomial);
-  return sign * (along_x.lazyProduct(expansion(-sign * q[1])) - by_monomial);
+  return sign * (shifted<true>(by_monomial, -sign * q) - by_monomial);
 }
 
 Vector2 gradient_at(const Polynomial& p, const Vector2& k) {
-  const Polynomial along_x = expansion(k[0]).lazyProduct(p);
-  const Polynomial about_k = along_x.lazyProduct(expansion(k[1]).transpose());
+  const Polynomial about_k = shifted<false>(p, k);
   return {about_k(1, 0), about_k(0, 1)};
 }
 

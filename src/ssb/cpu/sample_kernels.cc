@@ -16,12 +16,14 @@ class OnSamples final : public SampleKernels {
  public:
   OnSamples(Context& context, const Samples& samples) : context_(context), pixels_(samples.pixels) {
     const Index count = std::ssize(pixels_.positions);
-    for (const Sample& sample : samples.list) {
-      PackedSample packed{sample.frequency, padded_zeros(count), padded_zeros(count)};
+    samples_.resize(samples.list.size());
+    context.for_each(std::ssize(samples_), [&](Index i) {
+      const Sample& sample = samples.list[i];
+      PackedSample& packed =
+          samples_[i] = {sample.frequency, padded_zeros(count), padded_zeros(count)};
       packed.real.head(count) = sample.values->real().cast<float>();
       packed.imag.head(count) = sample.values->imag().cast<float>();
-      samples_.push_back(std::move(packed));
-    }
+    });
   }
 
   [[nodiscard]] Agreement agreement(const Model& model) const override {

@@ -14,7 +14,7 @@ struct TurnedPixels {
   Eigen::ArrayXf x;
   Eigen::ArrayXf y;
   Eigen::ArrayXf amplitude;
-  const Aperture& aperture;
+  Aperture aperture;
   Eigen::Matrix2d to_scan;
 };
 

@@ -34,10 +34,18 @@ void split_planes(const float* pairs, Index count, float* real, float* imag) {
   }
 }
 
-// Turns `shape.rows` rows of complex values into columns. Both sides of `shape` are even.
-void transpose_strip(const float* in, Index in_stride, Shape shape, float* out, Index out_stride) {
-  for (Index column = 0; column < shape.columns; column += 2) {
-    for (Index row = 0; row < shape.rows; row += 2) {
+// Turns kStripPairs rows of complex values into an even number of columns.
+void transpose_strip(const float* in, Index in_stride, Index columns, float* out,
+                     Index out_stride) {
+  constexpr Index kColumnsAhead = 16;
+  for (Index column = 0; column < columns; column += 2) {
+    // Each column goes to a cache line of its own, which no prefetcher foresees.
+    if (column + kColumnsAhead < columns) {
+      hwy::Prefetch(out + 2 * (column + kColumnsAhead) * out_stride);
+      hwy::Prefetch(out + 2 * (column + kColumnsAhead + 1) * out_stride);
+    }
+#pragma GCC unroll 4
+    for (Index row = 0; row < kStripPairs; row += 2) {
       const float* source = in + 2 * (row * in_stride + column);
       float* target = out + 2 * (column * out_stride + row);
 #if HWY_TARGET == HWY_SCALAR
@@ -91,7 +99,6 @@ HWY_EXPORT(split_planes);
 HWY_EXPORT(transpose_strip);
 HWY_EXPORT(separate_rows);
 
-constexpr Index kStripPairs = 8;  // one cache line of each column
 constexpr Index kLinesAhead = 2;
 constexpr Index kMaxResidentBytes = Index{1} << 30;
 
@@ -215,7 +222,7 @@ void Spectrum::Reader::transform_rows(Index pixel) {
       spectrum_.row_fft_(input_.data(), &strip_[(row - first) / 2 * strip_stride_]);
     }
     HWY_DYNAMIC_DISPATCH(transpose_strip)
-    (as_floats(strip_.data()), strip_stride_, {kStripPairs, round_up(columns, 2)},
+    (as_floats(strip_.data()), strip_stride_, round_up(columns, 2),
      as_floats(&by_column_[first / 2]), pair_stride_);
   }
 }

@@ -13,6 +13,8 @@
 
 namespace assay::ssb::cpu {
 
+inline constexpr Index kStripPairs = 8;  // of scan rows; they fill a cache line of each column
+
 // G for one pixel and one column frequency, over the row frequencies. Both arrays go on
 // periodically for at least kMaxLanes more values.
 struct Line {

@@ -116,11 +116,10 @@ FamilyTransfers::FamilyTransfers(const Imaging& job, const Families& families,
   tabulate(families);
 }
 
-Transfer FamilyTransfers::exact(std::span<const Vector2> frequencies) const {
-  Transfer transfer = kernels_->transfer(frequencies, absorption_);
+void FamilyTransfers::find_exactly(std::span<const Vector2> frequencies, Transfer& transfer) const {
+  kernels_->find_transfer(frequencies, absorption_, transfer);
   transfer.products *= 1 / level_;
   transfer.responses *= 1 / level_;
-  return transfer;
 }
 
 void FamilyTransfers::tabulate(const Families& families) {
@@ -138,7 +137,8 @@ void FamilyTransfers::tabulate(const Families& families) {
       frequencies.push_back(q);
       open.push_back(fold);
     }
-    const Transfer found = exact(frequencies);
+    Transfer found;
+    find_exactly(frequencies, found);
     const Eigen::MatrixXcd zeros = Eigen::MatrixXcd::Zero(sides() * folds_, sides() * folds_);
     Transfer& all = nodes_.values[node] = {zeros, zeros};
     const Index count = std::ssize(open);
@@ -153,10 +153,8 @@ void FamilyTransfers::tabulate(const Families& families) {
 }
 
 void FamilyTransfers::find(const Family& family, Transfer& transfer) const {
-  if (stride_ == 1 || family.base.cwiseAbs().maxCoeff() < kExactNodes * stride_) {
-    transfer = exact(family.frequencies);
-    return;
-  }
+  if (stride_ == 1 || family.base.cwiseAbs().maxCoeff() < kExactNodes * stride_)
+    return find_exactly(family.frequencies, transfer);
   const Index count = family.size();
   transfer.products.setZero(sides() * count, sides() * count);
   transfer.responses.setZero(sides() * count, sides() * count);

@@ -55,7 +55,7 @@ class FamilyTransfers {
   void find(const Family& family, Transfer& transfer) const;
 
   // Of these frequencies alone, and never interpolated.
-  [[nodiscard]] Transfer exact(std::span<const Vector2> frequencies) const;
+  void find_exactly(std::span<const Vector2> frequencies, Transfer& transfer) const;
 
  private:
   void tabulate(const Families& families);

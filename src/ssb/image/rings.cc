@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "core/numbers.h"
+
 namespace assay::ssb {
 namespace {
 
@@ -29,17 +31,26 @@ RingCorrelation correlate_rings(const Imaging& job, const FineSpectrum& a, const
                 static_cast<double>(a.shape.columns) / 2 / job.geometry.bins_per_radius(1)});
   const auto count = static_cast<Index>(highest / pitch + 1e-9);
   Eigen::ArrayXXd sums = Eigen::ArrayXXd::Zero(4, count + 1);
-  for (Index row = 0; row < a.shape.rows; ++row) {
-    for (Index column = 0; column < a.shape.columns; ++column) {
-      const auto ring =
-          static_cast<Index>(std::nearbyint(job.frequency(row, column).norm() / pitch));
-      if (ring > count) continue;
-      const std::complex<double> x = a(row, column);
-      const std::complex<double> y = b(row, column);
-      sums.col(ring) +=
-          Eigen::Array4d(x.real() * y.real() + x.imag() * y.imag(), std::norm(x), std::norm(y), 1);
-    }
-  }
+  constexpr Index kRowsInTask = 32;
+  job.context.fold_in_order(
+      divide_up(a.shape.rows, kRowsInTask),
+      [&](Index task) {
+        Eigen::ArrayXXd part = Eigen::ArrayXXd::Zero(4, count + 1);
+        for (Index row = task * kRowsInTask; row < std::min((task + 1) * kRowsInTask, a.shape.rows);
+             ++row) {
+          for (Index column = 0; column < a.shape.columns; ++column) {
+            const auto ring =
+                static_cast<Index>(std::nearbyint(job.frequency(row, column).norm() / pitch));
+            if (ring > count) continue;
+            const std::complex<double> x = a(row, column);
+            const std::complex<double> y = b(row, column);
+            part.col(ring) += Eigen::Array4d(x.real() * y.real() + x.imag() * y.imag(),
+                                             std::norm(x), std::norm(y), 1);
+          }
+        }
+        return part;
+      },
+      [&](Index, const Eigen::ArrayXXd& part) { sums += part; });
   RingCorrelation rings;
   for (Index ring = 1; ring <= count; ++ring) {
     const double scale = std::sqrt(sums(1, ring) * sums(2, ring));

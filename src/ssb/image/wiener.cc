@@ -110,39 +110,13 @@ class WienerFilter {
 
   // Measures the noise and the signal of each ring, on a share of the families.
   void survey(const Image<float>& noise) {
-    const double frequencies = job_.aliases() * static_cast<double>(job_.geometry.scan.size()) / 2;
-    const auto step =
-        static_cast<Index>(std::sqrt(std::max(1.0, frequencies / kSurveyedFrequencies)));
-    const Index core = std::lround(kSurveyedCore / std::sqrt(std::max(1.0, job_.aliases() / 8)));
-    std::vector<Equations> surveyed;
-    std::vector<Reading> readings;
-    job_.context.fold_in_order(
-        families_.columns(),
-        [&](Index column) {
-          std::pair<std::vector<Equations>, std::vector<Reading>> part;
-          const auto wanted = [&](Index row) {
-            return (row % step == 0 && column % step == 0) ||
-                   std::max(std::abs(row), column) <= core;
-          };
-          for_each_system(column, wanted,
-                          [&](const Equations& equations, std::span<const Family::Member> members) {
-                            part.first.push_back(equations);
-                            for (Index i = 0; i < std::ssize(members); ++i) {
-                              const double transfer = equations.transfer.products(i, i).real();
-                              if (transfer > kFaintestTransfer)
-                                part.second.push_back(
-                                    {equations.rings[i], noise.values[members[i].place], transfer});
-                            }
-                          });
-          return part;
-        },
-        [&](Index, std::pair<std::vector<Equations>, std::vector<Reading>> part) {
-          std::ranges::move(part.first, std::back_inserter(surveyed));
-          std::ranges::copy(part.second, std::back_inserter(readings));
-        });
-    noises_ = noise_by_ring(readings, scale_.count());
+    Survey taken = take_survey(noise);
+    std::vector<Reading>& readings = taken.lone;
+    const std::vector<Equations>& surveyed = taken.joint;
+    noises_ = noise_by_ring(taken.of_noise, scale_.count());
+    for (Reading& reading : readings) reading.noise = reading.noise * noises_[reading.ring] + 1e-30;
 
-    std::vector<Index> starts{0};
+    std::vector<Index> starts{std::ssize(readings)};
     for (const Equations& equations : surveyed)
       starts.push_back(starts.back() + equations.sums.size());
     readings.resize(starts.back());
@@ -236,6 +210,51 @@ class WienerFilter {
     std::vector<Solved> solved;
   };
 
+  struct Survey {
+    std::vector<Reading> of_noise;
+    std::vector<Reading> lone;  // frequencies with no aliases, solved for a noise of 1
+    std::vector<Equations> joint;
+  };
+
+  [[nodiscard]] Survey take_survey(const Image<float>& noise) const {
+    const double frequencies = job_.aliases() * static_cast<double>(job_.geometry.scan.size()) / 2;
+    const double thinning = std::max(1.0, frequencies / kSurveyedFrequencies);
+    const auto column_step = static_cast<Index>(std::sqrt(thinning));
+    const Index row_step = static_cast<Index>(thinning) / column_step;
+    const Index core = std::lround(kSurveyedCore / std::sqrt(std::max(1.0, job_.aliases() / 8)));
+    Survey all;
+    job_.context.fold_in_order(
+        families_.columns(),
+        [&](Index column) {
+          Survey part;
+          Solver solver;
+          const auto wanted = [&](Index row) {
+            return ((row + column / column_step) % row_step == 0 && column % column_step == 0) ||
+                   std::max(std::abs(row), column) <= core;
+          };
+          for_each_system(column, wanted,
+                          [&](const Equations& equations, std::span<const Family::Member> members) {
+                            for (Index i = 0; i < std::ssize(members); ++i) {
+                              const double transfer = equations.transfer.products(i, i).real();
+                              if (transfer > kFaintestTransfer)
+                                part.of_noise.push_back(
+                                    {equations.rings[i], noise.values[members[i].place], transfer});
+                            }
+                            if (equations.sums.size() > 1) return part.joint.push_back(equations);
+                            const auto [value, error] =
+                                solver.solve(equations, std::array{0.0}, 1)[0];
+                            part.lone.push_back({equations.rings[0], std::norm(value), error});
+                          });
+          return part;
+        },
+        [&](Index, Survey part) {
+          std::ranges::copy(part.of_noise, std::back_inserter(all.of_noise));
+          std::ranges::copy(part.lone, std::back_inserter(all.lone));
+          std::ranges::move(part.joint, std::back_inserter(all.joint));
+        });
+    return all;
+  }
+
   // Calls use(equations, members) for the wanted rows' families, or for each of their members.
   template <typename Wanted, typename Use>
   void for_each_system(Index column, const Wanted& wanted, const Use& use) const {
@@ -252,7 +271,7 @@ class WienerFilter {
         if (joint_) {
           transfers_.find(family, equations.transfer);
         } else {
-          equations.transfer = transfers_.exact(frequencies);
+          transfers_.find_exactly(frequencies, equations.transfer);
         }
         equations.sums.resize(sides_ * count);
         equations.rings.resize(sides_ * count);

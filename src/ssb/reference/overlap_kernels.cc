@@ -14,8 +14,8 @@ class AtOneFrequency final : public OverlapKernels {
         grid_(pixels),
         fft_(Fft<double>::plane(grid_.shape, grid_.shape.columns, FftSign::forward)) {}
 
-  [[nodiscard]] Transfer transfer(std::span<const Vector2> frequencies,
-                                  Absorption absorption) const override {
+  void find_transfer(std::span<const Vector2> frequencies, Absorption absorption,
+                     Transfer& result) const override {
     const Index count = std::ssize(frequencies);
     const bool both = absorption == Absorption::fitted;
     Eigen::MatrixXcd weights(pixels_.positions.size(), both ? 2 * count : count);
@@ -33,7 +33,7 @@ class AtOneFrequency final : public OverlapKernels {
         responses.col(i) += Complex(0, model_.amplitude_contrast) * (seen.col(0) + seen.col(1));
       }
     }
-    return {weights.adjoint().lazyProduct(weights), weights.adjoint().lazyProduct(responses)};
+    result = {weights.adjoint().lazyProduct(weights), weights.adjoint().lazyProduct(responses)};
   }
 
   [[nodiscard]] Eigen::Vector2cd deconvolve(std::span<const Complex> values, const Vector2& q,
