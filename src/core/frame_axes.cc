@@ -113,8 +113,7 @@ bool detector_comes_first(std::span<const Axis> axes) {
 
 void FramesInfo::set_axes(std::span<const Axis> axes) {
   constexpr double kRounding = 1e-5;
-  constexpr double kLeastDistortion = 0.01;
-  if (axes.size() < 3 || axes.size() > 4) return;
+    if (axes.size() < 3 || axes.size() > 4) return;
   for (const Axis& axis : axes.last(axes.size() == 4 ? 4 : 2)) {
     const std::string warning = fmt::format(
         "The unit '{:.40}' is not understood, so the step recorded in it is not used.", axis.unit);
@@ -132,11 +131,8 @@ void FramesInfo::set_axes(std::span<const Axis> axes) {
   const Step width = interpret(axes.back());
   if (!on_detector(width) || height.kind != width.kind) return;
   axes_are_known = true;
-  if (std::abs(height.size / width.size - 1) > kLeastDistortion) {
-    warnings.emplace_back("The detector's pixels are recorded as not square, but are taken to be.");
-    return;
-  }
-  (width.kind == Kind::angle ? detector_step_mrad : detector_step_inv_A) = width.size;
+  // Oblong pixels make the disk oval, which is measured.
+  (width.kind == Kind::angle ? detector_step_mrad : detector_step_inv_A) = std::sqrt(height.size * width.size);
 }
 
 }  // namespace assay

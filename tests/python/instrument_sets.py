@@ -90,8 +90,12 @@ def thin_scan(seed):
     )
 
 
+def orders_in(aberrations):
+    return {int(name[1]) for name, value in aberrations.items() if name[0] == "C" and value}
+
+
 def highest_order(scan):
-    return max(int(name[1]) for name, value in scan.truth["aberrations"].items() if value)
+    return max(orders_in(scan.truth["aberrations"]))
 
 
 def thick_scan(seed):

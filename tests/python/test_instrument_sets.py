@@ -7,7 +7,7 @@ import numpy as np
 import oracle
 import pytest
 from assay.ssb import SSB
-from instrument_sets import highest_order, thick_scan, thin_scan
+from instrument_sets import highest_order, orders_in, thick_scan, thin_scan
 
 pytestmark = pytest.mark.long
 
@@ -28,10 +28,6 @@ def covers(fit, truth, name):
         period = 360 / int(name[4])
         off = min(off % period, -off % period)
     return off <= 1.96 * fit.errors[name]
-
-
-def orders_in(aberrations):
-    return {name[1] for name, value in aberrations.items() if name.startswith("C") and value}
 
 
 # The faintest specimens hold too little signal to fix a dozen or more coefficients to 0.05 rad.

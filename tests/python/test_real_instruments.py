@@ -134,8 +134,19 @@ def test_a_thick_crystal_is_right_or_says_what_it_cannot_tell(options):
         turns = np.array([fit.rotation_deg, *fit.rivals["rotation_deg"]])
         mirrored = np.array([fit.transposed, *fit.rivals["transposed"]], bool)
         assert np.any((oracle.angle_between(turns, truth["rotation_deg"]) < 5) & ~mirrored)
+    assert fit.detector_blur_px == 0
     assert any("too thick" in text for text in result.warnings)
     assert (result.quantitative_band_inv_A, result.resolution_A) == (None, None)
+
+
+@pytest.mark.parametrize("descan", [0, 1])
+def test_a_particle_in_vacuum_is_not_descan_and_is_too_strong(descan):
+    shape = SMALL | {"scan_shape": "64x64", "descan": (descan, 0)}
+    scan = cached(specimen="gold", aberrations=DEFOCUS, rotation=70, **shape)
+    result = SSB(scan.counts, *scan.calibration).reconstruct()
+    assert result.calibration.descan_px == pytest.approx(descan, abs=0.15)
+    assert_only_defocus(result.fit, scan.truth, 0.3)
+    assert "too strongly" in result.warnings[0]
 
 
 def test_a_wrong_semiangle_is_named_with_both_remedies():

@@ -51,8 +51,8 @@ void add_instrument(const ssb::Fit& fit, Rows& rows) {
   };
   add("Focal spread", "focal_spread_nm", fit.focal_spread_nm, " nm");
   add("Detector blur", "detector_blur_px", fit.detector_blur_px, " px");
-  add("Absorption", "amplitude_contrast", fit.amplitude_contrast,
-      " for each radian, with strong scattering's");
+  add("Amplitude loss", "amplitude_contrast", fit.amplitude_contrast,
+      " for each radian, by absorption or strong scattering");
   const auto percent = [&](double share, std::string_view name) {
     return fmt::format("{:.1f}{}%", 100 * share, error_of(fit, name, 0.01));
   };

@@ -114,6 +114,19 @@ void add_score(const Constraints& constraints, const Score& score, Fit& fit) {
   std::ranges::copy(word_score(constraints, score), std::back_inserter(fit.warnings));
 }
 
+// A thick crystal shades its own disk, which passes for blur.
+void add_blur(const RimBlur& blur, const Score& score, Fit& fit) {
+  constexpr double kShading = 0.35;  // the usual variance, for each part that is left unexplained
+  const auto [width, error, bound] = blur;
+  if (width == 0 || score.explains_too_little()) {
+    fit.detector_blur_px = 0;
+    if (bound > 0) fit.upper_bounds["detector_blur_px"] = bound;
+    return;
+  }
+  const double of_specimen = kShading * (1 - score.explained.value_or(1));
+  fit.errors["detector_blur_px"] = std::hypot(error, width - std::sqrt(std::max(0.0, square(width) - of_specimen)));
+}
+
 // Each rival comes with the model 180 degrees away, since nothing has chosen between them.
 void add_rivals(const Constraints& constraints, const SampleFindings& found, const Branch& branch,
                 Fit& fit) {
@@ -165,17 +178,7 @@ FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& optio
   fit.rotation_resolved = branch.resolved && found.rivals.empty() && !options.other_branch;
   fit.errors = std::move(found.uncertainty.errors);
   fit.upper_bounds = std::move(found.uncertainty.upper_bounds);
-  if (!options.detector_blur_px && constraints.searching()) {
-    const auto [width, error, bound] = prepared.blur;
-    // A thick crystal shades its own disk, which adds about this much variance for each part of the
-    // signal that is left unexplained.
-    constexpr double kShading = 0.35;
-    const double of_specimen = kShading * (1 - found.score.explained.value_or(1));
-    if (width > 0)
-      fit.errors["detector_blur_px"] =
-          std::hypot(error, width - std::sqrt(std::max(0.0, square(width) - of_specimen)));
-    if (width == 0 && bound > 0) fit.upper_bounds["detector_blur_px"] = bound;
-  }
+  if (!options.detector_blur_px && constraints.searching()) add_blur(prepared.blur, found.score, fit);
   fit.trials = tabulate_trials(found.trials, constraints, model);
   std::ranges::copy(word_scale(fit, prepared.calibration), std::back_inserter(fit.warnings));
   if (has_signal) add_rivals(constraints, found, branch, fit);
