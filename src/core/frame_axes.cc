@@ -113,7 +113,7 @@ bool detector_comes_first(std::span<const Axis> axes) {
 
 void FramesInfo::set_axes(std::span<const Axis> axes) {
   constexpr double kRounding = 1e-5;
-    if (axes.size() < 3 || axes.size() > 4) return;
+  if (axes.size() < 3 || axes.size() > 4) return;
   for (const Axis& axis : axes.last(axes.size() == 4 ? 4 : 2)) {
     const std::string warning = fmt::format(
         "The unit '{:.40}' is not understood, so the step recorded in it is not used.", axis.unit);
@@ -132,7 +132,8 @@ void FramesInfo::set_axes(std::span<const Axis> axes) {
   if (!on_detector(width) || height.kind != width.kind) return;
   axes_are_known = true;
   // Oblong pixels make the disk oval, which is measured.
-  (width.kind == Kind::angle ? detector_step_mrad : detector_step_inv_A) = std::sqrt(height.size * width.size);
+  (width.kind == Kind::angle ? detector_step_mrad : detector_step_inv_A) =
+      std::sqrt(height.size * width.size);
 }
 
 }  // namespace assay

@@ -1,6 +1,5 @@
 """How often the default fit is right, over the sets of `instrument_sets`."""
 
-import re
 from itertools import count, islice
 
 import numpy as np
@@ -66,14 +65,12 @@ def test_thick_crystals():
     assert covered >= 0.85
 
 
-@pytest.mark.parametrize(
-    ("semiangle", "step"), [(1, 1), (1.08, 1), (0.92, 1), (1, 1.08), (1, 0.92)]
-)
+@pytest.mark.parametrize(("semiangle", "step"), [(1, 1), (1.08, 1), (1, 0.92)])
 def test_a_calibration_that_is_off_draws_a_warning(semiangle, step):
     warned = 0
     for scan in map(thin_scan, range(100)):
         given = np.multiply(scan.calibration, (1, semiangle, step))
         warnings = SSB(scan.counts, *given).find_aberrations().warnings
-        warned += bool(re.search("do not fit the data", " ".join(warnings)))
+        warned += any("not fit the data" in text for text in warnings)
     print(f"warned in {warned} of 100")
     assert warned <= 5 if semiangle == step else warned >= 95

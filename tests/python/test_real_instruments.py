@@ -288,7 +288,7 @@ def test_no_method_beats_the_default_on_particles_in_ice(C10_nm):
         name: np.corrcoef(each.phase.ravel(), truth)[0, 1]
         for name, each in (others | {"default": default}).items()
     }
-    print({name: round(score, 3) for name, score in scores.items()})
+    print({name: f"{score:.3f}" for name, score in scores.items()})
     assert max(scores, key=scores.get) == "default"
 
 

@@ -79,7 +79,8 @@ void add_images(const ssb::Result& result, report::Page& page) {
   page.blocks.emplace_back(report::Gallery{
       2,
       {{io::encode_png(io::draw(result.phase, pixel, kWidest)),
-        fmt::format("The phase, by the method '{}'. Atoms are bright.", name_of(result.image_options.method))},
+        fmt::format("The phase, by the method '{}'. Atoms are bright.",
+                    name_of(result.image_options.method))},
        {io::encode_png(io::draw(spectrum)),
         fmt::format("Its Fourier transform, out to {:.3g} cycles an ångström at the sides.",
                     reach_inv_A)},

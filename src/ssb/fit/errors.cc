@@ -9,6 +9,8 @@ namespace assay::ssb {
 namespace {
 
 constexpr double kBoundSigmas = 2;
+constexpr double kSuspectSigmas = 1.5;
+constexpr double kRemainderIfThin = 0.06;
 constexpr double kSmallWavefront = 0.45;  // radians rms; Marechal's limit of a good probe
 
 // Channelling draws the signal towards the entrance. It moves C10 by about this share of the depth,
@@ -20,13 +22,14 @@ constexpr std::array<std::pair<Group, double>, 3> kUsualSizes{
     {{Group::spread, 5}, {Group::scale, 0.015}, {Group::shear, 0.015}}};
 
 // A term of the instrument that was dropped may still be there, and move the others.
-Curvature covariance_of(const Constraints& constraints, Estimate estimate) {
+Curvature covariance_of(const Constraints& constraints, Estimate estimate, double suspected_scale) {
   Scope scope = estimate.scope;
   for (const Parameter& row : parameters()) {
     for (const auto& [group, size] : kUsualSizes) {
       if (group != row.group || estimate.scope.has(group)) continue;
       scope = scope.with(group);
-      estimate.curvature(row.index, row.index) += estimate.noise / square(size);
+      estimate.curvature(row.index, row.index) +=
+          estimate.noise / (square(size) + (group == Group::scale ? square(suspected_scale) : 0));
     }
   }
   const Eigen::MatrixXd inverse = estimate.quadratic(constraints).covariance(scope);
@@ -51,11 +54,12 @@ double convert_error(const Parameter& row, double value, double error, const Uni
 }
 
 void add_errors(const Constraints& constraints, const Estimate& estimate, Uncertainty& found) {
-  const Curvature covariance = covariance_of(constraints, estimate);
+  const double suspected = found.suspected_scale ? (*found.suspected_scale)[0] : 0;
+  const Curvature covariance = covariance_of(constraints, estimate, suspected);
   const Values values = values_of(estimate.model);
   // A wrong scale is taken for the step's. Were it the semiangle's, every length would change.
   const double scale_doubt =
-      std::sqrt(square(estimate.model.scale) + covariance(kScale, kScale)) / 2;
+      std::sqrt(square(estimate.model.scale + suspected) + covariance(kScale, kScale)) / 2;
   for (const Parameter& row : parameters()) {
     if (row.names[0].empty() || constraints.holds(row, estimate.scope)) continue;
     const auto add = [&](int part, double error) {
@@ -109,6 +113,11 @@ double add_bounds(const Constraints& constraints, const Estimate& estimate, Grou
 Uncertainty measure_uncertainty(const Constraints& constraints, const DepthChoice& choice) {
   const Estimate& estimate = choice.estimate;
   Uncertainty found;
+  if (!estimate.scope.has(Group::scale) && estimate.remainder < kRemainderIfThin) {
+    const auto [scale, error] = measure_scale(constraints, estimate);
+    if (std::abs(scale) > std::max(kLargestScaleExcess, kSuspectSigmas * error))
+      found.suspected_scale = {scale, error};
+  }
   add_errors(constraints, estimate, found);
   for (int order = 2; order <= kHighestOrder; ++order) {
     const Group group = group_of_order(order);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "ssb/fit/settle.h"
@@ -8,10 +9,14 @@
 namespace assay::ssb {
 
 // How far a fit can be believed, under the names of Fit.
+inline constexpr double kLargestScaleExcess = 0.03;
+
 struct Uncertainty {
   std::map<std::string, double> errors;
   std::map<std::string, double> upper_bounds;
   int trusted_order = 1;
+  // A scale past that limit and its error, where the data suggest it but do not show it.
+  std::optional<std::array<double, 2>> suspected_scale;
 };
 
 // Of a fit that searched, and found a signal.

@@ -124,7 +124,8 @@ void add_blur(const RimBlur& blur, const Score& score, Fit& fit) {
     return;
   }
   const double of_specimen = kShading * (1 - score.explained.value_or(1));
-  fit.errors["detector_blur_px"] = std::hypot(error, width - std::sqrt(std::max(0.0, square(width) - of_specimen)));
+  fit.errors["detector_blur_px"] =
+      std::hypot(error, width - std::sqrt(std::max(0.0, square(width) - of_specimen)));
 }
 
 // Each rival comes with the model 180 degrees away, since nothing has chosen between them.
@@ -178,9 +179,11 @@ FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& optio
   fit.rotation_resolved = branch.resolved && found.rivals.empty() && !options.other_branch;
   fit.errors = std::move(found.uncertainty.errors);
   fit.upper_bounds = std::move(found.uncertainty.upper_bounds);
-  if (!options.detector_blur_px && constraints.searching()) add_blur(prepared.blur, found.score, fit);
+  if (!options.detector_blur_px && constraints.searching())
+    add_blur(prepared.blur, found.score, fit);
   fit.trials = tabulate_trials(found.trials, constraints, model);
-  std::ranges::copy(word_scale(fit, prepared.calibration), std::back_inserter(fit.warnings));
+  std::ranges::copy(word_scale(fit, found.uncertainty, prepared.calibration),
+                    std::back_inserter(fit.warnings));
   if (has_signal) add_rivals(constraints, found, branch, fit);
   std::ranges::copy(branch.warnings, std::back_inserter(fit.warnings));
   if (!constraints.admits(model.coefficients[0]))

@@ -25,7 +25,7 @@ constexpr double kScaleShare = 0.3;
 
 constexpr double kOrderSigmas = 3.3;
 constexpr double kInstrumentSigmas = 3;
-constexpr double kScanSigmas = 4;
+constexpr double kShearSigmas = 4;
 constexpr double kSecondFactorSigmas = 2;
 constexpr double kUsefulAgreement = 8;  // over the noise
 
@@ -158,12 +158,13 @@ double TermChooser::cost_of(const Scope& scope, const Estimate& estimate) const 
   for (const auto& [group, numbers] : numbers_) {
     if (!scope.has(group) || group == Group::first || group == Group::rim) continue;
     const double sigmas = group <= Group::fifth   ? kOrderSigmas
-                          : group >= Group::scale ? kScanSigmas
+                          : group == Group::shear ? kShearSigmas
                                                   : kInstrumentSigmas;
     cost += gain_by_chance(numbers, sigmas) + (symmetric - 1) * gain_by_chance(1, sigmas);
     // Scattering more than once moves the sidebands' edges too.
     if (group == Group::scale || group == Group::shear)
-      cost += kScaleShare * estimate.remainder_in_peaks * estimate.agreement.total / estimate.noise;
+      cost += kScaleShare * std::min(estimate.remainder, estimate.remainder_in_peaks) *
+              estimate.agreement.total / estimate.noise;
   }
   return cost;
 }

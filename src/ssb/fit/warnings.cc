@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "core/numbers.h"
+
 namespace assay::ssb {
 namespace {
 
@@ -32,17 +34,29 @@ std::vector<std::string> word_score(const Constraints& constraints, const Score&
   return {};
 }
 
-std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibration) {
-  constexpr double kLargestExcess = 0.03;
-  if (std::abs(fit.scale_excess) <= kLargestExcess) return {};
-  const double ratio = 1 + fit.scale_excess;
+std::vector<std::string> word_scale(const Fit& fit, const Uncertainty& uncertainty,
+                                    const Calibration& calibration) {
+  const auto remedies = [&](double excess) {
+    return fmt::format(
+        "{}: either the step is {:.3g} angstroms and not {:.3g}, or the semiangle is {:.3g} mrad "
+        "and not {:.3g}",
+        excess > 0 ? "larger" : "smaller", (1 + excess) * calibration.scan_step_A,
+        calibration.scan_step_A, (1 + excess) * calibration.semiangle_mrad,
+        calibration.semiangle_mrad);
+  };
+  if (uncertainty.suspected_scale) {
+    const auto [excess, error] = *uncertainty.suspected_scale;
+    return {fmt::format(
+        "The scan step and the semiangle may not fit the data, by which their product is {:.0f}%, "
+        "give or take {:.1f}%, {}. The aberrations assume the given values.",
+        100 * std::abs(excess), 100 * error, remedies(excess))};
+  }
+  if (std::abs(fit.scale_excess) <= kLargestScaleExcess) return {};
   return {fmt::format(
-      "The scan step and the semiangle do not fit the data, by which their product is {:.0f}% {}: "
-      "either the step is {:.3g} angstroms and not {:.3g}, or the semiangle is {:.3g} mrad and not "
-      "{:.3g}. The aberrations assume the first; with the second, C10 would be {:.3g} nm.",
-      100 * std::abs(fit.scale_excess), ratio > 1 ? "larger" : "smaller",
-      ratio * calibration.scan_step_A, calibration.scan_step_A, ratio * calibration.semiangle_mrad,
-      calibration.semiangle_mrad, fit.aberrations["C10_nm"] / (ratio * ratio))};
+      "The scan step and the semiangle do not fit the data, by which their product is {:.0f}% {}. "
+      "The aberrations assume the first; with the second, C10 would be {:.3g} nm.",
+      100 * std::abs(fit.scale_excess), remedies(fit.scale_excess),
+      fit.aberrations["C10_nm"] / square(1 + fit.scale_excess))};
 }
 
 std::vector<std::string> word_shape(const Fit& fit, Shape scan, bool shape_was_typed) {

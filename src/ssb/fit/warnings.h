@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ssb/fit/errors.h"
 #include "ssb/fit/settle.h"
 
 namespace assay::ssb {
@@ -11,7 +12,8 @@ namespace assay::ssb {
 std::vector<std::string> word_score(const Constraints& constraints, const Score& score);
 
 // Nothing, unless the product of step and semiangle is well off.
-std::vector<std::string> word_scale(const Fit& fit, const Calibration& calibration);
+std::vector<std::string> word_scale(const Fit& fit, const Uncertainty& uncertainty,
+                                    const Calibration& calibration);
 
 // `rivals` are on their likelier branches.
 std::string word_rivals(const std::vector<Optics>& rivals);

@@ -54,9 +54,10 @@ Descan fit_descan(const FrameMoments& moments, std::span<const Index> bad_frames
   const Shape scan = moments.scan;
   std::vector<double> weights(scan.size());
   for (Index i = 0; i < scan.size(); ++i)
-    weights[i] = moments.centers[i].allFinite() && !std::ranges::binary_search(bad_frames, i) ? 1 : 0;
-  // A particle draws the beam towards itself, which also makes a slope, but not in the vacuum around
-  // it. So frames far from the plane count for less.
+    weights[i] =
+        moments.centers[i].allFinite() && !std::ranges::binary_search(bad_frames, i) ? 1 : 0;
+  // A particle draws the beam towards itself, which also makes a slope, but not in the vacuum
+  // around it. So frames far from the plane count for less.
   Descan plane = fit_plane(moments, weights);
   for (int round = 0; round < kRobustRounds && plane.active(); ++round) {
     std::vector<Index> good;
@@ -66,7 +67,8 @@ Descan fit_descan(const FrameMoments& moments, std::span<const Index> bad_frames
     for (Index i = 0; i < scan.size(); ++i) {
       if (weights[i] == 0) continue;
       good.push_back(i);
-      sum += weights[i] * left.emplace_back(moments.centers[i] - plane.at(i / scan.columns, i % scan.columns));
+      sum += weights[i] *
+             left.emplace_back(moments.centers[i] - plane.at(i / scan.columns, i % scan.columns));
       count += weights[i];
     }
     std::vector<double> squares;
