@@ -1,4 +1,4 @@
-"""Fits with the default options, of scans that a thin specimen and an ideal instrument do not explain."""
+"""Fits with the default options, of thick specimens and through imperfect instruments."""
 
 import dataclasses
 import re
