@@ -29,7 +29,7 @@ class PairSummer {
         listed_(listed) {}
 
   HWY_INLINE Eigen::Matrix2cd sum(const Polynomial& chi) const {
-    const std::complex<double> mixed = q_.norm() < reach_ ? cross(chi) : 0;
+    const std::complex<double> mixed = q_.squaredNorm() < square(reach_) ? cross(chi) : 0;
     return Eigen::Matrix2cd{{power<0>(), mixed}, {std::conj(mixed), power<1>()}};
   }
 

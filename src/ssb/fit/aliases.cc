@@ -19,16 +19,18 @@ bool unfold_aliases(const Backend& backend, const Geometry& geometry, const Mode
   const std::vector<Sample> original = samples.list;
   std::vector<double> to_beat;
   bool moved = false;
+  Samples shifted{samples.pixels, {}};
+  const Eigen::Matrix2d strain = model.strain();
   for (Index row = -kMaxFolds; row <= kMaxFolds; ++row) {
     for (Index column = -kMaxFolds; column <= kMaxFolds; ++column) {
       if (row == 0 && column == 0) continue;
       const Vector2 fold =
           geometry.frequency(point(row * geometry.scan.rows, column * geometry.scan.columns));
-      Samples shifted{samples.pixels, {}};
+      shifted.list.clear();
       std::vector<std::size_t> owners;
       for (std::size_t i = 0; i < original.size(); ++i) {
         const Vector2 frequency = original[i].frequency + fold;
-        if ((model.strain() * frequency).norm() >= kPassband) continue;
+        if ((strain * frequency).norm() >= kPassband) continue;
         shifted.list.emplace_back(original[i]).frequency = frequency;
         owners.push_back(i);
       }

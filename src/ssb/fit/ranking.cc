@@ -12,6 +12,8 @@ constexpr Index kRankingPixels = 700;
 constexpr Index kSurroundedSamples = 32;
 constexpr Index kShortestSurroundedSide = 16;
 constexpr Index kQuietSamples = 24;
+constexpr Index kFewestPeaks = 80;
+constexpr Index kMostPeakValues = Index{1} << 19;
 
 // Makes the columns orthonormal, in their order. One that adds nothing becomes zero.
 Eigen::MatrixXd orthonormal(Eigen::MatrixXd basis) {
@@ -109,7 +111,13 @@ Drawn kept_part(const Drawn& strongest) {
 Drawn FrequencyRanking::strongest(Index count) const {
   const bool wide =
       std::min(geometry_.scan.rows, geometry_.scan.columns) >= kShortestSurroundedSide;
-  return draw(strongest_frequencies(map_, geometry_, count), wide ? kSurroundedSamples : 0);
+  std::vector<Choice> choices = strongest_frequencies(map_, geometry_, count);
+  // On a large disk, the weakest of many Bragg peaks cost more time than they are worth.
+  const Index most = std::max(kFewestPeaks, kMostPeakValues / std::ssize(scan_.pixels));
+  if (std::ssize(choices) > most &&
+      2 * std::ranges::count(std::span(choices).first(most), true, &Choice::sharp) > most)
+    choices.resize(most);
+  return draw(choices, wide ? kSurroundedSamples : 0);
 }
 
 Drawn FrequencyRanking::low_band(Index count) const {

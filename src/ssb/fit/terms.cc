@@ -29,9 +29,6 @@ constexpr double kShearSigmas = 4;
 constexpr double kSecondFactorSigmas = 2;
 constexpr double kUsefulAgreement = 8;  // over the noise
 
-constexpr Index kFewestPeaks = 64;
-constexpr Index kMostPeakValues = Index{1} << 19;
-
 constexpr double kStrongSignal = 400;   // over the noise; below it the instrument would only wander
 constexpr double kLeftUngained = 0.02;  // over the noise
 constexpr int kAddingRounds = 3;
@@ -72,14 +69,8 @@ Samples useful_samples(const Backend& backend, const Drawn& drawn, const Model& 
   const auto& [samples, noise] = drawn;
   const Agreement agreement = backend.prepare(strained(samples, start))->agreement(start);
   if (!is_crystalline(samples, agreement, noise)) return in_bright_rings(samples, agreement, noise);
-  // On a large disk the weakest of many peaks cost more time than they are worth.
-  const Index most = std::max(kFewestPeaks, kMostPeakValues / std::ssize(samples.pixels.positions));
-  const double weakest = quantile(
-      agreement.by_sample,
-      std::max(0.0, 1 - static_cast<double>(most) / static_cast<double>(samples.list.size())));
   Samples useful = samples.emptied();
   for (std::size_t i = 0; i < samples.list.size(); ++i) {
-    if (agreement.by_sample[i] < weakest) continue;
     if (agreement.by_sample[i] < kUsefulAgreement * noise.smooth &&
         !stands_clear(samples.list[i], noise.floor))
       continue;

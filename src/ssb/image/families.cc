@@ -118,8 +118,9 @@ FamilyTransfers::FamilyTransfers(const Imaging& job, const Families& families,
 
 void FamilyTransfers::find_exactly(std::span<const Vector2> frequencies, Transfer& transfer) const {
   kernels_->find_transfer(frequencies, absorption_, transfer);
-  transfer.products *= 1 / level_;
-  transfer.responses *= 1 / level_;
+  const double share = 1 / level_;
+  transfer.products = transfer.products * share;
+  transfer.responses = transfer.responses * share;
 }
 
 void FamilyTransfers::tabulate(const Families& families) {

@@ -62,9 +62,9 @@ class Solver {
     noise += square(kModelError) * power + 1e-30;
     unbiased_.resize(count);
     if (count == 1) {
-      const double gain = std::norm(responses(0, 0)) + 1e-30;
-      unbiased_[0] = {equations.sums[0] * std::conj(responses(0, 0)) / gain,
-                      noise * (products(0, 0).real() + kFaintestTransfer) / gain};
+      const double inverse = 1 / (std::norm(responses(0, 0)) + 1e-30);
+      unbiased_[0] = {equations.sums[0] * std::conj(responses(0, 0)) * inverse,
+                      noise * (products(0, 0).real() + kFaintestTransfer) * inverse};
       return unbiased_;
     }
     covariance_ = noise * products;
@@ -102,7 +102,8 @@ class WienerFilter {
         sides_(absorption.values.empty() ? 1 : 2),
         families_(job),
         transfers_(job, families_, sides_ == 2 ? Absorption::fitted : Absorption::ignored),
-        scale_(job.geometry) {
+        scale_(job.geometry),
+        known_(families_.columns()) {
     const double aliases = static_cast<double>(sides_) * job.aliases();
     joint_ = aliases <= kAlwaysJoint ||
              std::pow(aliases, 3) * static_cast<double>(job.geometry.scan.size()) <= kMostJointWork;
@@ -210,13 +211,20 @@ class WienerFilter {
     std::vector<Solved> solved;
   };
 
+  // The transfer of a surveyed frequency that has no aliases.
+  struct Known {
+    Index row;
+    Complex product;
+    Complex response;
+  };
+
   struct Survey {
     std::vector<Reading> of_noise;
     std::vector<Reading> lone;  // frequencies with no aliases, solved for a noise of 1
     std::vector<Equations> joint;
   };
 
-  [[nodiscard]] Survey take_survey(const Image<float>& noise) const {
+  [[nodiscard]] Survey take_survey(const Image<float>& noise) {
     const double frequencies = job_.aliases() * static_cast<double>(job_.geometry.scan.size()) / 2;
     const double thinning = std::max(1.0, frequencies / kSurveyedFrequencies);
     const auto column_step = static_cast<Index>(std::sqrt(thinning));
@@ -228,23 +236,26 @@ class WienerFilter {
         [&](Index column) {
           Survey part;
           Solver solver;
+          std::vector<Known> known;
           const auto wanted = [&](Index row) {
             return ((row + column / column_step) % row_step == 0 && column % column_step == 0) ||
                    std::max(std::abs(row), column) <= core;
           };
-          for_each_system(column, wanted,
-                          [&](const Equations& equations, std::span<const Family::Member> members) {
-                            for (Index i = 0; i < std::ssize(members); ++i) {
-                              const double transfer = equations.transfer.products(i, i).real();
-                              if (transfer > kFaintestTransfer)
-                                part.of_noise.push_back(
-                                    {equations.rings[i], noise.values[members[i].place], transfer});
-                            }
-                            if (equations.sums.size() > 1) return part.joint.push_back(equations);
-                            const auto [value, error] =
-                                solver.solve(equations, std::array{0.0}, 1)[0];
-                            part.lone.push_back({equations.rings[0], std::norm(value), error});
-                          });
+          for_each_system(
+              column, wanted,
+              [&](const Equations& equations, std::span<const Family::Member> members) {
+                for (Index i = 0; i < std::ssize(members); ++i) {
+                  const double transfer = equations.transfer.products(i, i).real();
+                  if (transfer > kFaintestTransfer)
+                    part.of_noise.push_back(
+                        {equations.rings[i], noise.values[members[i].place], transfer});
+                }
+                if (equations.sums.size() > 1) return part.joint.push_back(equations);
+                const auto [value, error] = solver.solve(equations, std::array{0.0}, 1)[0];
+                part.lone.push_back({equations.rings[0], std::norm(value), error});
+              },
+              &known);
+          known_[column] = std::move(known);
           return part;
         },
         [&](Index, Survey part) {
@@ -257,7 +268,9 @@ class WienerFilter {
 
   // Calls use(equations, members) for the wanted rows' families, or for each of their members.
   template <typename Wanted, typename Use>
-  void for_each_system(Index column, const Wanted& wanted, const Use& use) const {
+  void for_each_system(Index column, const Wanted& wanted, const Use& use,
+                       std::vector<Known>* remembered = nullptr) const {
+    std::size_t next = 0;
     Family family;
     Equations equations;
     const auto [first, last] = families_.rows(column);
@@ -268,11 +281,18 @@ class WienerFilter {
       for (Index from = 0; from < family.size(); from += count) {
         const auto frequencies = std::span(family.frequencies).subspan(from, count);
         const auto members = std::span(family.members).subspan(from, count);
-        if (joint_) {
+        if (const auto& known = known_[column];
+            family.size() == 1 && next < known.size() && known[next].row == row) {
+          equations.transfer.products.setConstant(1, 1, known[next].product);
+          equations.transfer.responses.setConstant(1, 1, known[next++].response);
+        } else if (joint_) {
           transfers_.find(family, equations.transfer);
         } else {
           transfers_.find_exactly(frequencies, equations.transfer);
         }
+        if (remembered != nullptr && sides_ * family.size() == 1)
+          remembered->push_back(
+              {row, equations.transfer.products(0, 0), equations.transfer.responses(0, 0)});
         equations.sums.resize(sides_ * count);
         equations.rings.resize(sides_ * count);
         for (Index i = 0; i < sides_ * count; ++i) {
@@ -322,6 +342,7 @@ class WienerFilter {
   FamilyTransfers transfers_;
   RingScale scale_;
   bool joint_;
+  std::vector<std::vector<Known>> known_;  // by column, in order of rows
   std::vector<double> noises_;
   std::vector<double> signals_;
 };
