@@ -11,6 +11,7 @@
 #define HWY_TARGET_INCLUDE "ssb/cpu/corrected_sum.cc"
 #include <hwy/foreach_target.h>
 
+#include <hwy/cache_control.h>
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
@@ -19,6 +20,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace assay::ssb::cpu::HWY_NAMESPACE {
 namespace {
+
+constexpr Index kCachedSums = Index{1} << 18;
+constexpr Index kLinesOfSumsAhead = 3;
 
 // Positions in a line of sums, in whole vectors.
 struct Span {
@@ -84,8 +88,13 @@ class PixelSummer {
   void add(Spectrum::Reader& reader, float* sums) const {
     Index loaded = -1;
     Line line{};
-    for (const auto& [column, fine] : lines_.entries) {
-      float* out = std::exchange(sums, sums + 2 * lines_.width);
+    const Index count = std::ssize(lines_.entries);
+    const bool past_cache = 2 * lines_.width * count > kCachedSums;
+    for (Index entry = 0; entry < count; ++entry) {
+      const auto [column, fine] = lines_.entries[entry];
+      float* out = sums + 2 * lines_.width * entry;
+      if (past_cache && entry + kLinesOfSumsAhead < count)
+        prefetch_sums(entry + kLinesOfSumsAhead, sums);
       if (weight_ == Weight::parallax || weight_ == Weight::moment) {
         if (std::exchange(loaded, column) != column) line = reader.line(column);
         add_ramp(fine, line, out);
@@ -120,18 +129,38 @@ class PixelSummer {
     return sum;
   }
 
-  HWY_INLINE bool trace(Index fine, double sign, Chord& chord) const {
-    const Vector2 q = static_cast<double>(fine) * lines_.across;
-    const double x = k_[0] - sign * q[0];
-    const double y = k_[1] - sign * q[1];
-    if (std::abs(y) >= outer_) return false;
+  // Where a sideband is open, along the line through u = (x, y).
+  [[nodiscard]] HWY_INLINE Span span_at(double x, double y, double sign) const {
+    if (std::abs(y) >= outer_) return {};
     const double half = std::sqrt(square(outer_) - square(y));
     const auto reach = static_cast<double>(lines_.reach);
     const double first = std::max(std::ceil((sign * x - half) * rows_per_radius_), -reach);
     const double last = std::min(std::floor((sign * x + half) * rows_per_radius_), reach);
-    if (first > last) return false;
-    chord.span = {(static_cast<Index>(first) + lines_.origin) & -kLanes,
-                  (static_cast<Index>(last) + lines_.origin + kLanes) & -kLanes};
+    if (first > last) return {};
+    return {(static_cast<Index>(first) + lines_.origin) & -kLanes,
+            (static_cast<Index>(last) + lines_.origin + kLanes) & -kLanes};
+  }
+
+  // Each chord starts somewhere new, so the hardware's prefetcher would always be late.
+  HWY_INLINE void prefetch_sums(Index entry, const float* sums) const {
+    const float* line = sums + 2 * lines_.width * entry;
+    const auto [column, fine] = lines_.entries[entry];
+    for (const double sign : {1.0, -1.0}) {
+      const Vector2 u = k_ - sign * static_cast<double>(fine) * lines_.across;
+      const auto [begin, end] = span_at(u[0], u[1], sign);
+      for (Index i = begin; i < std::min(end, begin + 8 * kMaxLanes); i += kMaxLanes) {
+        hwy::Prefetch(line + i);
+        hwy::Prefetch(line + lines_.width + i);
+      }
+    }
+  }
+
+  HWY_INLINE bool trace(Index fine, double sign, Chord& chord) const {
+    const Vector2 q = static_cast<double>(fine) * lines_.across;
+    const double x = k_[0] - sign * q[0];
+    const double y = k_[1] - sign * q[1];
+    chord.span = span_at(x, y, sign);
+    if (chord.span.empty()) return false;
     chord.sign = static_cast<float>(sign);
     chord.start = static_cast<float>(x);
     chord.slope = static_cast<float>(-sign * lines_.step);
