@@ -58,7 +58,8 @@ Descan fit_descan(const FrameMoments& moments, std::span<const Index> bad_frames
         moments.centers[i].allFinite() && !std::ranges::binary_search(bad_frames, i) ? 1 : 0;
   // A particle draws the beam towards itself, which also makes a slope, but not in the vacuum
   // around it. So frames far from the plane count for less.
-  Descan plane = fit_plane(moments, weights);
+  const Descan of_all = fit_plane(moments, weights);
+  Descan plane = of_all;
   for (int round = 0; round < kRobustRounds && plane.active(); ++round) {
     std::vector<Index> good;
     std::vector<Vector2> left;
@@ -77,7 +78,9 @@ Descan fit_descan(const FrameMoments& moments, std::span<const Index> bad_frames
     for (std::size_t n = 0; n < good.size(); ++n) weights[good[n]] = usual / (usual + squares[n]);
     plane = fit_plane(moments, weights);
   }
-  return plane;
+  // Where the two agree, least squares have the less noise.
+  const Descan apart{point(scan.rows - 1, scan.columns - 1) / 2, plane.slope - of_all.slope};
+  return 2 * apart.largest_shift(scan) > kHarmlessDrift_px ? plane : of_all;
 }
 
 }  // namespace assay::stem
