@@ -105,8 +105,8 @@ def against_peers(
         ours = timeit(partial(ssb.reconstruct, fit, 1, method=method), number=5) / 5
         return f"{method}, 1x: {ours:.3g} s against {theirs:.3g}, {theirs / ours:.0f}x."
 
-    def images(name: str, script: Path, ask: Ask) -> None:
-        for factor in (1, 2):
+    def images(name: str, script: Path, ask: Ask, *factors: int) -> None:
+        for factor in factors:
             compare(
                 f"The default image, 128 x 128, {factor}x",
                 side(name, partial(ask, "image", factor), script),
@@ -114,9 +114,9 @@ def against_peers(
             )
 
     with worker(peers, ACBF, scan, truth) as ask:
-        images("fast-acbf", ACBF, ask)
+        images("fast-acbf", ACBF, ask, 1)
     with worker(peers, QUANTEM, scan, truth) as ask:
-        images("quantem", QUANTEM, ask)
+        images("quantem", QUANTEM, ask, 1, 2)
         notes = [single_pair(ask, name, name) for name in ("ssb", "obf", "parallax", "icom", "wdd")]
         compare(
             "Blind fit, 128 x 128",
