@@ -14,7 +14,7 @@ function(assay_add_program target program)
 endfunction()
 
 if(ASSAY_FILES)
-  set(scan_commands info.cc simulate.cc ssb.cc)
+  set(scan_commands info.cc ptycho.cc scan_request.cc simulate.cc ssb.cc)
   assay_add_program(assay_command whole
     SOURCES ${scan_commands} compare.cc msrm_fit.cc msrm_predict.cc qualify.cc verify.cc
     LIBRARIES assay::jobs assay::msrm_jobs assay::simulate assay_cases)

@@ -57,6 +57,7 @@ Command compare_command();
 Command info_command();
 Command msrm_fit_command();
 Command msrm_predict_command();
+Command ptycho_command();
 Command qualify_command();
 Command simulate_command();
 Command ssb_command();

@@ -47,7 +47,7 @@ Fields simulate_options(SimulateRequest& request) {
                                  .usage = "-o,--output FILE",
                                  .required = true}),
         option(options.specimen, "--specimen NAME",
-               "srtio3, mos2, graphene, silicon, glass, holey, particles, gold or vacuum"),
+               "srtio3, mos2, graphene, silicon, doped, glass, holey, particles, gold or vacuum"),
         option(options.thickness_nm, "--thickness NM",
                "By default one cell of a crystal, 1 nm of glass or 3 nm of ice"),
         option(options.diameter_nm, "--diameter NM",

@@ -2,6 +2,8 @@
 
 namespace assay::cli {
 
-std::vector<Command> list_commands() { return {ssb_command(), info_command(), simulate_command()}; }
+std::vector<Command> list_commands() {
+  return {ssb_command(), ptycho_command(), info_command(), simulate_command()};
+}
 
 }  // namespace assay::cli

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from assay import _core
 
 if TYPE_CHECKING:
-    from assay import density, io, msrm, ple, qualify, ssb
+    from assay import density, io, msrm, ple, ptycho, qualify, ssb
 
-__all__ = ["density", "io", "msrm", "ple", "qualify", "ssb"]
+__all__ = ["density", "io", "msrm", "ple", "ptycho", "qualify", "ssb"]
 __version__: str = _core.version()
 
 

@@ -60,7 +60,7 @@ def load(
     element_type: DTypeLike | None = None,
     memory_bytes: int | None = None,
 ) -> Scan:
-    """Opens a scan, without reading its frames. Repeated scans are registered and summed.
+    """Opens a scan. Its frames are read later, but for those that register repeated scans to sum.
 
     `counts` is 4D, or 3D if neither the file nor `scan_shape` gives the scan's shape. `dataset`
     picks one where a file has several. `bin` adds squares of detector pixels. `skip_frames` leaves

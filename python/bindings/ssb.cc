@@ -2,10 +2,10 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/tuple.h>
 
+#include "assay/jobs/joint.h"
 #include "core/execution_fields.h"
-#include "fields.h"
+#include "records.h"
 #include "ssb/fields.h"
 
 namespace assay::python {
@@ -32,30 +32,6 @@ Fields settings_fields(ssb::Settings& settings) {
   return join({fields_of(settings),
                {device_field(settings.execution)},
                resource_fields(settings.execution)});
-}
-
-using Pickled = std::tuple<std::string, nb::dict, std::map<std::string, Columns>>;
-
-Pickled pickle(const ssb::Result& result) {
-  PhaseRecord record = result.record();
-  record.images["phase"] = std::move(record.phase);
-  record.images["mean_pattern"] = std::move(record.mean_pattern);
-  nb::dict images;
-  for (auto& [name, image] : record.images)
-    images[name.c_str()] = view_of(image).cast(nb::rv_policy::copy);
-  return {record.json, images, record.tables};
-}
-
-void unpickle(ssb::Result* self, const Pickled& state) {
-  PhaseRecord record;
-  nb::dict images;
-  std::tie(record.json, images, record.tables) = state;
-  for (const auto [name, image] : images)
-    record.images[nb::cast<std::string>(name)] =
-        std::move(*std::get<SharedImage>(from_python(image, ValueKind::image)));
-  record.phase = std::move(record.images["phase"]);
-  record.mean_pattern = std::move(record.images["mean_pattern"]);
-  new (self) ssb::Result(ssb::Result::from_record(std::move(record)));
 }
 
 ssb::Aberrations from_names(const Named& values) {
@@ -94,8 +70,8 @@ NB_MODULE(_ssb, module) {
              values.image_options = self.image_options;
              return values;
            })
-      .def("__getstate__", &pickle)
-      .def("__setstate__", &unpickle);
+      .def("__getstate__", &pickle<ssb::Result>)
+      .def("__setstate__", &unpickle<ssb::Result>);
 
   module.def("reuse_calibration",
              [](const ssb::Result& earlier, const Frames& frames, const ssb::Settings& given) {
@@ -122,6 +98,7 @@ NB_MODULE(_ssb, module) {
              return view_of(pattern).cast(nb::rv_policy::copy);
            })
       .def("find_aberrations", &ssb::SSB::find_aberrations, ReleaseGil())
+      .def("settle_rivals", &jobs::settle_rivals, ReleaseGil())
       .def("reconstruct", reconstruct<ssb::Fit>, ReleaseGil())
       .def("reconstruct", reconstruct<ssb::Optics>, ReleaseGil());
 }

@@ -2,7 +2,7 @@
 # this is linked into the command and the tests, and not installed.
 add_library(assay_cases STATIC)
 assay_find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-foreach(engine density msrm ple ssb)
+foreach(engine density msrm ple ptycho ssb)
   assay_find_sources(plans ${PROJECT_SOURCE_DIR}/src/${engine}/cases)
   list(APPEND sources ${plans})
   target_link_libraries(assay_cases PRIVATE assay::${engine})

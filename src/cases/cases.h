@@ -29,6 +29,7 @@ struct Part {
 Part density_part();
 Part msrm_part();
 Part ple_part();
+Part ptycho_part();
 Part ssb_part();
 
 // Holds one size's inputs. A Fixture is built from the size, the Execution and any `settings`, and

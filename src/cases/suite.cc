@@ -15,7 +15,7 @@ namespace assay::cases {
 namespace {
 
 std::vector<Part> choose(const std::string& name) {
-  std::vector<Part> parts{ssb_part(), msrm_part(), density_part(), ple_part()};
+  std::vector<Part> parts{ssb_part(), ptycho_part(), msrm_part(), density_part(), ple_part()};
   std::vector<std::string_view> names;
   std::ranges::transform(parts, std::back_inserter(names), &Part::name);
   std::erase_if(parts, [&](const Part& part) { return !name.empty() && part.name != name; });

@@ -66,12 +66,19 @@ Value take_value(const Field& field, const Json& object, PhaseRecord& record) {
   const std::string name(field.about.name);
   if (field.kind == ValueKind::table) return std::move(record.tables[name]);
   if (field.kind == ValueKind::image)
-    return std::make_shared<Image<float>>(std::move(record.images[name]));
+    return std::make_shared<Image<float>>(std::move(record.image(name)));
   if (!object.contains(name) || object[name].is_null()) return {};
   return from_json(object[name], field.kind);
 }
 
 }  // namespace
+
+Field derived(std::string_view name, const Value& value) {
+  return {{name},
+          static_cast<ValueKind>(value.index()),
+          [value] { return value; },
+          [](const Value&) {}};
+}
 
 std::string to_json(const FieldGroups& groups) {
   Json json;
@@ -91,7 +98,7 @@ void write_fields(const FieldGroups& groups, PhaseRecord& record) {
     for (const Field& field : group.fields) {
       const std::string name(field.about.name);
       const Value value = field.get();
-      if (const auto* image = std::get_if<SharedImage>(&value)) record.images[name] = **image;
+      if (const auto* image = std::get_if<SharedImage>(&value)) record.image(name) = **image;
       if (const auto* table = std::get_if<Columns>(&value); table != nullptr && !table->empty())
         record.tables[name] = *table;
     }

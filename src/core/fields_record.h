@@ -19,6 +19,9 @@ struct FieldGroup {
 
 using FieldGroups = std::vector<FieldGroup>;
 
+// A value that follows from others, and so is not read back.
+Field derived(std::string_view name, const Value& value);
+
 // One object, with all but the images and tables.
 std::string to_json(const FieldGroups& groups);
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include <optional>
+#include <utility>
 
 #include "assay/io/save.h"
 #include "io/hdf5/writer.h"
@@ -46,10 +47,17 @@ PixelSize pixel_of(const PhaseRecord& record) {
           record.pixel_size_A};
 }
 
-void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
+// Each of the `arrays` is freed once it is written.
+void write_hdf5(const PhaseRecord& record, Arrays arrays, OutputKind kind, AtomicFile& file) {
   h5::Writer writer;
-  mark_hdf5(writer, OutputKind::result);
-  writer.set("/", "format_version", Index{kResultFormatVersion});
+  mark_hdf5(writer, kind);
+  writer.set(
+      "/", "format_version",
+      Index{kind == OutputKind::result ? kResultFormatVersion : kReconstructionFormatVersion});
+  for (auto& [name, array] : arrays) {
+    writer.add_dataset("/" + name, array.type, array.shape, array.bytes.data());
+    array = {};
+  }
   add_image(writer, "/phase", record.phase);
   writer.set("/phase", "units", std::string("rad"));
   writer.set("/phase", "pixel_size_A", record.pixel_size_A);
@@ -67,10 +75,7 @@ void write_hdf5(const PhaseRecord& record, AtomicFile& file) {
   writer.write_to(file);
 }
 
-}  // namespace
-
-ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs, bool force) {
-  const Outputs outputs{OutputKind::result, inputs, force};
+ResultPaths plan_files(const fs::path& path, const Outputs& outputs) {
   outputs.check_hdf5(path);
   ResultPaths paths{path, name_beside(path, ".tif"), name_beside(path, ".png")};
   for (const fs::path& other : {paths.tiff, paths.png, paths.html()})
@@ -78,24 +83,62 @@ ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs, 
   return paths;
 }
 
-ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
-                        std::span<const fs::path> inputs, std::string_view html, bool force) {
-  constexpr OutputKind kKind = OutputKind::result;
-  ResultPaths paths = plan_result(path, inputs, force);
+// Nothing is replaced until all, with any `stack`, are on the disk.
+void save_files(const ResultPaths& paths, const PhaseRecord& record, Arrays arrays, OutputKind kind,
+                std::string_view html, AtomicFile* stack) {
   AtomicFile hdf5(paths.hdf5);
   AtomicFile tiff(paths.tiff);
   AtomicFile png(paths.png);
-  write_hdf5(record, hdf5);
-  write_tiff(record.phase, pixel_of(record), mark_of(kKind), tiff);
-  png.write(marked_png(encode_png(draw(record.phase, pixel_of(record))), kKind));
-  const std::string marked = marked_page(html, kKind);
+  write_hdf5(record, std::move(arrays), kind, hdf5);
+  write_tiff({record.phase.values, record.phase.shape, pixel_of(record)}, mark_of(kind), tiff);
+  png.write(marked_png(encode_png(draw(record.phase, pixel_of(record))), kind));
+  const std::string marked = marked_page(html, kind);
   std::optional<AtomicFile> page;
   if (!html.empty()) page.emplace(paths.html()).write(std::as_bytes(std::span(marked)));
   for (AtomicFile* file : {&hdf5, &tiff, &png}) file->flush();
+  if (stack != nullptr) stack->flush();
   if (page) page->commit();
+  if (stack != nullptr) stack->commit();
   tiff.commit();
   png.commit();
   hdf5.commit();
+}
+
+}  // namespace
+
+ResultPaths plan_result(const fs::path& path, std::span<const fs::path> inputs, bool force) {
+  return plan_files(path, {OutputKind::result, inputs, force});
+}
+
+ResultPaths save_result(const fs::path& path, const PhaseRecord& record,
+                        std::span<const fs::path> inputs, std::string_view html, bool force) {
+  ResultPaths paths = plan_result(path, inputs, force);
+  save_files(paths, record, {}, OutputKind::result, html, nullptr);
+  return paths;
+}
+
+ResultPaths plan_reconstruction(const fs::path& path, std::span<const fs::path> inputs,
+                                bool force) {
+  const Outputs outputs{OutputKind::reconstruction, inputs, force};
+  ResultPaths paths = plan_files(path, outputs);
+  paths.slices = name_beside(path, "_slices.tif");
+  outputs.check(paths.slices);
+  return paths;
+}
+
+ResultPaths save_reconstruction(const fs::path& path, PhaseRecord record, double slice_thickness_nm,
+                                std::span<const fs::path> inputs, std::string_view html,
+                                bool force) {
+  constexpr OutputKind kKind = OutputKind::reconstruction;
+  ResultPaths paths = plan_reconstruction(path, inputs, force);
+  const std::vector<std::byte>& slices = record.arrays.at("slices").bytes;
+  AtomicFile stack(paths.slices);
+  write_tiff({{reinterpret_cast<const float*>(slices.data()), slices.size() / sizeof(float)},
+              record.phase.shape,
+              pixel_of(record),
+              slice_thickness_nm},
+             mark_of(kKind), stack);
+  save_files(paths, record, std::exchange(record.arrays, {}), kKind, html, &stack);
   return paths;
 }
 

@@ -1,10 +1,13 @@
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+
 #include "assay/io/load.h"
 #include "assay/io/save.h"
 #include "core/memory.h"
 #include "core/reject.h"
 #include "io/hdf5/h5.h"
+#include "io/outputs/marks.h"
 
 namespace assay::io {
 namespace {
@@ -44,7 +47,7 @@ Json read_attributes(const h5::Handle& object) {
 template <typename T>
 std::vector<T> read_values(const h5::Handle& dataset, hid_t type,
                            const std::filesystem::path& path) {
-  double count = 1;
+  double count = static_cast<double>(H5Tget_size(type)) / sizeof(T);
   for (const Index side : h5::dimensions_of(dataset)) count *= static_cast<double>(side);
   require_memory(path.string(), 4 * count * sizeof(T), available_memory());
   std::vector<T> values(static_cast<std::size_t>(count));
@@ -53,16 +56,25 @@ std::vector<T> read_values(const h5::Handle& dataset, hid_t type,
   return values;
 }
 
-}  // namespace
+// A reconstruction's datasets that are neither images nor columns.
+constexpr std::array<std::pair<std::string_view, ElementType>, 5> kStacksAndLists{
+    {{"slices", ElementType::float32},
+     {"probe", ElementType::complex64},
+     {"misfit", ElementType::float64},
+     {"held_out", ElementType::int64},
+     {"state", ElementType::uint8}}};
 
-PhaseRecord load_result(const std::filesystem::path& path) {
+PhaseRecord read_record(const std::filesystem::path& path, OutputKind kind) {
   if (!std::filesystem::exists(path)) reject("The file {} does not exist.", path.string());
+  const bool multislice = kind == OutputKind::reconstruction;
+  const bool of_that_kind = is_reconstruction(path) == multislice;
   const h5::Lock lock;
   const h5::Handle file = h5::is_hdf5(path) ? h5::open_file(path) : h5::Handle();
   const h5::Handle phase = h5::open_dataset(file, "phase");
   const auto version = h5::read_attribute(file, "format_version");
-  if (!version || !phase) reject("{} is not a result of assay ssb.", path.string());
-  if (*version > kResultFormatVersion)
+  if (!version || !phase || !of_that_kind)
+    reject("{} is not a result of assay {}.", path.string(), multislice ? "ptycho" : "ssb");
+  if (*version > (multislice ? kReconstructionFormatVersion : kResultFormatVersion))
     reject("{} has format version {:g}, so it needs a newer assay.", path.string(), *version);
 
   PhaseRecord record;
@@ -73,14 +85,20 @@ PhaseRecord load_result(const std::filesystem::path& path) {
     const h5::Handle dataset = h5::open_dataset(file, name);
     const std::vector<Index> shape = h5::dimensions_of(dataset);
     const std::filesystem::path place(name);
+    const auto* array = multislice
+                            ? std::ranges::find(kStacksAndLists, name,
+                                                &decltype(kStacksAndLists)::value_type::first)
+                            : kStacksAndLists.end();
     if (const h5::Handle group = h5::open_group(file, name)) {
       Json::json_pointer pointer;
       for (const auto& part : place) pointer /= part.string();
       json[pointer] = read_attributes(group);
+    } else if (array != kStacksAndLists.end()) {
+      const ElementType type = array->second;
+      record.arrays[name] = {type, shape,
+                             read_values<std::byte>(dataset, *h5::memory_type(type), path)};
     } else if (shape.size() == 2) {
-      Image<float>& image = name == "phase"          ? record.phase
-                            : name == "mean_pattern" ? record.mean_pattern
-                                                     : record.images[name];
+      Image<float>& image = record.image(name);
       image.shape = {shape[0], shape[1]};
       image.values = read_values<float>(dataset, H5T_NATIVE_FLOAT, path);
     } else if (shape.size() == 1) {
@@ -90,6 +108,20 @@ PhaseRecord load_result(const std::filesystem::path& path) {
   }
   record.json = json.dump(-1, ' ', false, Json::error_handler_t::replace);
   return record;
+}
+
+}  // namespace
+
+bool is_reconstruction(const std::filesystem::path& path) {
+  return bears_mark(path, OutputKind::reconstruction) && h5::is_hdf5(path);
+}
+
+PhaseRecord load_result(const std::filesystem::path& path) {
+  return read_record(path, OutputKind::result);
+}
+
+PhaseRecord load_reconstruction(const std::filesystem::path& path) {
+  return read_record(path, OutputKind::reconstruction);
 }
 
 }  // namespace assay::io

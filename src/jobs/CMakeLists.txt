@@ -1,2 +1,2 @@
-assay_add_part(jobs EXCLUDE ^msrm/ COLD . PARTS io report ssb)
+assay_add_part(jobs EXCLUDE "^(joint|msrm)/" COLD . PARTS io joint report)
 add_subdirectory(msrm)

@@ -31,8 +31,7 @@ double scattering_factor(int number, double frequency) {
 // One atom's phase shift against distance: the Hankel transform of its blurred amplitude.
 std::vector<double> phase_profile(int number, const Microscope& microscope, double pixel) {
   constexpr int kSamples = 1000;
-  // On a coarse grid a sharper atom would alias.
-  const double blur = std::max(kThermalDisplacement, 0.45 * pixel);
+  const double blur = atom_blur(pixel);
   const double step = 0.8 / blur / kSamples;
   std::vector<double> profile(std::lround(kAtomReach / kProfileStep) + 1);
   for (int sample = 0; sample < kSamples; ++sample) {
@@ -69,6 +68,8 @@ void stamp(Image<float>& phase, const Eigen::Vector2d& center, const std::vector
 }
 
 }  // namespace
+
+double atom_blur(double pixel) { return std::max(kThermalDisplacement, 0.45 * pixel); }
 
 Slices slice_specimen(Context& context, const Specimen& specimen, const Microscope& microscope,
                       double absorption, Index side, double pixel) {

@@ -16,6 +16,9 @@ struct Slices {
   double spacing = 0;
 };
 
+// The rms width that the atoms are given. On a coarse grid a sharper one would alias.
+double atom_blur(double pixel);
+
 // A slice that delays the wave by a phase also multiplies it by exp(-absorption * phase).
 Slices slice_specimen(Context& context, const Specimen& specimen, const Microscope& microscope,
                       double absorption, Index side, double pixel);

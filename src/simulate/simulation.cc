@@ -108,6 +108,7 @@ std::string Simulation::truth_json() const {
       {"diameter_nm", or_null(options.diameter_nm)},
       {"coverage", or_null(options.coverage)},
       {"absorption", options.absorption},
+      {"atom_blur_A", atom_blur(Window(options, microscope).pixel)},
       {"specimen_rotation_deg", options.specimen_rotation_deg},
       {"tilt_mrad", options.tilt_mrad},
       {"voltage_kV", options.voltage_kV},

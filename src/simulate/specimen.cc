@@ -55,7 +55,7 @@ Crystal find_crystal(std::string_view name) {
              {kOxygen, {0.5, 0, 0.5}},
              {kOxygen, {0, 0.5, 0.5}}}};
   }
-  if (name == "silicon") {  // along [110]
+  if (name == "silicon" || name == "doped") {  // along [110]
     return {{3.840, 5.431, 3.840},
             {{kSilicon, {0, 0, 0}},
              {kSilicon, {0, 0.25, 0.5}},
@@ -66,8 +66,8 @@ Crystal find_crystal(std::string_view name) {
     return {{2.884, 4.078, 2.884}, {{kGold, {0, 0, 0}}, {kGold, {0.5, 0.5, 0.5}}}};
   }
   reject(
-      "The specimen must be srtio3, mos2, graphene, silicon, glass, holey, particles, gold or "
-      "vacuum, not '{}'.",
+      "The specimen must be srtio3, mos2, graphene, silicon, doped, glass, holey, particles, gold "
+      "or vacuum, not '{}'.",
       name);
 }
 
@@ -105,6 +105,21 @@ Specimen grow_particle(const Options& options, double radius, std::mt19937_64& r
   std::erase_if(specimen.atoms, [&](const Atom& atom) {
     return std::hypot(atom.position.norm(), atom.depth - middle) > ball_radius;
   });
+  return specimen;
+}
+
+// Gold takes the places of two atoms, a quarter and three quarters of the way through.
+Specimen grow_doped(const Options& options, double radius, std::mt19937_64& random) {
+  constexpr double kFromMiddle = 3;  // along the scan's rows, so that they share no column
+  Specimen specimen = grow_crystal(options, radius, random);
+  const double bottom = std::ranges::max(specimen.atoms, {}, &Atom::depth).depth;
+  for (const double side : {-1, 1}) {
+    const auto distance = [&](const Atom& atom) {
+      return std::hypot(atom.position[0], atom.position[1] - side * kFromMiddle,
+                        atom.depth - bottom * (0.5 + side / 4));
+    };
+    std::ranges::min_element(specimen.atoms, {}, distance)->element = kGold;
+  }
   return specimen;
 }
 
@@ -150,7 +165,9 @@ Specimen build_specimen(const Options& options, double radius, Index memory_limi
   require_memory("the specimen", 4 * sizeof(Atom) * atoms, memory_limit);
 
   std::mt19937_64 random(options.seed);
-  const auto grow = options.specimen == "gold" ? grow_particle : grow_crystal;
+  const auto grow = options.specimen == "gold"    ? grow_particle
+                    : options.specimen == "doped" ? grow_doped
+                                                  : grow_crystal;
   Specimen specimen =
       (is_amorphous(options.specimen) ? pour_amorphous : grow)(options, radius, random);
   if (specimen.atoms.empty()) return specimen;

@@ -10,14 +10,6 @@
 namespace assay::ssb {
 namespace {
 
-// A value that follows from others, and so is not read back.
-Field derived(std::string_view name, const Value& value) {
-  return {{name},
-          static_cast<ValueKind>(value.index()),
-          [value] { return value; },
-          [](const Value&) {}};
-}
-
 // The fit lies at the top, beside the result's own fields, whose times include the fit's.
 FieldGroups groups_of(Result& result) {
   Fields fit = fields_of(result.fit);
@@ -60,18 +52,12 @@ std::string Result::json() const { return to_json(groups_to_read(*this)); }
 PhaseRecord Result::record() const {
   PhaseRecord record;
   write_fields(groups_to_read(*this), record);
-  record.phase = std::move(record.images["phase"]);
-  record.mean_pattern = std::move(record.images["mean_pattern"]);
-  record.images.erase("phase");
-  record.images.erase("mean_pattern");
   record.pixel_size_A = pixel_size_A;
   record.pixel_height_A = pixel_size_A * (calibration.row_step_A() / calibration.column_step_A());
   return record;
 }
 
 Result Result::from_record(PhaseRecord record) {
-  record.images["phase"] = std::move(record.phase);
-  record.images["mean_pattern"] = std::move(record.mean_pattern);
   Result result;
   read_fields(std::move(record), groups_of(result));
   result.fit.seconds = result.seconds;

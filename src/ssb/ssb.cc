@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "core/numbers.h"
 #include "ssb/budget.h"
 #include "ssb/coarseness.h"
 #include "ssb/fit/aliases.h"
@@ -18,6 +19,7 @@
 #include "ssb/validate.h"
 #include "ssb/views.h"
 #include "stem/calibration/calibrated_scan.h"
+#include "stem/calibration/known_scan.h"
 #include "stem/calibration/left_out.h"
 
 namespace assay::ssb {
@@ -25,6 +27,7 @@ namespace assay::ssb {
 struct SSB::State {
   State(const std::shared_ptr<const Frames>& original, bool lasting, Settings given)
       : settings(std::move(given)),
+        keeps_frames(lasting),
         context(affordable_execution(original->info(), settings)),
         input(read(original, lasting)),
         geometry(input.clean, scan_matrix(input.calibration) * units().aperture_radius(),
@@ -67,6 +70,18 @@ struct SSB::State {
     return {context, *backend, input.clean, geometry, input.calibration, blur, uses_reference()};
   }
 
+  Fit fit(const SearchOptions& options, const std::optional<Optics>& known) {
+    const std::lock_guard lock(turn);
+    FoundOptics found = find_optics(prepared(), options, known);
+    strongest = std::move(found.strongest);
+    if (!input.clean.likelier_shape) {
+      std::ranges::copy(
+          word_shape(found.fit, geometry.scan, !input.source.scan_shape && !settings.region),
+          std::back_inserter(found.fit.warnings));
+    }
+    return std::move(found.fit);
+  }
+
   Sidebands sidebands(const Model& model) {
     constexpr Index kShown = 4;
     Samples samples = leading(kept_samples().samples, kShown);
@@ -75,6 +90,7 @@ struct SSB::State {
   }
 
   Settings settings;
+  bool keeps_frames;
   std::map<std::string, double> seconds;
   Context context;
   CalibratedScan input;
@@ -104,19 +120,44 @@ const std::vector<std::string>& SSB::warnings() const { return state_->input.war
 
 Image<float> SSB::mean_pattern() const { return Image<float>(state_->input.clean.mean_pattern); }
 
+std::shared_ptr<const KnownScan> SSB::scan(Index room_bytes) const {
+  if (!state_->keeps_frames) return nullptr;
+  const std::lock_guard lock(state_->turn);
+  if (room_bytes > 0) state_->context.memory().leave_room("comparing the rotations", room_bytes);
+  const auto& [source, frames, clean, calibration, warnings] = state_->input;
+  return std::make_shared<KnownScan>(KnownScan{source, frames, clean,
+                                               Image<float>(clean.dark_field), calibration,
+                                               state_->settings, warnings});
+}
+
 Fit SSB::find_aberrations(const SearchOptions& options) const {
-  State& state = *state_;
-  check_search(options, state.input.calibration);
-  check_factor(automatic_factor(state.input.calibration), {}, state.input.calibration);
-  const std::lock_guard lock(state.turn);
-  FoundOptics found = find_optics(state.prepared(), options);
-  state.strongest = std::move(found.strongest);
-  if (!state.input.clean.likelier_shape) {
-    std::ranges::copy(word_shape(found.fit, state.geometry.scan,
-                                 !state.input.source.scan_shape && !state.settings.region),
-                      std::back_inserter(found.fit.warnings));
+  check_search(options, state_->input.calibration);
+  check_factor(automatic_factor(state_->input.calibration), {}, state_->input.calibration);
+  return state_->fit(options, {});
+}
+
+Fit SSB::settle_rotation(const Fit& open, const Optics& known) const {
+  const auto has_it = [&](const Fit& fit, double within_deg) {
+    return fit.transposed == known.transposed &&
+           std::cos(kDegree * (fit.rotation_deg - known.rotation_deg)) >
+               std::cos(kDegree * within_deg);
+  };
+  Fit fit = open;
+  if (!has_it(open, 5)) {
+    fit = state_->fit(open.options, known);
+    for (const auto& [stage, seconds] : open.seconds) fit.seconds[stage] += seconds;
   }
-  return std::move(found.fit);
+  if (!has_it(fit, 5)) {  // the sidebands of a thick crystal may have no peak there
+    SearchOptions held = open.options;
+    held.rotation_deg = known.rotation_deg;
+    held.transposed = known.transposed;
+    fit = state_->fit(held, known);
+    fit.options = open.options;
+  }
+  fit.rotation_resolved = true;
+  fit.rivals.clear();
+  std::erase_if(fit.warnings, is_about_rivals);
+  return fit;
 }
 
 Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "core/fft.h"
 #include "core/numbers.h"
 #include "ssb/reference/overlap.h"
+#include "stem/spectrum_view.h"
 
 namespace assay::ssb {
 
@@ -94,41 +94,13 @@ Image<float> wavefront_map(const Result& result, Index side) {
 }
 
 Diffractogram diffractogram(const Result& result, Index longest_side) {
-  const Image<float>& phase = result.phase;
-  const Shape shape{std::min(phase.shape.rows, longest_side),
-                    std::min(phase.shape.columns, longest_side)};
-  const auto hann = [](Index i, Index length) {
-    return square(std::sin(kPi * (static_cast<double>(i) + 0.5) / static_cast<double>(length)));
-  };
-  Image<std::complex<double>> spectrum(shape);
-  for (Index row = 0; row < shape.rows; ++row) {
-    for (Index column = 0; column < shape.columns; ++column) {
-      spectrum(row, column) = hann(row, shape.rows) * hann(column, shape.columns) *
-                              phase(row + (phase.shape.rows - shape.rows) / 2,
-                                    column + (phase.shape.columns - shape.columns) / 2);
-    }
-  }
-  Fft<double>::plane(shape, shape.columns, FftSign::forward)(spectrum.values.data());
   const Calibration& calibration = result.calibration;
   const double passed =
       2.1 * Units(calibration.voltage_kV, calibration.semiangle_mrad).aperture_radius();
-  const auto cropped = [&](Index length, double step_A) {
-    const double share = std::min(1.0, 2 * passed * step_A / result.upsampling_factor);
-    return std::max(1L, std::lround(share * static_cast<double>(length)));
-  };
-  Image<float> shown({cropped(shape.rows, calibration.row_step_A()),
-                      cropped(shape.columns, calibration.column_step_A())});
-  for (Index row = 0; row < shown.shape.rows; ++row) {
-    for (Index column = 0; column < shown.shape.columns; ++column) {
-      shown(row, column) = static_cast<float>(
-          std::sqrt(std::norm(spectrum(wrap(row - shown.shape.rows / 2, shape.rows),
-                                       wrap(column - shown.shape.columns / 2, shape.columns)))));
-    }
-  }
-  // Below about the noise the scale is linear, so that the empty corners do not take up its range.
-  const double floor = std::max(quantile({shown.values.begin(), shown.values.end()}, 0.75), 1e-30);
-  for (float& value : shown.values) value = static_cast<float>(std::log1p(value / floor));
-  return {shown, std::min(passed, 0.5 / result.pixel_size_A)};
+  const auto share = [&](double step_A) { return 2 * passed * step_A / result.upsampling_factor; };
+  return {draw_spectrum(result.phase, longest_side,
+                        {share(calibration.row_step_A()), share(calibration.column_step_A())}),
+          std::min(passed, 0.5 / result.pixel_size_A)};
 }
 
 }  // namespace assay::ssb

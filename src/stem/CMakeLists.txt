@@ -1,1 +1,1 @@
-assay_add_part(stem LIBRARIES hwy)
+assay_add_part(stem LIBRARIES fftw fftw3_threads fftw3f_threads hwy)

@@ -79,13 +79,13 @@ def phase_at_atoms(phase, pixel_size_A, atoms):
 ATOMIC_NUMBERS = {"C": 6, "O": 8, "Si": 14, "S": 16, "Ti": 22, "Sr": 38, "Mo": 42, "Au": 79}
 
 
-def true_phase(scan, result):
+def true_phase(scan, result, blur=None):
     """The simulator's atoms, in Moliere's approximation, projected onto the grid of `result`."""
     truth, pixel = scan.truth, result.pixel_size_A
     lam = wavelength(truth["voltage_kV"])
     # The simulator widens its atoms to suit its grid, which has a pixel of at most this.
     grid = lam * 1000 / truth["semiangle_mrad"] / 4.8
-    blur = max(0.08, 0.45 * grid)
+    blur = blur or max(0.08, 0.45 * grid)
     margin = round(4 / pixel)
     side = len(result.phase) + 2 * margin
     axis = np.fft.fftfreq(side, pixel)

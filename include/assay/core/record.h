@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "assay/core/array.h"
 #include "assay/core/image.h"
 
 namespace assay {
@@ -17,6 +18,12 @@ struct PhaseRecord {
   std::map<std::string, Image<float>> images = {};
   std::map<std::string, std::map<std::string, std::vector<double>>> tables = {};  // by column
   double pixel_height_A = 0;  // if it differs from the size
+  Arrays arrays = {};         // of one or three dimensions, from a multislice reconstruction
+
+  // The phase, the mean pattern or one of `images`.
+  Image<float>& image(const std::string& name) {
+    return name == "phase" ? phase : name == "mean_pattern" ? mean_pattern : images[name];
+  }
 };
 
 }  // namespace assay

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "assay/core/array.h"
+#include "assay/core/execution.h"
 #include "assay/core/frames.h"
 #include "assay/core/record.h"
 
@@ -31,7 +32,8 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
 // shows no clear match is taken not to have moved. Where a lattice matches at many offsets, the
 // smallest is taken.
 std::shared_ptr<const Frames> sum_scans(const std::vector<std::shared_ptr<const Frames>>& scans,
-                                        std::optional<Shape> scan_shape = {});
+                                        std::optional<Shape> scan_shape = {},
+                                        const Execution& execution = {});
 
 // "dm", "mrc" or "zarr" for what only the Python package opens, and otherwise empty.
 std::string python_format(const std::filesystem::path& path);
@@ -39,6 +41,10 @@ std::string python_format(const std::filesystem::path& path);
 // What `save_result` wrote, in any format version so far. Its JSON has 0 and 1 for booleans, and
 // no nulls.
 PhaseRecord load_result(const std::filesystem::path& path);
+
+// Likewise, what `save_reconstruction` wrote.
+bool is_reconstruction(const std::filesystem::path& path);
+PhaseRecord load_reconstruction(const std::filesystem::path& path);
 
 // A .npy file of numbers under the name "", or an HDF5 file's datasets under their paths, with
 // each member of a compound apart. Nothing for any other file.

@@ -14,12 +14,14 @@
 namespace assay::io {
 
 inline constexpr int kResultFormatVersion = 1;
+inline constexpr int kReconstructionFormatVersion = 1;
 inline constexpr Index kFramesPerArinaFile = 10000;
 
 struct ResultPaths {
   std::filesystem::path hdf5;
   std::filesystem::path tiff;
   std::filesystem::path png;
+  std::filesystem::path slices = {};  // of a multislice reconstruction
 
   [[nodiscard]] std::filesystem::path html() const {
     return std::filesystem::path(png).replace_extension(".html");
@@ -34,6 +36,16 @@ ResultPaths plan_result(const std::filesystem::path& path,
 ResultPaths save_result(const std::filesystem::path& path, const PhaseRecord& record,
                         std::span<const std::filesystem::path> inputs = {},
                         std::string_view html = {}, bool force = false);
+
+// The same for a multislice reconstruction, whose array "slices" also becomes a TIFF stack. Neither
+// kind replaces the other.
+ResultPaths plan_reconstruction(const std::filesystem::path& path,
+                                std::span<const std::filesystem::path> inputs = {},
+                                bool force = false);
+ResultPaths save_reconstruction(const std::filesystem::path& path, PhaseRecord record,
+                                double slice_thickness_nm,
+                                std::span<const std::filesystem::path> inputs = {},
+                                std::string_view html = {}, bool force = false);
 
 // A greyscale PNG for looking at.
 void save_picture(const std::filesystem::path& path, const Image<float>& image,

@@ -28,6 +28,7 @@ struct SsbJob {
   bool in_series = false;
   bool force = false;  // as in assay/io/save.h
 
+  // Of `assay ssb` or of `assay ptycho`.
   void take_optics_from(const std::filesystem::path& result);
   [[nodiscard]] ssb::Refit what_to_refit() const {
     return refit.value_or(optics ? ssb::Refit::none : ssb::Refit::full);

@@ -172,8 +172,14 @@ class SSB {
   [[nodiscard]] const Calibration& calibration() const;
   [[nodiscard]] const std::vector<std::string>& warnings() const;  // from reading and cleaning
   [[nodiscard]] Image<float> mean_pattern() const;
+  // For another engine, beside which this one leaves `room_bytes` of its memory free until its next
+  // call. It is null unless the frames were kept.
+  [[nodiscard]] std::shared_ptr<const stem::KnownScan> scan(Index room_bytes = 0) const;
 
   [[nodiscard]] Fit find_aberrations(const SearchOptions& options = {}) const;
+  // The fit that goes with the rotation and handedness of `known`, which other evidence has
+  // settled.
+  [[nodiscard]] Fit settle_rotation(const Fit& open, const Optics& known) const;
 
   [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {},
                                    const ImageOptions& image = {}) const;

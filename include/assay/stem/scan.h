@@ -66,6 +66,9 @@ struct Calibration {
   [[nodiscard]] double longest_step_A() const { return std::max(row_step_A(), column_step_A()); }
 };
 
+// A scan's frames, with all that reading them has shown. Only the engines see inside it.
+struct KnownScan;
+
 // The mean pattern shows no bright-field disk.
 class NoDiskError : public InputError {
  public:

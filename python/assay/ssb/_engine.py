@@ -14,7 +14,7 @@ from assay._counts import Counts
 from assay._fields import build, read, takes
 from assay._lazy import Source, is_lazy, lazy_frames
 from assay._warnings import Warner
-from assay.ssb._results import Calibration, Fit, Result, load_result, make_fit, make_result
+from assay.ssb._results import Calibration, Fit, Result, make_fit, make_result
 
 
 class SSB:
@@ -28,7 +28,8 @@ class SSB:
     `optics` is an earlier result, or its file, whose calibration stands in for what is not given;
     see `refit`.
 
-    If `memory_bytes` cannot hold the disk's pixels, later calls read `data` again.
+    Later calls read `data` again if `memory_bytes` cannot hold the disk's pixels, and a patch of it
+    to settle a thick specimen's rotation.
     """
 
     @takes(_ssb.Settings)
@@ -41,7 +42,7 @@ class SSB:
         *,
         scan_shape: tuple[int, int] | None = None,
         dataset: str | None = None,
-        optics: Result | str | PathLike[str] | None = None,
+        optics: "Result | assay.ptycho.Result | str | PathLike[str] | None" = None,
         **options: Any,
     ) -> None:
         """Reads and cleans the scan."""
@@ -51,14 +52,15 @@ class SSB:
             data = Counts(assay.io._open(data, scan_shape, dataset, loading, memory), None)
         elif dataset is not None:
             raise ValueError("A dataset can be named only when the data are given as a path.")
-        self._torch = sys.modules["torch"] if is_tensor(data) else None
+        # Images are given back as the kind of array that came.
+        self._convert = sys.modules["torch"].from_dlpack if is_tensor(data) else np.asarray
         counts = getattr(data, "counts", data)
         if isinstance(counts, Counts):
             frames = counts._frames
             scan_shape = counts._scan_shape if scan_shape is None else scan_shape
         elif _gpu.holds(data):
             frames = lazy_frames(Source(_gpu.OnHost(data)))
-        elif is_lazy(data) and not self._torch:
+        elif is_lazy(data) and not is_tensor(data):
             frames = lazy_frames(Source(data))
         else:
             frames = _core.view_array(as_array(data))
@@ -67,10 +69,13 @@ class SSB:
         options.update(scan_step_A=scan_step_A, scan_shape=scan_shape)
         settings = build(_ssb.Settings, options)
         if isinstance(optics, str | PathLike):
-            optics = load_result(optics)
-        elif optics is not None and not isinstance(optics, Result):
+            from assay import _jobs
+
+            self._earlier: _ssb.Result | None = _jobs.load_optics(optics)
+        elif optics is None or hasattr(optics, "_as_earlier"):
+            self._earlier = None if optics is None else optics._as_earlier()
+        else:
             raise TypeError(f"optics must be a result or its path, not {type(optics).__name__}.")
-        self._earlier = None if optics is None else optics._as_held()
         if self._earlier is not None:
             settings = _ssb.reuse_calibration(self._earlier, frames, settings)
         self._engine = _ssb.SSB(frames, settings)
@@ -82,7 +87,8 @@ class SSB:
 
     @property
     def mean_pattern(self) -> NDArray[np.float32]:
-        return self._like_input(self._engine.mean_pattern())
+        pattern: NDArray[np.float32] = self._convert(self._engine.mean_pattern())
+        return pattern
 
     @takes(_ssb.SearchOptions)
     def find_aberrations(
@@ -90,7 +96,7 @@ class SSB:
     ) -> Fit:
         """Fits the optics with no starting values. A value given here is held fixed."""
         given = build(_ssb.SearchOptions, {"search": search, "tilt": tilt, **options})
-        fit = make_fit(self._engine.find_aberrations(given))
+        fit = self._fit(given)
         self._warn(fit.warnings)
         return fit
 
@@ -99,7 +105,7 @@ class SSB:
         if self._earlier is None:
             raise ValueError("Only an SSB that was given optics can refit them.")
         options = _ssb.reuse_optics(self._earlier, what, build(_ssb.SearchOptions, {"tilt": tilt}))
-        fit = make_fit(self._engine.find_aberrations(options))
+        fit = self._fit(options)
         self._warn(fit.warnings)
         return fit
 
@@ -113,13 +119,13 @@ class SSB:
             search = build(_ssb.SearchOptions, {})
             if self._earlier is not None:
                 search = _ssb.reuse_optics(self._earlier, "none", search)
-            fit = make_fit(self._engine.find_aberrations(search))
+            fit = self._fit(search)
         elif not isinstance(fit, Fit):
             raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
         record = self._engine.reconstruct(fit._for_engine(), imaging)
-        result = make_result(record, self._inputs, self._like_input)
+        result = make_result(record, self._inputs, self._convert)
         self._warn(result.warnings)
         return result
 
-    def _like_input(self, array: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._torch.from_dlpack(array) if self._torch else array
+    def _fit(self, search: _ssb.SearchOptions) -> Fit:
+        return make_fit(self._engine.settle_rivals(self._engine.find_aberrations(search)))

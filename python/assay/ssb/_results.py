@@ -60,7 +60,7 @@ class Result(Record):
     _record: _ssb.Result = field(kw_only=True, repr=False)
     _inputs: list[Path] = field(kw_only=True, repr=False)
 
-    def _as_held(self) -> _ssb.Result:
+    def _as_earlier(self) -> _ssb.Result:
         """With whatever has been changed or replaced since it was made."""
         calibration = _native(self.calibration, _ssb.Calibration)
         return self._record.holding(_native(self, _ssb.Result), self.fit._whole(), calibration)
@@ -73,18 +73,16 @@ class Result(Record):
         """
         from assay import _jobs
 
-        return _jobs.save_result(path, self._as_held(), self._inputs, force)
+        return _jobs.save_result(path, self._as_earlier(), self._inputs, force)
 
     def report(self) -> str:
         """One self-contained HTML page."""
         from assay import _jobs
 
-        return _jobs.report_html(self._as_held())
+        return _jobs.report_html(self._as_earlier())
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's style sheet from restyling the notebook.
-        page = html.escape(self.report())
-        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:60rem;border:0"></iframe>'
+        return framed(self.report())
 
 
 def load_result(path: str | PathLike[str]) -> Result:
@@ -92,8 +90,18 @@ def load_result(path: str | PathLike[str]) -> Result:
     from assay import _jobs
 
     found = _jobs.load_result(path)
-    source = json.loads(found.json)["source"]["path"]
-    return make_result(found, [Path(source)] if source else [])
+    return make_result(found, inputs_of(found.json))
+
+
+def inputs_of(summary: str) -> list[Path]:
+    source = json.loads(summary)["source"]["path"]
+    return [Path(source)] if source else []
+
+
+def framed(page: str) -> str:
+    """A frame keeps the page's style sheet from restyling a notebook."""
+    text = html.escape(page)
+    return f'<iframe sandbox srcdoc="{text}" style="width:100%;height:60rem;border:0"></iframe>'
 
 
 def make_fit(found: _ssb.Fit) -> Fit:

@@ -150,6 +150,12 @@ std::optional<ElementType> element_type_of(const Handle& dataset) {
 
 Handle memory_type(ElementType type) {
   if (type == ElementType::float16) return half_precision();
+  if (type == ElementType::complex64) {  // as h5py keeps them
+    Handle pair(H5Tcreate(H5T_COMPOUND, 2 * sizeof(float)));
+    H5Tinsert(*pair, "r", 0, H5T_NATIVE_FLOAT);
+    H5Tinsert(*pair, "i", sizeof(float), H5T_NATIVE_FLOAT);
+    return pair;
+  }
   if (!holds_counts(type)) reject("A dataset cannot hold {}.", name_of(type));
   // In the order of ElementType.
   const hid_t native[] = {H5T_NATIVE_UINT8,  H5T_NATIVE_UINT16, H5T_NATIVE_UINT32,

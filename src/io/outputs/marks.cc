@@ -75,7 +75,7 @@ bool find_mark(const fs::path& path, OutputKind kind, std::string_view subject) 
 }  // namespace
 
 std::string_view name_of(OutputKind kind) {
-  constexpr std::array kNames{"result", "model", "prediction", "scan", "picture"};
+  constexpr std::array kNames{"result", "model", "prediction", "scan", "picture", "reconstruction"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

@@ -15,7 +15,7 @@ namespace h5 {
 class Writer;
 }  // namespace h5
 
-enum class OutputKind { result, model, prediction, scan, picture };
+enum class OutputKind { result, model, prediction, scan, picture, reconstruction };
 
 std::string_view name_of(OutputKind kind);
 std::string mark_of(OutputKind kind);

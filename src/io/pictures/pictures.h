@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "assay/core/image.h"
@@ -15,9 +16,16 @@ struct PixelSize {
   double width_A;
 };
 
-// 32-bit floats, with the pixel size in the form that ImageJ reads.
-void write_tiff(const Image<float>& image, PixelSize pixel, const std::string& software,
-                AtomicFile& file);
+// One image, or several that follow each other.
+struct Pages {
+  std::span<const float> values;
+  Shape shape;
+  PixelSize pixel;
+  double spacing_nm = 0;
+};
+
+// 32-bit floats, with the sizes in the form that ImageJ reads.
+void write_tiff(const Pages& pages, const std::string& software, AtomicFile& file);
 
 struct TiffNotes {
   std::string software;

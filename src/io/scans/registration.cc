@@ -81,10 +81,8 @@ std::vector<Index> lay_tiles(const Frames& scan) {
 
 // The transform of each tile's share of the counts, padded so that no offset wraps round.
 std::vector<Spectrum> transform_tiles(const Frames& scan, Shape shape, Shape compared, Shape padded,
-                                      const std::vector<Index>& tiles) {
+                                      const std::vector<Index>& tiles, const Threads& threads) {
   std::vector<Image<double>> images(kTiles, Image<double>(compared, NAN));
-  const Execution execution;
-  const Threads threads(execution, "registration");
   threads.for_each(compared.rows, [&](Index row, int) {
     Buffer<std::byte> buffer(scan.info().frame_bytes());
     const Index first = (row + (shape.rows - compared.rows) / 2) * shape.columns +
@@ -182,8 +180,8 @@ Drift best_offset(const std::vector<Spectrum>& first, const std::vector<Spectrum
       .offset;
 }
 
-std::vector<Drift> measure_drifts(std::span<const std::shared_ptr<const Frames>> scans,
-                                  Shape shape) {
+std::vector<Drift> measure_drifts(std::span<const std::shared_ptr<const Frames>> scans, Shape shape,
+                                  const Threads& threads) {
   std::vector<Drift> drifts(scans.size());
   if (std::min(shape.rows, shape.columns) < kShortestRegistered) return drifts;
   const Shape compared{std::min(shape.rows, kLongestCompared),
@@ -191,22 +189,24 @@ std::vector<Drift> measure_drifts(std::span<const std::shared_ptr<const Frames>>
   const Shape padded{fast_fft_length(compared.rows * 4 / 3 + 2),
                      fast_fft_length(compared.columns * 4 / 3 + 2)};
   const std::vector<Index> tiles = lay_tiles(*scans[0]);
-  const std::vector<Spectrum> first = transform_tiles(*scans[0], shape, compared, padded, tiles);
+  const std::vector<Spectrum> first =
+      transform_tiles(*scans[0], shape, compared, padded, tiles, threads);
   for (std::size_t i = 1; i < scans.size(); ++i)
-    drifts[i] =
-        best_offset(first, transform_tiles(*scans[i], shape, compared, padded, tiles), compared);
+    drifts[i] = best_offset(
+        first, transform_tiles(*scans[i], shape, compared, padded, tiles, threads), compared);
   return drifts;
 }
 
 }  // namespace
 
 std::shared_ptr<const Frames> sum_scans(const std::vector<std::shared_ptr<const Frames>>& scans,
-                                        std::optional<Shape> scan_shape) {
+                                        std::optional<Shape> scan_shape,
+                                        const Execution& execution) {
   auto unmoved = add_frames(scans);
   const FramesInfo& info = unmoved->info();
   if (scans.size() == 1 || !(scan_shape || info.scan_shape)) return unmoved;
   const Shape shape = info.resolve_scan_shape(scan_shape);
-  return add_frames(scans, shape, measure_drifts(scans, shape));
+  return add_frames(scans, shape, measure_drifts(scans, shape, Threads(execution, "registration")));
 }
 
 }  // namespace assay::io

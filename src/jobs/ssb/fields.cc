@@ -72,6 +72,16 @@ XXH64_hash_t digest_of_sample(const Frames& frames) {
 
 }  // namespace
 
+Fields start_fields(SsbJob& job) {
+  const Fields image = join({fields_of(job.image), {ssb::upsampling_field(job.upsampling_factor)}});
+  Fields fields = fields_of(job);
+  std::erase_if(fields, [&](const Field& field) {
+    return std::ranges::any_of(
+        image, [&](const Field& other) { return other.about.name == field.about.name; });
+  });
+  return fields;
+}
+
 Fields fields_of(SsbJob& job) {
   const auto nothing = [] { return Value(); };
   const Field optics{
@@ -92,13 +102,17 @@ Fields fields_of(SsbJob& job) {
                resource_fields(job.settings.execution)});
 }
 
-std::string fingerprint(const SsbJob& job, const Frames& frames) {
+std::string fingerprint(const SsbJob& job, const Frames& frames, const Fields& more) {
   const FramesInfo& source = frames.info();
   std::string text = fmt::format("dataset={}\nframes={} {:x}\n", source.dataset, source.frame_count,
                                  digest_of_sample(frames));
   const auto defaults = spell_options({});
   for (const auto& [name, value] : spell_options(job)) {
     if (value != defaults.at(name)) text += fmt::format("{}={}\n", name, value);
+  }
+  for (const Field& field : more) {
+    const std::string value = std::visit(Spelling(), field.get());
+    if (!value.empty()) text += fmt::format("{}={}\n", field.about.name, value);
   }
   for (const std::filesystem::path& file : source.files) {
     std::error_code unknown;

@@ -5,26 +5,16 @@
 
 #include "assay/jobs/ssb.h"
 #include "core/numbers.h"
-#include "io/pictures/pictures.h"
-#include "report/page.h"
-#include "report/text.h"
+#include "jobs/describe.h"
 #include "ssb/views.h"
 
 namespace assay::jobs {
 namespace {
 
-constexpr Index kWidest = 1024;
 constexpr Index kPanelSide = 384;
 
-io::Colour to_colour(double red, double green, double blue) {
-  const auto byte = [](double x) {
-    return static_cast<std::uint8_t>(x > 0 ? 255 * std::min(x, 1.0) : 0);
-  };
-  return {byte(red), byte(green), byte(blue)};
-}
-
 std::vector<std::byte> draw_disk(const ssb::Result& result) {
-  const Image<std::uint8_t> grey = io::draw(result.mean_pattern, {}, kWidest);
+  const Image<std::uint8_t> grey = io::draw(result.mean_pattern, {}, kWidestPicture);
   const Shape detector = result.mean_pattern.shape;
   const double scale = static_cast<double>(grey.shape.rows) / static_cast<double>(detector.rows);
   const stem::Disk disk = ssb::disk_of(result.calibration);
@@ -59,26 +49,13 @@ report::Gallery::Picture show_wavefront(const ssb::Result& result) {
                       largest)};
 }
 
-// Hue is the phase, and brightness the amplitude.
-std::vector<std::byte> draw_complex(const Image<std::complex<float>>& image, double brightest) {
-  Image<io::Colour> picture(image.shape);
-  std::ranges::transform(image.values, picture.values.begin(), [&](std::complex<double> z) {
-    const auto channel = [&](int third) {
-      return std::min(1.0, std::abs(z) / brightest) *
-             (0.55 + 0.45 * std::cos(std::arg(z) - 2 * kPi * third / 3));
-    };
-    return to_colour(channel(0), channel(1), channel(2));
-  });
-  return io::encode_png(picture);
-}
-
 void add_images(const ssb::Result& result, report::Page& page) {
   const double height = result.calibration.row_step_A() / result.upsampling_factor;
   const io::PixelSize pixel{height, result.pixel_size_A};
-  const auto [spectrum, reach_inv_A] = ssb::diffractogram(result, kWidest);
+  const auto [spectrum, reach_inv_A] = ssb::diffractogram(result, kWidestPicture);
   page.blocks.emplace_back(report::Gallery{
       2,
-      {{io::encode_png(io::draw(result.phase, pixel, kWidest)),
+      {{io::encode_png(io::draw(result.phase, pixel, kWidestPicture)),
         fmt::format("The phase, by the method '{}'. Atoms are bright.",
                     name_of(result.image_options.method))},
        {io::encode_png(io::draw(spectrum)),
@@ -126,38 +103,11 @@ std::string verdict(const ssb::Fit& fit) {
   return fmt::format("The aberrations hold through order {}.{}", fit.trusted_order, share);
 }
 
-report::Facts describe_source(const ssb::Result& result) {
-  const ssb::Calibration& calibration = result.calibration;
-  const FramesInfo& source = result.source;
-  report::Facts facts;
-  if (!source.files.empty()) facts.items.emplace_back("File", source.files[0].string());
-  if (!source.dataset.empty()) facts.items.emplace_back("Dataset", source.dataset);
-  facts.items.insert(
-      facts.items.end(),
-      {{"Format", source.summed > 1
-                      ? fmt::format("{}, the sum of {} scans", source.format, source.summed)
-                      : source.format},
-       {"Scan", fmt::format("{} x {}, in steps of {:.4g} x {:.4g} Å", calibration.scan_shape.rows,
-                            calibration.scan_shape.columns, calibration.row_step_A(),
-                            calibration.column_step_A())},
-       {"Detector", fmt::format("{} x {}, binned by {}", source.detector_shape.rows,
-                                source.detector_shape.columns, result.settings.bin)},
-       {"Beam",
-        fmt::format("{:g} kV, {:.4g} mrad", calibration.voltage_kV, calibration.semiangle_mrad)},
-       {"Made by", fmt::format("assay {} on {}, threads: {}", result.assay_version, result.backend,
-                               result.threads)}});
-  return facts;
-}
-
 }  // namespace
 
 std::string report_html(const ssb::Result& result) {
-  const auto& files = result.source.files;
-  report::Page page{files.empty() ? "SSB result" : files[0].filename().string()};
+  report::Page page = start_page(result.source, "SSB result", verdict(result.fit), result.warnings);
   auto& blocks = page.blocks;
-  blocks.emplace_back(report::Paragraph{verdict(result.fit)});
-  for (const std::string& warning : result.warnings)
-    blocks.emplace_back(report::Paragraph{"Warning: " + warning});
   add_images(result, page);
   blocks.insert(blocks.end(), {report::Heading{"Optics, with standard errors"},
                                report::Facts{summarize(result)}});
@@ -171,11 +121,9 @@ std::string report_html(const ssb::Result& result) {
                           "The ring correlation of images from two halves of the disk.",
                           {{"", result.rings.frequency_inv_A, result.rings.correlation}}}});
   }
-  report::Table times{{"Stage", "Time"}};
-  for (const auto& [stage, seconds] : result.seconds)
-    times.rows.push_back({stage, report::duration(seconds)});
-  blocks.insert(blocks.end(), {report::Heading{"Source"}, describe_source(result),
-                               report::Heading{"Times"}, times});
+  add_provenance({result.source, result.calibration, result.settings, result.assay_version,
+                  result.backend, result.threads, result.seconds},
+                 page);
   return report::to_html(page);
 }
 

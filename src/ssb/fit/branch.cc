@@ -7,6 +7,7 @@
 #include "core/context.h"
 #include "ssb/budget.h"
 #include "ssb/fit/branch_evidence.h"
+#include "ssb/fit/warnings.h"
 #include "ssb/image/factor.h"
 
 namespace assay::ssb {
@@ -51,13 +52,8 @@ Branch choose_branch(const PreparedScan& prepared, const Constraints& constraint
     return held;
   }
   Branch branch{other ? model.other_branch() : model, evidence.resolved(), {}};
-  if (!branch.resolved) {
-    branch.warnings.push_back(fmt::format(
-        "The data do not decide between this rotation and the one 180 degrees away ({}), so the "
-        "signs of the phase and of C10 may both be wrong. Settle it with --rotation, or with a "
-        "--defocus-range of one sign; --other-branch takes the other rotation.",
-        describe_doubt(evidence, other ? -1 : 1)));
-  }
+  if (!branch.resolved)
+    branch.warnings.push_back(word_open_branch(describe_doubt(evidence, other ? -1 : 1)));
   return branch;
 }
 

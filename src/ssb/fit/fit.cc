@@ -73,8 +73,18 @@ void add_plane(const PreparedScan& prepared, const Constraints& constraints, con
   }
 }
 
+Contest settle_near(const PreparedScan& prepared, const Constraints& constraints,
+                    const Attempt& attempt, const Model& known) {
+  Model start{
+      .rotation = known.rotation, .transposed = known.transposed, .blur = attempt.first_order.blur};
+  start.coefficients.head<3>() = known.coefficients.head<3>();
+  return {settle(prepared, constraints, {attempt.drawn, start, start, attempt.signal},
+                 constraints.top_order()),
+          {}};
+}
+
 SampleFindings estimate_optics(const PreparedScan& prepared, const Constraints& constraints,
-                               const StageClock& timed) {
+                               const std::optional<Optics>& known, const StageClock& timed) {
   SampleFindings found;
   const Attempt attempt = [&] {
     const FrequencyRanking ranking =
@@ -84,9 +94,12 @@ SampleFindings estimate_optics(const PreparedScan& prepared, const Constraints& 
     found.strongest = kept_part(strongest);
     return timed("search", [&] { return find_signal(prepared, constraints, ranking, strongest); });
   }();
-  Contest contest = timed("refine", [&] { return hold_contest(prepared, constraints, attempt); });
+  Contest contest = timed("refine", [&] {
+    return known ? settle_near(prepared, constraints, attempt, constraints.units().to_model(*known))
+                 : hold_contest(prepared, constraints, attempt);
+  });
   Settled& settled = contest.winner;
-  if (constraints.options().search == Search::broad) {
+  if (constraints.options().search == Search::broad && !known) {
     BroadSearch broad =
         timed("trials", [&] { return search_broadly(prepared, constraints, attempt, settled); });
     settled = std::move(broad.settled);
@@ -153,16 +166,17 @@ void add_rivals(const Constraints& constraints, const SampleFindings& found, con
 
 }  // namespace
 
-FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options) {
+FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options,
+                        const std::optional<Optics>& known) {
   const Constraints constraints(
       options, {prepared.calibration.voltage_kV, prepared.calibration.semiangle_mrad},
       prepared.blur.width);
   Fit fit;
   const StageClock timed{prepared.context, fit.seconds};
-  SampleFindings found = estimate_optics(prepared, constraints, timed);
+  SampleFindings found = estimate_optics(prepared, constraints, known, timed);
   const bool has_signal = found.score.has_signal();
-  Branch branch{found.model, false, {}};
-  if (has_signal)
+  Branch branch{found.model, known.has_value(), {}};
+  if (has_signal && !known)
     branch = timed("branch",
                    [&] { return choose_branch(prepared, constraints, found.model, found.score); });
   const Model model = options.other_branch ? branch.model.other_branch() : branch.model;

@@ -11,8 +11,10 @@ struct FoundOptics {
   Drawn strongest;  // the first kKeptSamples
 };
 
-// Steps 2 to 8 of the search in docs/method.md.
-FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options);
+// The search of docs/method.md. With `known`, whose rotation and handedness are taken as settled,
+// it fits the peak that has them.
+FoundOptics find_optics(const PreparedScan& prepared, const SearchOptions& options,
+                        const std::optional<Optics>& known = {});
 
 // Optics as they are given, with their scores on the data.
 Fit score_optics(const PreparedScan& prepared, const Optics& optics, const Drawn& strongest);

@@ -9,6 +9,10 @@
 namespace assay::ssb {
 namespace {
 
+constexpr std::string_view kRivalsFit = "Other optics fit the data about as well";
+constexpr std::string_view kBranchIsOpen =
+    "The data do not decide between this rotation and the one 180 degrees away";
+
 std::string word_poor_model(const Constraints& constraints, double explained) {
   const SearchOptions& options = constraints.options();
   const bool given = !constraints.searching() || options.rotation_deg || options.transposed ||
@@ -87,9 +91,20 @@ std::string word_rivals(const std::vector<Optics>& rivals) {
                     rival.rotation_deg, rival.transposed ? ", transposed," : "",
                     rival.aberrations["C10_nm"], rival.aberrations["C12_nm"]));
   }
+  return fmt::format("{}: {}. Settle it with --rotation and --transpose.", kRivalsFit,
+                     fmt::join(each, "; or "));
+}
+
+std::string word_open_branch(std::string_view doubt) {
   return fmt::format(
-      "Other optics fit the data about as well: {}. Settle it with --rotation and --transpose.",
-      fmt::join(each, "; or "));
+      "{} ({}), so the signs of the phase and of C10 may both be wrong. Settle it with --rotation, "
+      "or with a "
+      "--defocus-range of one sign; --other-branch takes the other rotation.",
+      kBranchIsOpen, doubt);
+}
+
+bool is_about_rivals(std::string_view warning) {
+  return warning.starts_with(kRivalsFit) || warning.starts_with(kBranchIsOpen);
 }
 
 }  // namespace assay::ssb

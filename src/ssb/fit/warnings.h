@@ -17,6 +17,10 @@ std::vector<std::string> word_scale(const Fit& fit, const Uncertainty& uncertain
 
 // `rivals` are on their likelier branches.
 std::string word_rivals(const std::vector<Optics>& rivals);
+std::string word_open_branch(std::string_view doubt);
+
+// Whether a warning is one of those two.
+bool is_about_rivals(std::string_view warning);
 
 // A crystal whose frames are cut into rows of the wrong length still fits in part, as a sheared
 // one.

@@ -1,0 +1,110 @@
+"""What multislice ptychography finds."""
+
+import json
+from collections.abc import Callable
+from dataclasses import field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assay import _ptycho, _ssb
+from assay._fields import Record, read, record
+from assay.ssb._results import Calibration, framed, inputs_of
+
+
+@record(_ptycho.Result, eq=False)
+class Result(Record):
+    """A reconstruction. `summary` is what `assay ptycho --json` prints.
+
+    `slices` and `probe` have the slice or the mode as their first axis. `misfits` has a value for
+    each pass, and `held_out` lists the frames that were not fitted. The images are PyTorch tensors
+    if the scan was one.
+    """
+
+    slices: NDArray[np.float32] = field(kw_only=True, repr=False)
+    probe: NDArray[np.complex64] = field(kw_only=True, repr=False)
+    misfits: list[float] = field(kw_only=True, repr=False)
+    held_out: list[int] = field(kw_only=True, repr=False)
+    calibration: Calibration = field(kw_only=True, repr=False)
+    summary: dict[str, Any] = field(kw_only=True, repr=False)
+    _record: _ptycho.Result = field(kw_only=True, repr=False)
+    _inputs: list[Path] = field(kw_only=True, repr=False)
+
+    @property
+    def modes(self) -> int:
+        return len(self.probe)
+
+    def save(self, path: str | PathLike[str], *, force: bool = False) -> list[Path]:
+        """Writes the reconstruction as it was made, and returns the paths of its files.
+
+        Those are the HDF5 file, a TIFF and a PNG of the phase, and a TIFF stack of the slices. The
+        report goes beside them, as .html. Without `force`, only an earlier reconstruction's files
+        are replaced.
+        """
+        from assay import _jobs
+
+        return _jobs.save_result(path, self._record, self._inputs, force)
+
+    def report(self) -> str:
+        """One self-contained HTML page."""
+        from assay import _jobs
+
+        return _jobs.report_html(self._record)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the phase, a depth section through its peak, and the probe."""
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("A plot needs matplotlib: pip install matplotlib") from error
+        phase, slices, pixel = np.asarray(self.phase), np.asarray(self.slices), self.pixel_size_A
+        row = int(phase.max(axis=1).argmax())
+        across = (-pixel / 2, (phase.shape[1] - 0.5) * pixel)
+        top = self.first_slice_nm - self.slice_thickness_nm / 2
+        depths = (top + len(slices) * self.slice_thickness_nm, top)
+        beam = (np.abs(np.asarray(self.probe)) ** 2).sum(axis=0)
+        half = len(beam) * pixel / 2
+        panels = [
+            ("Phase (rad)", phase, (*across, (len(phase) - 0.5) * pixel, -pixel / 2), "Å"),
+            (f"Section at {row * pixel:.1f} Å (rad)", slices[:, row], across + depths, "nm deep"),
+            ("Probe (counts)", beam, (-half, half, half, -half), "Å"),
+        ]
+        figure, all_axes = pyplot.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
+        for axes, (title, image, extent, unit) in zip(all_axes, panels, strict=True):
+            aspect = "equal" if unit == "Å" else "auto"
+            figure.colorbar(axes.imshow(image, "gray", extent=extent, aspect=aspect))
+            axes.set(title=title, xlabel="Å", ylabel=unit)
+        return figure
+
+    def _as_earlier(self) -> _ssb.Result:
+        return self._record.as_earlier()
+
+    def _repr_html_(self) -> str:
+        return framed(self.report())
+
+
+def load_result(path: str | PathLike[str]) -> Result:
+    """Reads a saved reconstruction."""
+    from assay import _jobs
+
+    found = _jobs.load_reconstruction(path)
+    return make_result(found, inputs_of(found.json))
+
+
+def make_result(
+    found: _ptycho.Result, inputs: list[Path], convert: Callable[[Any], Any] = np.asarray
+) -> Result:
+    values = read(found) | {"slices": np.stack(found.slices), "probe": np.stack(found.probe)}
+    images = {name: convert(each) for name, each in values.items() if isinstance(each, np.ndarray)}
+    return Result(
+        **values | images,
+        misfits=found.misfits,
+        held_out=found.held_out,
+        calibration=Calibration(**read(found.calibration)),
+        summary=json.loads(found.json),
+        _record=found,
+        _inputs=inputs,
+    )

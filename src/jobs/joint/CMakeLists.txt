@@ -1,0 +1,1 @@
+assay_add_part(joint COLD . PARTS ptycho ssb)

@@ -1,0 +1,111 @@
+#include "assay/jobs/joint.h"
+
+#include <fmt/core.h>
+
+#include <chrono>
+
+#include "stem/calibration/known_scan.h"
+#include "stem/optics/model.h"
+
+namespace assay::jobs {
+namespace {
+
+constexpr double kExplainedIfWeak = 0.85;
+constexpr double kExplainedIfTrusted = 0.75;
+constexpr Index kComparingBytes = Index{48} << 20;  // for each thread, and once more
+
+bool allows_twin(const ssb::Fit& fit) {
+  const ssb::SearchOptions& given = fit.options;
+  if (given.search == ssb::Search::none || given.rotation_deg || given.other_branch ||
+      !given.aberrations.empty())
+    return false;
+  const double defocus = fit.aberrations["C10_nm"];
+  return !given.defocus_range_nm ||
+         (defocus >= (*given.defocus_range_nm)[0] && defocus <= (*given.defocus_range_nm)[1]);
+}
+
+// The units cancel, so any will do.
+stem::Optics twin_of(const stem::Optics& optics) {
+  const stem::Units units(200, 25);
+  return units.to_optics(units.to_model(optics).other_branch());
+}
+
+std::vector<stem::Optics> listed_rivals(const ssb::Fit& fit) {
+  const auto& table = fit.rivals;
+  std::vector<stem::Optics> rivals;
+  for (std::size_t row = 0; table.contains("transposed") && row < table.at("transposed").size();
+       ++row) {
+    const auto cell = [&](std::string_view name) {
+      const auto column = table.find(std::string(name));
+      return column != table.end() && row < column->second.size() ? column->second[row] : 0;
+    };
+    stem::Optics& rival =
+        rivals.emplace_back(stem::Optics{{}, cell("rotation_deg"), cell("transposed") != 0});
+    for (const std::string_view name : stem::Aberrations::kNames)
+      rival.aberrations[name] = cell(name);
+    rival.tilt_mrad = {cell("tilt_row_mrad"), cell("tilt_column_mrad")};
+    rival.depth_spread_nm = cell("depth_spread_nm");
+    rival.detector_blur_px = fit.detector_blur_px;
+  }
+  return rivals;
+}
+
+bool needs_comparing(const ssb::Fit& fit, const ptycho::Start& start) {
+  if (fit.trusted_order == 0 || start.rivals.size() < 2) return false;
+  if (fit.explained.value_or(1) < kExplainedIfTrusted) return true;
+  const bool has_others = listed_rivals(fit).size() > 1;
+  return !fit.rotation_resolved && (has_others || fit.depth_spread_nm > 0 || !start.thin);
+}
+
+}  // namespace
+
+ptycho::Start start_from(const ssb::Fit& fit) {
+  ptycho::Start start{{fit},
+                      fit.rotation_resolved,
+                      fit.trusted_order > 0 && fit.explained.value_or(1) >= kExplainedIfWeak};
+  if (allows_twin(fit)) start.rivals.push_back(twin_of(fit));
+  for (const stem::Optics& rival : listed_rivals(fit)) start.rivals.push_back(rival);
+  start.resolved = start.resolved || start.rivals.size() == 1;
+  return start;
+}
+
+ssb::Fit passed_on(ssb::Fit earlier) {
+  ssb::reuse_optics(earlier, ssb::Refit::none);  // refuses a guess
+  earlier.scale_excess = 0;
+  earlier.scan_shear = {};
+  return earlier;
+}
+
+ssb::Fit settle_rivals(const ssb::SSB& engine, ssb::Fit fit) {
+  const ptycho::Start start = start_from(fit);
+  if (!needs_comparing(fit, start) || !engine.scan()) return fit;
+  const auto began = std::chrono::steady_clock::now();
+  ptycho::Verdict verdict;
+  try {
+    auto scan = std::make_shared<stem::KnownScan>(*engine.scan());
+    Execution& execution = scan->settings.execution;
+    execution.device = Device::cpu;
+    (void)engine.scan(kComparingBytes * (count_threads(execution) + 1));
+    verdict = ptycho::Reconstruction::compare(scan, start);
+  } catch (const InputError& refusal) {
+    fit.warnings.push_back(
+        fmt::format("The rotation was not checked by multislice. {}", refusal.what()));
+    return fit;
+  }
+  fit.seconds["rivals"] =
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
+  return verdict.resolved ? engine.settle_rotation(fit, verdict.optics) : fit;
+}
+
+ssb::Result as_earlier(const ptycho::Result& result) {
+  ssb::Result earlier;
+  static_cast<stem::Optics&>(earlier.fit) = result.optics;
+  earlier.fit.trusted_order = result.unexplained < 1 ? 1 : 0;
+  earlier.fit.rotation_resolved = result.rotation_resolved;
+  earlier.calibration = result.calibration;
+  earlier.source = result.source;
+  earlier.settings = result.settings;
+  return earlier;
+}
+
+}  // namespace assay::jobs

@@ -1,0 +1,149 @@
+#include "ptycho/checks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "stem/spectrum_view.h"
+
+namespace assay::ptycho {
+namespace {
+
+constexpr double kMostUnexplained = 0.1;
+constexpr double kLargestScaleExcess = 0.025;
+constexpr std::size_t kMostChecked = 128;
+
+// Noise is independent from frame to frame, and an error of the model is not. So what the residuals
+// of neighbouring frames share is the model's, whatever the detector's gain and blur. Where the
+// probes of neighbours hardly overlap, neighbouring pixels must serve.
+double find_unexplained(Fitter& fitter, const Track& track) {
+  const Setup& setup = fitter.setup();
+  const Area& area = fitter.area(track);
+  const Estimate& estimate = track.estimate;
+  const Index columns = setup.raster.shape().columns;
+  const bool by_frames = setup.raster.steps().col(1).norm() < 1;
+  std::vector<Index> frames;
+  const std::size_t stride = divide_up(std::ssize(area.held_out), kMostChecked);
+  for (std::size_t i = 0; i < area.held_out.size(); i += stride) {
+    const Index frame = area.held_out[i];
+    const Index next = !by_frames            ? frame
+                       : frame % columns > 0 ? frame - 1
+                                             : std::min(frame + 1, setup.raster.shape().size() - 1);
+    if (!std::ranges::binary_search(setup.scan.findings.bad_frames, next))
+      frames.insert(frames.end(), {frame, next});
+  }
+  const Evaluation& found = fitter.evaluate(estimate, frames, {.patterns = true});
+  const Model& model = fitter.model(estimate);
+  const Image<float> mean = setup.detector.mean_in(model.layout());
+  const auto& [weight, floor] = model.likelihood();
+  const Index lag = by_frames ? 0 : 1;
+  double missed = 0;
+  double predicted = 0;
+  for (std::size_t v = 0; v < frames.size(); v += 2) {
+    const std::array counts{fitter.counts(estimate, frames[v]),
+                            fitter.counts(estimate, frames[v + 1])};
+    for (Index i = 0; i + lag < mean.shape.size(); ++i) {
+      const double precision = weight.values[i] * weight.values[i + lag] /
+                               (std::max(mean.values[i], mean.values[i + lag]) + floor.values[i]);
+      const double own = counts[0].values[i];
+      const double other = counts[1].values[i + lag];
+      const double shared =
+          (own - found.patterns[v].values[i]) * (other - found.patterns[v + 1].values[i + lag]);
+      missed += precision * shared;
+      predicted +=
+          precision * (square(own - mean.values[i]) - square(own - found.patterns[v].values[i]));
+    }
+  }
+  missed = std::max(missed, 0.0);
+  return predicted > 0 ? missed / (missed + predicted) : 1;
+}
+
+void warn(const Course& course, Result& result) {
+  std::vector<std::string>& warnings = result.warnings;
+  if (!result.finished) {
+    warnings.push_back(fmt::format("The run was stopped {}; --resume continues it.",
+                                   course.stage == Course::Stage::whole
+                                       ? "before it had finished"
+                                       : "while it worked on a patch of the scan"));
+  }
+  if (course.stage != Course::Stage::whole) return;
+  if (result.unexplained >= 1) {
+    warnings.emplace_back(
+        "The reconstruction does not fit the data: it predicts held-out patterns no better than "
+        "their mean does. "
+        "The scan may have no signal, or a wrong calibration.");
+  } else if (result.unexplained > kMostUnexplained) {
+    warnings.push_back(fmt::format(
+        "The reconstruction does not fit the data: it misses {:.0f}% of how held-out patterns "
+        "vary, so the phase and the thickness may be wrong. {}",
+        100 * result.unexplained,
+        result.converged ? "Check the voltage, the semiangle and the scan's step and shape."
+                         : "More passes may mend that."));
+  }
+  if (!result.rotation_resolved) {
+    warnings.emplace_back(
+        "The data do not decide between this rotation and a rival, such as the one 180 degrees "
+        "away, so the signs of the "
+        "phase and of C10 may both be wrong. Settle it with --rotation, or with a --defocus-range "
+        "of one sign.");
+  }
+  if (std::abs(result.optics.scale_excess) > kLargestScaleExcess) {
+    warnings.push_back(
+        fmt::format("The patterns fit a scan step of {:.3g} angstroms and not {:.3g}, unless the "
+                    "semiangle is off by as much.",
+                    (1 + result.optics.scale_excess) * result.calibration.scan_step_A,
+                    result.calibration.scan_step_A));
+  }
+}
+
+}  // namespace
+
+void check_fit(const Workshop& shop, const Course& course, Result& result) {
+  Fitter& fitter = shop.fitter;
+  const Track& track = course.leader();
+  result.misfit = fitter.score(track, false).misfit;
+  result.unexplained = find_unexplained(fitter, track);
+  const std::vector<Index>& held_out = fitter.area(track).held_out;
+  const auto shown = std::span(held_out).subspan(held_out.size() / 2, 1);
+  result.modelled_pattern = fitter.evaluate(track.estimate, shown, {.patterns = true}).patterns[0];
+  result.measured_pattern = fitter.counts(track.estimate, shown[0]);
+  warn(course, result);
+}
+
+Rings correlate_rings(const Image<float>& a, const Image<float>& b, double pixel_A) {
+  constexpr double kRingWidth = 2;  // in frequencies; the taper ties each to its neighbours
+  constexpr double kTied = 7.5;  // frequencies to one independent value, with their mirror images
+  constexpr double kSigmas = 4;  // a ring must also be beyond chance, since there are many
+  constexpr Index kLongestSide = 4096;
+  const Image<Complex> first = stem::tapered_spectrum(a, kLongestSide);
+  const Image<Complex> second = stem::tapered_spectrum(b, kLongestSide);
+  const Shape shape = first.shape;
+  const double width =
+      std::max(kRingWidth / static_cast<double>(std::min(shape.rows, shape.columns)), 0.005);
+  std::vector<Eigen::Array4d> sums(static_cast<std::size_t>(0.5 / width), Eigen::Array4d::Zero());
+  for (Index i = 1; i < shape.size(); ++i) {
+    const Vector2 frequency = stem::point(signed_frequency(i / shape.columns, shape.rows),
+                                          signed_frequency(i % shape.columns, shape.columns))
+                                  .cwiseQuotient(stem::point(shape.rows, shape.columns));
+    const auto ring = static_cast<std::size_t>(frequency.norm() / width);
+    if (ring < sums.size())
+      sums[ring] += Eigen::Array4d((first.values[i] * std::conj(second.values[i])).real(),
+                                   std::norm(first.values[i]), std::norm(second.values[i]), 1);
+  }
+  Rings rings;
+  for (std::size_t ring = 0; ring < sums.size(); ++ring) {
+    const double frequency = (static_cast<double>(ring) + 0.5) * width / pixel_A;
+    const double correlation = sums[ring][0] / std::sqrt(sums[ring][1] * sums[ring][2] + 1e-300);
+    const double chance = std::sqrt(kTied / std::max(sums[ring][3], 1.0));
+    const double half_bit = (0.2071 + 1.9102 * chance) / (1.2071 + 0.9102 * chance);
+    const double threshold = std::max(half_bit, std::tanh(kSigmas * chance / std::numbers::sqrt2));
+    rings.table["frequency_inv_A"].push_back(frequency);
+    rings.table["correlation"].push_back(correlation);
+    rings.table["threshold"].push_back(threshold);
+    if (correlation > threshold) rings.resolution_A = 1 / frequency;
+  }
+  return rings;
+}
+
+}  // namespace assay::ptycho

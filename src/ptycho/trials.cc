@@ -1,0 +1,178 @@
+// Changes to the model, each of which is kept if it predicts the held-out patterns better.
+
+#include <algorithm>
+
+#include "core/numbers.h"
+#include "ptycho/course.h"
+#include "ptycho/knob.h"
+#include "ptycho/reshape.h"
+
+namespace assay::ptycho {
+namespace {
+
+constexpr double kNoDepth = 2;  // a thickness that the depth of field, pi, cannot resolve
+constexpr double kThinnestSlice = 0.2;
+constexpr Index kMostAutomaticSlices = 80;
+constexpr Index kMostAutomaticModes = 7;
+constexpr double kWidestWindow = 4.5;  // of a window, in semiangles
+
+struct Trial {
+  const char* name;
+  Index passes;
+  double least_gain;  // more for a change that costs more; below zero for one that is wanted anyway
+  bool repeats;
+  bool (*change)(const Workshop& shop, Track& track);  // false if it does not apply
+};
+
+bool free_orders(const Workshop& shop, Track& track, int order, int last_order) {
+  bool any = false;
+  for (const auto& [n, m, index] : stem::kTerms) {
+    if (n == order - 1 && !track.free.at(index)) return false;
+    if (n < order || n > last_order || shop.holds("probe")) continue;
+    any = any || !track.free.at(index);
+    std::fill_n(&track.free.at(index), m > 0 ? 2 : 1, true);
+  }
+  return any;
+}
+
+bool shift_lines(const Workshop& shop, Track& track) {
+  track.estimate.line_shifts.resize(shop.fitter.setup().raster.shape().rows);
+  return !shop.holds("positions");
+}
+
+bool shift_positions(const Workshop& shop, Track& track) {
+  track.estimate.shifts.resize(shop.fitter.setup().raster.shape().size());
+  return !shop.holds("positions");
+}
+
+bool take_one_slice(const Workshop& shop, Track& track) {
+  reslice(1, track.estimate);
+  return !shop.options.slices && track.estimate.numbers[kThickness] < kNoDepth;
+}
+
+bool slice_thinner(const Workshop& shop, Track& track) {
+  const Index slices = track.estimate.specimen.slices();
+  reslice(divide_up(3 * slices, 2), track.estimate);
+  return !shop.options.slices && slices > 1 &&
+         track.estimate.specimen.slices() <= kMostAutomaticSlices &&
+         track.estimate.spacing() > kThinnestSlice;
+}
+
+bool make_pixels_finer(const Workshop& shop, Track& track) {
+  const Estimate& estimate = track.estimate;
+  const Index side = window_side(1.15 * static_cast<double>(estimate.side));
+  const double radius =
+      shop.fitter.setup().detector.disk.radius * static_cast<double>(estimate.oversampling);
+  if (shop.options.window_px || side == estimate.side ||
+      static_cast<double>(side) > 2 * kWidestWindow * radius)
+    return false;
+  shop.move(track, track.part, side, estimate.oversampling);
+  return true;
+}
+
+bool widen_window(const Workshop& shop, Track& track) {
+  const Estimate& estimate = track.estimate;
+  const Index oversampling =
+      shop.fitter.setup().detector.oversampling_for(1.5 * estimate.probe_width());
+  if (shop.options.window_px || shop.options.oversampling || oversampling <= estimate.oversampling)
+    return false;
+  const Index wider = estimate.oversampling + 1;
+  shop.move(track, track.part,
+            window_side(static_cast<double>(estimate.side * wider / estimate.oversampling)), wider);
+  return true;
+}
+
+bool free_probe(const Workshop& shop, Track& track) {
+  add_modes(shop.fitter.model(track.estimate).pupil(), 1, track.estimate);
+  return !shop.holds("probe");
+}
+
+bool add_more_modes(const Workshop& shop, Track& track) {
+  const Index modes = track.estimate.count_modes();
+  const Index more = shop.options.modes.value_or(std::min(modes + 3, kMostAutomaticModes));
+  if (shop.holds("probe") || more <= modes) return false;
+  sort_modes(track.estimate);
+  add_modes(shop.fitter.model(track.estimate).pupil(), more, track.estimate);
+  return true;
+}
+
+bool part_slices(const Workshop& shop, Track& track) {
+  if (track.estimate.specimen.slices() == 1) return false;
+  const Index empty = shop.options.slices ? 0 : 1;
+  add_layers(empty, empty, track.estimate);
+  return true;
+}
+
+// Adds a quarter to each end of the stack that the specimen has reached.
+bool deepen_stack(const Workshop& shop, Track& track) {
+  constexpr double kReached = 0.25;  // of the strongest slice
+  const Specimen& specimen = track.estimate.specimen;
+  if (shop.options.slices || shop.holds("thickness") || specimen.layers.empty() ||
+      specimen.slices() >= kMostAutomaticSlices)
+    return false;
+  const std::vector<double> profile = depth_profile(specimen);
+  const auto more = [&](double end) {
+    return end > kReached * std::ranges::max(profile) ? divide_up(specimen.slices(), 4) : 0;
+  };
+  const Index before = more(profile.front());
+  const Index after = more(profile.back());
+  add_layers(before, after, track.estimate);
+  return before + after > 0;
+}
+
+// Those that make every later pass dearer come late.
+constexpr std::array<Trial, 12> kTrials{{
+    {"line_shifts", 1, 0.005, false, shift_lines},
+    {"third_order", 1, 0.01, false,
+     [](const Workshop& shop, Track& track) { return free_orders(shop, track, 3, 3); }},
+    {"fifth_order", 1, 0.01, false,
+     [](const Workshop& shop, Track& track) { return free_orders(shop, track, 4, 5); }},
+    {"one_slice", 1, -0.01, false, take_one_slice},
+    {"thinner_slices", 1, 0.03, true, slice_thinner},
+    {"finer_pixels", 1, 0.03, true, make_pixels_finer},
+    {"wider_window", 1, 0.06, false, widen_window},
+    {"free_probe", 1, 0.01, false, free_probe},
+    {"more_modes", 2, 0.03, true, add_more_modes},
+    {"unequal_slices", 2, -0.1, false, part_slices},
+    {"deeper_stack", 2, 0, true, deepen_stack},
+    {"position_shifts", 1, 0.02, false, shift_positions},
+}};
+
+}  // namespace
+
+bool open_trial(const Workshop& shop, Course& course) {
+  for (; course.trial < kTrials.size(); ++course.trial) {
+    Track changed = course.tracks[0];
+    if (!kTrials.at(course.trial).change(shop, changed)) continue;
+    const Window& window = shop.fitter.model(course.tracks[0].estimate).layout().window;
+    // Losses over different pixels cannot be compared.
+    if (shop.fitter.setup()
+            .detector.layout(changed.estimate.side, changed.estimate.oversampling)
+            .window.detector != window.detector)
+      continue;
+    changed.forget();
+    course.tracks.push_back(std::move(changed));
+    return true;
+  }
+  return false;
+}
+
+std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
+  const Trial& trial = kTrials.at(course.trial);
+  if (course.stage_passes < trial.passes) return std::nullopt;
+  const Track& base = course.tracks[0];
+  const Score& changed = course.tracks[1].score;
+  // The estimate would have gone on improving with no change.
+  const double anyway = std::fmax(base.gain, 0) * std::sqrt(static_cast<double>(trial.passes));
+  const double gain = changed.gain_over(base.score) - anyway;
+  const bool given = (trial.change == add_more_modes && shop.options.modes) ||
+                     (trial.change == part_slices && shop.options.slices);
+  const bool kept = given || (gain > trial.least_gain &&
+                              (trial.least_gain <= 0 || changed.surely_beats(base.score)));
+  course.trials.emplace(trial.name, gain);
+  if (!kept || !trial.repeats) ++course.trial;
+  course.tracks.erase(course.tracks.begin() + (kept ? 0 : 1));
+  return kept;
+}
+
+}  // namespace assay::ptycho
