@@ -64,7 +64,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Momentum, specimen, light, numbers, squares, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Track, estimate, part, rival, free, fills, penalties, pace,
                                    passes, score, gain, pulls, momentum, batch, before, by_position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, probe_width, stage, tracks, turn, stage_passes, stalls,
-                                   trial, full_rate, resolved, decided, misfits, trials, rivals)
+                                   trial, full_rate, starts, may_thicken, resolved, decided,
+                                   misfits, trials, rivals)
 
 namespace {
 

@@ -19,6 +19,7 @@ constexpr double kRoomToThicken = 4;  // in the probe's width
 constexpr std::size_t kMostRivals = 12;
 constexpr Index kMostContestPasses = 12;
 constexpr double kSettled = 0.03;
+constexpr double kSameWay = 10 * kDegree;
 
 bool faces_same_way(const Estimate& a, const Estimate& b, double within) {
   return a.transposed == b.transposed && std::cos(a.rotation - b.rotation) > std::cos(within);
@@ -55,17 +56,71 @@ void slice_coarsely(Track& track) {
   reslice(std::min(slices, kMostCoarseSlices), track.estimate);
 }
 
-// Whether `track` is too far behind to catch up. Early passes say little.
+// Whether `track` is too far behind to catch up. Early passes say little, and so do those whose
+// steps were too long.
 bool has_lost(const Track& track, const Track& best) {
+  constexpr double kSlowest = 0.2;
+  if (!(track.gain >= 0) && track.pace.rate > kSlowest) return false;
   const Score& lead = best.score;
   const double margin = track.passes == 1   ? lead.loss()
                         : track.passes == 2 ? 0.2 * lead.loss()
                         : track.passes == 3 ? 0.1 * lead.loss()
                                             : 0.06 * lead.scale();
-  const double hope =
-      std::isnan(track.gain) ? lead.loss() : std::max(track.gain, 0.0) * track.score.scale();
-  return track.score.loss() - lead.loss() > margin + (track.passes == 1 ? 0 : hope) &&
-         lead.surely_beats(track.score);
+  const double hope = track.passes == 1 ? 0 : std::fmax(track.gain, 0) * track.score.scale();
+  return track.score.loss() - lead.loss() > margin + hope && lead.surely_beats(track.score);
+}
+
+void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& course) {
+  const Detector& detector = shop.fitter.setup().detector;
+  const Index oversampling = shop.options.oversampling.value_or(
+      detector.oversampling_for(course.probe_width - kRoomToThicken));
+  Track track{.estimate = std::move(estimate),
+              .rival = std::ssize(course.rivals["passes"]),
+              .penalties = {0.02, 0.001},
+              .pace = {rate, true}};
+  std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
+  std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
+  std::fill_n(&track.free[kAffine], 4, !shop.holds("positions"));
+  track.free[kThickness] = !shop.holds("thickness");
+  track.free[kBlur] = track.free[kGain] = true;
+  slice_coarsely(track);
+  shop.move(track, Raster::Part::small, detector.coarse_side(oversampling), oversampling);
+  course.tracks.push_back(std::move(track));
+  for (const char* column :
+       {"rotation_deg", "transposed", "C10_nm", "thickness_nm", "misfit", "passes"})
+    course.rivals[column].push_back(0);
+}
+
+void note_standing(const Workshop& shop, const Track& track, Course& course) {
+  const stem::Optics optics = optics_of(shop, track.estimate);
+  const auto note = [&](const char* column, double value) {
+    course.rivals[column].at(track.rival) = value;
+  };
+  note("rotation_deg", optics.rotation_deg);
+  note("transposed", optics.transposed ? 1 : 0);
+  note("C10_nm", optics.aberrations["C10_nm"]);
+  note("thickness_nm", optics.depth_spread_nm);
+  note("misfit", track.score.misfit);
+  note("passes", static_cast<double>(track.passes));
+}
+
+// Heavy columns repeat their pattern with depth, so a thick crystal can stick at a third of its
+// thickness. If the leader explains little, it and its twin start again from much thicker.
+bool enter_thicker(const Workshop& shop, const Track& best, Course& course) {
+  constexpr double kThickStart = 20;
+  if (!course.may_thicken || best.score.loss() < best.score.flat_loss / 2) return false;
+  course.may_thicken = false;
+  std::vector<Estimate> entered;
+  for (Estimate start : course.starts) {
+    const auto same = [&](const Estimate& other) { return faces_same_way(start, other, kSameWay); };
+    const bool leads = start.transposed == best.estimate.transposed &&
+                       std::abs(std::sin(start.rotation - best.estimate.rotation)) < kSameWay;
+    if (!leads || std::ranges::any_of(entered, same)) continue;
+    start.numbers[kThickness] = std::max(kThickStart, 1.7 * best.estimate.numbers[kThickness]);
+    entered.push_back(start);
+    enter_rival(shop, start, course.full_rate, course);
+  }
+  return true;
 }
 
 }  // namespace
@@ -78,68 +133,57 @@ double widest_probe(const stem::KnownScan& scan, const Start& start, const Optio
 }
 
 void open_contest(const Workshop& shop, const Start& start, Course& course) {
-  const Setup& setup = shop.fitter.setup();
-  const Index oversampling = shop.options.oversampling.value_or(
-      setup.detector.oversampling_for(course.probe_width - kRoomToThicken));
+  constexpr double kWideProbe = 12;  // in radians of defocus; a sharper one needs shorter steps
   course.resolved = start.resolved;
-  for (Estimate& estimate : starting_estimates(setup.scan, start, shop.options)) {
-    Track track{.estimate = std::move(estimate),
-                .rival = std::ssize(course.tracks),
-                .penalties = {0.02, 0.001},
-                .pace = {shop.options.step.value_or(1), true}};
-    std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
-    std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
-    std::fill_n(&track.free[kAffine], 4, !shop.holds("positions"));
-    track.free[kThickness] = !shop.holds("thickness");
-    track.free[kBlur] = track.free[kGain] = true;
-    slice_coarsely(track);
-    shop.move(track, Raster::Part::small, setup.detector.coarse_side(oversampling), oversampling);
-    course.tracks.push_back(std::move(track));
-  }
-  for (const char* column :
-       {"rotation_deg", "transposed", "C10_nm", "thickness_nm", "misfit", "passes"})
-    course.rivals[column].resize(course.tracks.size());
+  course.starts = starting_estimates(shop.fitter.setup().scan, start, shop.options);
+  course.may_thicken = !start.thin && !shop.holds("thickness");
+  const double defocus = Eigen::Vector3d(course.starts[0].numbers.data()).norm();
+  course.full_rate =
+      shop.options.step.value_or(std::clamp(defocus / kWideProbe, knob("RATE0", 0.4), 1.0));
+  for (const Estimate& estimate : course.starts)
+    enter_rival(shop, estimate, course.full_rate, course);
 }
 
-bool judge_contest(const Workshop& shop, Course& course) {
+bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {
   std::vector<Track>& tracks = course.tracks;
-  for (const Track& track : tracks) {
-    const stem::Optics optics = optics_of(shop, track.estimate);
-    const auto note = [&](const char* column, double value) {
-      course.rivals[column][track.rival] = value;
-    };
-    note("rotation_deg", optics.rotation_deg);
-    note("transposed", optics.transposed ? 1 : 0);
-    note("C10_nm", optics.aberrations["C10_nm"]);
-    note("thickness_nm", optics.depth_spread_nm);
-    note("misfit", track.score.misfit);
-    note("passes", static_cast<double>(track.passes));
-  }
+  for (const Track& track : tracks) note_standing(shop, track, course);
   const Track best = course.leader();
   course.misfits.push_back(best.score.misfit);
   const auto agrees = [&](const Track& track) {
-    return faces_same_way(track.estimate, best.estimate, 10 * kDegree);
+    return faces_same_way(track.estimate, best.estimate, kSameWay);
   };
-  const std::size_t before = tracks.size();
-  const bool had_others = !std::ranges::all_of(tracks, agrees);
   std::erase_if(tracks, [&](const Track& track) {
-    return track.rival != best.rival &&
-           (has_lost(track, best) || (agrees(track) && track.passes > 3));
+    const bool is_spare = agrees(track) && track.passes > 3 && track.gain < kSettled;
+    return track.rival != best.rival && (is_spare || has_lost(track, best));
   });
   // A winner that predicts hardly better than the mean pattern has shown nothing.
-  if (had_others && tracks.size() < before && std::ranges::all_of(tracks, agrees))
-    course.decided = best.score.loss() < best.score.flat_loss;
+  const auto differs = [&](const Estimate& start) {
+    return !faces_same_way(start, best.estimate, kSameWay);
+  };
+  course.decided = std::ranges::any_of(course.starts, differs) &&
+                   std::ranges::all_of(tracks, agrees) && best.score.loss() < best.score.flat_loss;
 
-  bool settled = best.passes >= 3 || tracks.size() == 1;
-  for (Track& track : tracks) {
-    settled = settled && track.gain < kSettled && (track.passes >= 4 || tracks.size() == 1);
-    if (track.gain < kSettled && !shop.options.step) track.pace.rate /= 2;
-    slice_coarsely(track);
-  }
-  if (!settled && best.passes < kMostContestPasses) return false;
+  // Those that started together go at one rate, since a lower one would itself lower the loss.
+  const auto is_slow = [](const Track& track) { return track.gain < kSettled; };
+  const auto is_worse = [](const Track& track) { return track.gain < -kSettled; };
+  const Index passes = tracks.back().passes;
+  const bool settled = std::ranges::all_of(tracks, is_slow) && (passes >= 4 || tracks.size() == 1);
+  const std::span newest(std::ranges::find(tracks, passes, &Track::passes), tracks.end());
+  double rate = INFINITY;
+  for (const Track& track : newest) rate = std::min(rate, track.pace.rate);
+  if (!shop.options.step &&
+      (std::ranges::all_of(newest, is_slow) || std::ranges::any_of(newest, is_worse)))
+    rate = std::max(rate / 2, std::min(rate, 0.1));
+  for (Track& track : newest) track.pace.rate = rate;
+  for (Track& track : tracks) slice_coarsely(track);
+  const bool over = settled || passes >= kMostContestPasses || (until_decided && course.decided);
+  if ((over || passes >= 5) && enter_thicker(shop, best, course)) return false;
+  if (!over) return false;
   // Among those that the patterns cannot tell apart, the earlier evidence decides.
-  course.resolved = course.decided || (course.resolved && tracks[0].rival == 0);
-  tracks.resize(1);
+  tracks = {agrees(tracks[0]) ? course.leader() : tracks[0]};
+  course.resolved =
+      course.decided ||
+      (course.resolved && faces_same_way(tracks[0].estimate, course.starts[0], kSameWay));
   return true;
 }
 

@@ -72,7 +72,8 @@ void go_to_patch(const Workshop& shop, Course& course) {
     if (!shop.holds("probe") && (order == 2 || estimate.numbers.at(index) != 0))
       std::fill_n(&track.free.at(index), symmetry > 0 ? 2 : 1, true);
   }
-  if (!options.step) track.pace.rate = std::clamp(2 * track.pace.rate, 0.25, 1.0);
+  if (!options.step)
+    track.pace.rate = std::clamp(2 * track.pace.rate, course.full_rate / 2, course.full_rate);
   course.full_rate = track.pace.rate;
   track.pace.searching = false;
   track.fills = true;

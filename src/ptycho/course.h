@@ -26,6 +26,8 @@ struct Course {
   int stalls = 0;          // passes in this stage that gained little
   std::size_t trial = 0;   // the next to be made
   double full_rate = 1;    // the highest that has worked
+  std::vector<Estimate> starts = {};
+  bool may_thicken = false;
   bool resolved = false;
   bool decided = false;  // whether the contest has ruled out every other orientation
 
@@ -55,8 +57,9 @@ double widest_probe(const stem::KnownScan& scan, const Start& start, const Optio
 
 void open_contest(const Workshop& shop, const Start& start, Course& course);
 
-// After a pass of each rival, drops those that cannot win. Returns whether the contest is over.
-bool judge_contest(const Workshop& shop, Course& course);
+// After a pass of each rival, drops those that cannot win. Returns whether the contest is over,
+// which it is when the winner has settled, or with `until_decided` as soon as there is one.
+bool judge_contest(const Workshop& shop, Course& course, bool until_decided = false);
 
 // Makes a changed copy of the estimate for the next trial that applies, if any is left.
 bool open_trial(const Workshop& shop, Course& course);

@@ -82,7 +82,7 @@ void step_specimen(Context& context, const Evaluation& found, const Penalties& p
       static_cast<float>(pace.rate * knob("LSTEP", 0.2) *
                          std::min(1.0, thickness / static_cast<double>(specimen.slices())));
 
-  const float sharp = knob("SHARP", 3);
+  const float sharp = knob("SHARP", 6);
   const Shape shape = specimen.phase.shape;
   Specimen& speed = momentum.specimen;
   if (momentum.light.shape != shape) {
@@ -103,7 +103,7 @@ void step_specimen(Context& context, const Evaluation& found, const Penalties& p
     const ConstRow now = band(found.light);
     usual = kLightMemory * usual + (1 - kLightMemory) * now;
     // A sharp probe lights a pixel seldom, and then brightly.
-    const Eigen::ArrayXf curvature = (usual + now).max(sharp * now - usual) + kDim * level;
+    const Eigen::ArrayXf curvature = (usual + now).max(sharp * (now - usual)) + kDim * level;
     band(speed.phase) = kMemory * band(speed.phase) +
                         (band(slopes.phase) + roughness * band.roughness(specimen.phase)) /
                             (curvature + (broad + fine) * roughness);

@@ -188,9 +188,9 @@ Verdict Reconstruction::compare(const std::shared_ptr<const stem::KnownScan>& sc
   const auto state = State::begin(scan, start, {});
   state->compares_only = true;
   Course& course = state->course;
-  for (bool over = false; !over && !course.decided;) {
+  for (bool over = false; !over;) {
     for (Track& track : course.tracks) state->run_pass(track, "rivals");
-    over = judge_contest(state->shop(), course);
+    over = judge_contest(state->shop(), course, true);
   }
   return {optics_of(state->shop(), course.leader().estimate), course.decided};
 }

@@ -72,6 +72,46 @@ stem::Coefficients aberrations_in_mode(const Pupil& pupil, Estimate estimate) {
   return found;
 }
 
+// The rise from one pixel to the next along each axis, as most of the image has it.
+Vector2 typical_slope(const Image<float>& image) {
+  constexpr Index kMostSamples = 1 << 16;
+  const auto [rows, columns] = image.shape;
+  const auto along = [&, columns = columns](Index down, Index right) {
+    std::vector<double> rises;
+    for (Index i = 0; i < image.shape.size();
+         i += 2 * (image.shape.size() / kMostSamples / 2) + 1) {
+      for (const Index times : {2, 3, 4}) {
+        const Index row = i / columns + times * down;
+        const Index column = i % columns + times * right;
+        if (image.shape.contains(row, column))
+          rises.push_back((image(row, column) - image.values[i]) /
+                          static_cast<double>(times * (down + right)));
+      }
+    }
+    return down + right > 0 ? median(std::move(rises)) : 0;
+  };
+  return {along(rows / 12, 0), along(0, columns / 12)};
+}
+
+// The patterns cannot tell a ramp in the phase from an error in the disk's centre, which is far
+// likelier. So the ramp goes to the probe, and the tilt is then from that probe's axis.
+void level_phase(const Picture& picture, double voltage_kV, bool tilt_is_held, Result& result) {
+  const Vector2 slope = typical_slope(result.phase);
+  const auto ramp = [&](Shape shape, Index i) {
+    return slope.dot(stem::point(i / shape.columns, i % shape.columns));
+  };
+  for (Index i = 0; i < result.phase.shape.size(); ++i)
+    result.phase.values[i] -= static_cast<float>(ramp(result.phase.shape, i));
+  for (auto& mode : result.probe) {
+    for (Index i = 0; i < mode.shape.size(); ++i)
+      mode.values[i] *= std::complex<float>(std::polar(1.0, ramp(mode.shape, i)));
+  }
+  const Vector2 deflection_mrad = 1000 * stem::wavelength_A(voltage_kV) /
+                                  (2 * kPi * picture.pixel_A()) * picture.axes() * slope;
+  auto tilt = Vector2::Map(result.optics.tilt_mrad.data());
+  if (!tilt_is_held && !tilt.isZero(0)) tilt -= deflection_mrad / 2;
+}
+
 }  // namespace
 
 stem::Optics optics_of(const Workshop& shop, const Estimate& estimate) {
@@ -173,6 +213,9 @@ void render(const Workshop& shop, const Estimate& estimate, Result& result) {
   const Specimen& specimen = estimate.specimen;
   result.pixel_size_A = picture.pixel_A();
   result.phase = picture.of(specimen.phase);
+  result.probe = picture.probe();
+  result.optics = optics_of(shop, estimate);
+  level_phase(picture, shop.fitter.setup().scan.calibration.voltage_kV, shop.holds("tilt"), result);
   auto phase = Eigen::ArrayXf::Map(result.phase.values.data(), result.phase.shape.size());
   phase -= static_cast<float>(quantile({phase.begin(), phase.end()}, kEmptiest));
   for (Index slice = 0; slice < specimen.slices(); ++slice) {
@@ -184,10 +227,8 @@ void render(const Workshop& shop, const Estimate& estimate, Result& result) {
   }
   result.amplitude = picture.of(specimen.log_amplitude);
   for (float& value : result.amplitude.values) value = std::exp(value);
-  result.probe = picture.probe();
   result.positions = picture.positions();
 
-  result.optics = optics_of(shop, estimate);
   result.thickness_nm = result.optics.depth_spread_nm;
   result.slice_thickness_nm = estimate.spacing() / fitted_units(shop, estimate).radians_per_nm(1);
   const double middle =

@@ -11,6 +11,7 @@ class Picture {
   Picture(const Workshop& shop, const Estimate& estimate);
 
   [[nodiscard]] double pixel_A() const { return pixel_ * period_A_; }
+  [[nodiscard]] const Eigen::Matrix2d& axes() const { return axes_; }
 
   // Any plane of the estimate's specimen.
   [[nodiscard]] Image<float> of(const Image<float>& plane) const;

@@ -159,14 +159,17 @@ bool open_trial(const Workshop& shop, Course& course) {
 
 std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
   const Trial& trial = kTrials.at(course.trial);
-  if (course.stage_passes < trial.passes) return std::nullopt;
   const Track& base = course.tracks[0];
   const Score& changed = course.tracks[1].score;
   // The estimate would have gone on improving with no change.
-  const double anyway = std::fmax(base.gain, 0) * std::sqrt(static_cast<double>(trial.passes));
+  const double anyway =
+      std::fmax(base.gain, 0) * std::sqrt(static_cast<double>(course.stage_passes));
   const double gain = changed.gain_over(base.score) - anyway;
   const bool given = (trial.change == add_more_modes && shop.options.modes) ||
                      (trial.change == part_slices && shop.options.slices);
+  if (course.stage_passes < trial.passes &&
+      (given || changed.gain_over(base.score) > trial.least_gain / 2))
+    return std::nullopt;
   const bool kept = given || (gain > trial.least_gain &&
                               (trial.least_gain <= 0 || changed.surely_beats(base.score)));
   course.trials.emplace(trial.name, gain);

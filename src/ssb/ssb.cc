@@ -154,6 +154,10 @@ Fit SSB::settle_rotation(const Fit& open, const Optics& known) const {
     fit = state_->fit(held, known);
     fit.options = open.options;
   }
+  // Channelling moves the focus that the sidebands see, and the other evidence shows how far.
+  if (const auto error = fit.errors.find("C10_nm"); error != fit.errors.end())
+    error->second =
+        std::hypot(error->second, (fit.aberrations["C10_nm"] - known.aberrations["C10_nm"]) / 1.5);
   fit.rotation_resolved = true;
   fit.rivals.clear();
   std::erase_if(fit.warnings, is_about_rivals);

@@ -10,6 +10,7 @@
 namespace assay::jobs {
 namespace {
 
+constexpr double kExplainedIfThin = 0.95;
 constexpr double kExplainedIfWeak = 0.85;
 constexpr double kExplainedIfTrusted = 0.75;
 constexpr Index kComparingBytes = Index{48} << 20;  // for each thread, and once more
@@ -28,6 +29,18 @@ bool allows_twin(const ssb::Fit& fit) {
 stem::Optics twin_of(const stem::Optics& optics) {
   const stem::Units units(200, 25);
   return units.to_optics(units.to_model(optics).other_branch());
+}
+
+// Seen through a mirror, astigmatism shifts each pixel's image as defocus does.
+stem::Optics mirror_of(const stem::Optics& optics) {
+  const double c10 = optics.aberrations["C10_nm"];
+  const double azimuth = optics.aberrations["phi12_deg"];
+  stem::Optics mirror{{}, 2 * azimuth - optics.rotation_deg - 90, !optics.transposed};
+  mirror.aberrations["C10_nm"] = optics.aberrations["C12_nm"];
+  mirror.aberrations["C12_nm"] = std::abs(c10);
+  mirror.aberrations["phi12_deg"] = c10 < 0 ? azimuth + 90 : azimuth;
+  mirror.detector_blur_px = optics.detector_blur_px;
+  return mirror;
 }
 
 std::vector<stem::Optics> listed_rivals(const ssb::Fit& fit) {
@@ -54,7 +67,8 @@ bool needs_comparing(const ssb::Fit& fit, const ptycho::Start& start) {
   if (fit.trusted_order == 0 || start.rivals.size() < 2) return false;
   if (fit.explained.value_or(1) < kExplainedIfTrusted) return true;
   const bool has_others = listed_rivals(fit).size() > 1;
-  return !fit.rotation_resolved && (has_others || fit.depth_spread_nm > 0 || !start.thin);
+  return !fit.rotation_resolved &&
+         (has_others || fit.depth_spread_nm > 0 || fit.explained.value_or(1) < kExplainedIfThin);
 }
 
 }  // namespace
@@ -64,6 +78,10 @@ ptycho::Start start_from(const ssb::Fit& fit) {
                       fit.rotation_resolved,
                       fit.trusted_order > 0 && fit.explained.value_or(1) >= kExplainedIfWeak};
   if (allows_twin(fit)) start.rivals.push_back(twin_of(fit));
+  const bool astigmatic = fit.aberrations["C12_nm"] > std::abs(fit.aberrations["C10_nm"]);
+  if (astigmatic && !start.thin && allows_twin(fit) && !fit.options.transposed &&
+      !fit.options.defocus_range_nm)
+    start.rivals.insert(start.rivals.end(), {mirror_of(fit), twin_of(mirror_of(fit))});
   for (const stem::Optics& rival : listed_rivals(fit)) start.rivals.push_back(rival);
   start.resolved = start.resolved || start.rivals.size() == 1;
   return start;

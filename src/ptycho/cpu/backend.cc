@@ -221,7 +221,7 @@ std::unique_ptr<Backend> make_backend(Context& context) { return std::make_uniqu
 Index working_bytes(const Window& window, Shape specimen, Index slices, Index modes, int threads) {
   const Index wave = 2 * square(window.side);
   const Index canvas = std::min(kWindowsInCanvas * square(window.side), specimen.size());
-  const Index each = wave * (modes * (2 * slices + 1) + 5) +
+  const Index each = wave * (modes * (2 * slices + 1) + 6) +
                      kRunsInFlight * (canvas * (Canvas::first_phase + slices) + wave * (modes + 1));
   return Index{sizeof(float)} *
          (2 * slices * specimen.size() + threads * each + wave * (2 * modes + 2));

@@ -1,7 +1,5 @@
 #include "ptycho/cpu/kernels.h"
 
-#include <hwy/cache_control.h>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ptycho/cpu/kernels.cc"
 #include <hwy/foreach_target.h>
@@ -51,8 +49,6 @@ struct Cut {
 
   [[nodiscard]] HWY_INLINE Z at(Spot spot) const {
     const float* real = corner + 2 * columns * spot.line + spot.lane;
-    hwy::Prefetch(real + 2 * kRowUnit - 1);
-    hwy::Prefetch(real + columns + 2 * kRowUnit - 1);
     return {hn::LoadU(kTag, real), hn::LoadU(kTag, real + columns)};
   }
 };
@@ -81,6 +77,7 @@ class Passage {
         leaving_(scratch.leaving.resize(modes_ * slices_ * size_)),
         arriving_(scratch.arriving.resize(to.by_propagator ? modes_ * slices_ * size_ : 0)),
         detected_(scratch.detected.resize(modes_ * size_)),
+        common_(scratch.common.zeros(to.canvas == nullptr ? 0 : size_)),
         intensity_(scratch.intensity.zeros(side_ * side_)),
         shift_(scratch.ramps.resize(8 * side_), side_,
                {-turn_ * (visit.place[1] - static_cast<double>(left_)),
@@ -114,6 +111,7 @@ class Passage {
       }
       enter_back(mode);
     }
+    add_common();
   }
 
  private:
@@ -168,27 +166,42 @@ class Passage {
     });
   }
 
+  [[nodiscard]] float* on_canvas(Index plane) const {
+    Canvas& canvas = *to_.canvas;
+    return canvas.planes.data() +
+           (plane * canvas.shape.rows + top_ - canvas.top) * canvas.shape.columns + left_ -
+           canvas.left;
+  }
+
   template <bool kDescan>
   void scatter_back(Index mode, Index slice) const {
-    Canvas& canvas = *to_.canvas;
-    const Index columns = canvas.shape.columns;
-    const Index plane = canvas.shape.size();
-    float* corner = canvas.planes.data() + (top_ - canvas.top) * columns + left_ - canvas.left;
-    in_real_space(
-        [slice = cut(slice), leaving = leaving_ + saved(mode, slice), descan = descan_,
-         share = static_cast<float>(specimen_.shares[slice]), columns,
-         amplitude = corner + Canvas::log_amplitude * plane, light = corner + Canvas::light * plane,
-         phase = corner + (Canvas::first_phase + layer(slice)) * plane](Z z, Spot spot) HWY_ATTR {
-          if (kDescan) z = times_conjugate(z, descan.at(spot));
-          const Z wave = load(leaving + spot.offset);
-          const Z by_exponent = times_conjugate(z, wave);
-          const Index place = spot.line * columns + spot.lane;
-          hwy::Prefetch(phase + place + 2 * kRowUnit - 1);
-          accumulate(by_exponent.re, hn::Set(kTag, share), amplitude + place);
-          accumulate(norm(wave), hn::Set(kTag, share), light + place);
-          accumulate(by_exponent.im, all(1), phase + place);
-          return times_conjugate(z, slice.at(spot));
-        });
+    in_real_space([slice = cut(slice), leaving = leaving_ + saved(mode, slice), descan = descan_,
+                   share = static_cast<float>(specimen_.shares[slice]),
+                   columns = to_.canvas->shape.columns, common = common_,
+                   phase = on_canvas(Canvas::first_phase + layer(slice))](Z z, Spot spot) HWY_ATTR {
+      if (kDescan) z = times_conjugate(z, descan.at(spot));
+      const Z wave = load(leaving + spot.offset);
+      const Z by_exponent = times_conjugate(z, wave);
+      store(add_scaled(load(common + spot.offset), {by_exponent.re, norm(wave)},
+                       hn::Set(kTag, share)),
+            common + spot.offset);
+      accumulate(by_exponent.im, all(1), phase + spot.line * columns + spot.lane);
+      return times_conjugate(z, slice.at(spot));
+    });
+  }
+
+  void add_common() const {
+    const Index columns = to_.canvas->shape.columns;
+    float* amplitude = on_canvas(Canvas::log_amplitude);
+    float* light = on_canvas(Canvas::light);
+    for (Index slot = 0; slot < side_; ++slot) {
+      const Index row = staged_.transform.order[slot] * columns;
+      for (Index lane = 0; lane < side_; lane += kLanes) {
+        const Z sums = load(common_ + 2 * lane * side_ + slot * kStripRow);
+        accumulate(sums.re, all(1), amplitude + row + lane);
+        accumulate(sums.im, all(1), light + row + lane);
+      }
+    }
   }
 
   template <bool kKeep>
@@ -247,6 +260,7 @@ class Passage {
   float* leaving_;
   float* arriving_;
   float* detected_;
+  float* common_;  // the log amplitude's gradient and the light, which stay aligned until the end
   float* intensity_;
   Ramp shift_;
   Ramp descan_;

@@ -54,6 +54,7 @@ struct Scratch {
   Floats leaving;
   Floats arriving;
   Floats detected;
+  Floats common;
   Floats ramps;
   Floats intensity;
   Floats readout;

@@ -29,31 +29,38 @@ HWY_INLINE Z exchanged(Z z) {
   return kExchange ? Z{z.im, z.re} : z;
 }
 
-// `real` is where a row's real parts start: kLanes for the inverse transform, and otherwise 0.
-template <int kRadix, bool kInwards>
+// `real` is where a row's real parts start: kLanes for the inverse transform, and otherwise 0. The
+// innermost stage has a constant gap between its rows, which spares a register for each.
+template <int kRadix, bool kInwards, bool kInnermost>
 HWY_NOINLINE void run_stage(const Transform::Stage& stage, Index side, Index real,
                             const float* from, float* to) {
-  const Index imaginary = kLanes - real;
-  const Index length = stage.length;
-  const Index gap = length / kRadix * kStripRow;
-  for (Index part = 0; part < side * kStripRow; part += length * kStripRow) {
+  const Index gap = (kInnermost ? Transform::kBlock : stage.length / kRadix) * kStripRow;
+  for (Index part = 0; part < side * kStripRow; part += kRadix * gap) {
     const float* twiddles = stage.twiddles.data();
-    for (Index row = part; row < part + gap; row += kStripRow, twiddles += 2 * kRadix) {
+    const float* from_real = from + part + real;
+    const float* from_imaginary = from + part + kLanes - real;
+    float* to_real = to + part + real;
+    float* to_imaginary = to + part + kLanes - real;
+#pragma GCC unroll 1
+    for (Index row = 0; row < gap; row += kStripRow, twiddles += 2 * kRadix) {
+      const auto twiddled = [twiddles](Z z, int i) HWY_ATTR {
+        return i == 0
+                   ? z
+                   : times(z, {hn::Set(kTag, twiddles[2 * i]), hn::Set(kTag, twiddles[2 * i + 1])});
+      };
       Z x[kRadix];
 #pragma GCC unroll 16
       for (int i = 0; i < kRadix; ++i) {
-        x[i] = {hn::Load(kTag, from + row + real + i * gap),
-                hn::Load(kTag, from + row + imaginary + i * gap)};
-        if (!kInwards && i > 0)
-          x[i] = times(x[i], {hn::Set(kTag, twiddles[2 * i]), hn::Set(kTag, twiddles[2 * i + 1])});
+        x[i] = {hn::Load(kTag, from_real + row + i * gap),
+                hn::Load(kTag, from_imaginary + row + i * gap)};
+        if (!kInwards) x[i] = twiddled(x[i], i);
       }
       butterfly(x);
 #pragma GCC unroll 16
       for (int i = 0; i < kRadix; ++i) {
-        if (kInwards && i > 0)
-          x[i] = times(x[i], {hn::Set(kTag, twiddles[2 * i]), hn::Set(kTag, twiddles[2 * i + 1])});
-        hn::Store(x[i].re, kTag, to + row + real + i * gap);
-        hn::Store(x[i].im, kTag, to + row + imaginary + i * gap);
+        if (kInwards) x[i] = twiddled(x[i], i);
+        hn::Store(x[i].re, kTag, to_real + row + i * gap);
+        hn::Store(x[i].im, kTag, to_imaginary + row + i * gap);
       }
     }
   }
@@ -64,13 +71,17 @@ HWY_NOINLINE void run_stages(const Transform& transform, Index real, const float
   const Index count = std::ssize(transform.stages);
   for (Index i = 0; i < count; ++i, from = to) {
     const Transform::Stage& stage = transform.stages[kInwards ? i : count - 1 - i];
-    const auto run = stage.radix == 4    ? run_stage<4, kInwards>
-                     : stage.radix == 5  ? run_stage<5, kInwards>
-                     : stage.radix == 6  ? run_stage<6, kInwards>
-                     : stage.radix == 8  ? run_stage<8, kInwards>
-                     : stage.radix == 10 ? run_stage<10, kInwards>
-                     : stage.radix == 12 ? run_stage<12, kInwards>
-                                         : run_stage<16, kInwards>;
+    const int radix = stage.radix;
+    const auto run =
+        &stage != &transform.stages.back()
+            ? (radix == 4 ? run_stage<4, kInwards, false> : run_stage<8, kInwards, false>)
+        : radix == 4  ? run_stage<4, kInwards, true>
+        : radix == 5  ? run_stage<5, kInwards, true>
+        : radix == 6  ? run_stage<6, kInwards, true>
+        : radix == 8  ? run_stage<8, kInwards, true>
+        : radix == 10 ? run_stage<10, kInwards, true>
+        : radix == 12 ? run_stage<12, kInwards, true>
+                      : run_stage<16, kInwards, true>;
     run(stage, transform.side, real, from, to);
   }
 }
