@@ -21,6 +21,7 @@ void prepare(const Scene& scene, Index visits, Wanted wanted, Evaluation& out) {
   out.by_place.assign(visits, {});
   out.by_probe.assign(scene.probes.size(), Image<Complex>(scene.propagator.shape));
   out.by_blur.assign(scene.blur.size(), 0);
+  out.by_background = Image<float>(scene.window.detector);
   if (wanted.by_propagator) out.by_propagator = Image<double>(scene.propagator.shape);
 }
 

@@ -19,7 +19,8 @@
 //   wave = F^-1 [H F (O wave)], for each slice O but the last;
 //   intensity = |F (O wave exp(2 pi i descan.(pixel - side / 2) / side))|^2, for the last.
 //
-// The modes' intensities are added, then binned and blurred onto the detector.
+// The modes' intensities are added, then binned and blurred onto the detector, and the background
+// is added to that. Where the sum is negative it counts as zero, but for its gradient.
 namespace assay::ptycho {
 
 using Complex = std::complex<double>;
@@ -66,6 +67,7 @@ struct Scene {
   std::vector<Image<Complex>> probes;  // the modes' spectra, at the first slice
   Image<Complex> propagator;
   std::vector<double> blur;  // an odd number of taps, for each of the detector's axes
+  Image<float> background;
   const Specimen& specimen;
   const Likelihood& likelihood;
 };
@@ -96,6 +98,7 @@ struct Evaluation {
   std::vector<Image<Complex>> by_probe;  // by the real part, plus i times by the imaginary
   Image<double> by_propagator;           // by its phase
   std::vector<double> by_blur;
+  Image<float> by_background;
 };
 
 class Backend {

@@ -11,7 +11,6 @@ namespace assay::ptycho {
 namespace {
 
 constexpr double kMostUnexplained = 0.1;
-constexpr double kLargestScaleExcess = 0.025;
 constexpr std::size_t kMostChecked = 128;
 
 // Noise is independent from frame to frame, and an error of the model is not. So what the residuals
@@ -35,7 +34,7 @@ double find_unexplained(Fitter& fitter, const Track& track) {
   }
   const Evaluation& found = fitter.evaluate(estimate, frames, {.patterns = true});
   const Model& model = fitter.model(estimate);
-  const Image<float> mean = setup.detector.mean_in(model.layout());
+  const Image<float> mean = model.layout().cut(setup.detector.mean);
   const auto& [weight, floor] = model.likelihood();
   const Index lag = by_frames ? 0 : 1;
   double missed = 0;
@@ -88,7 +87,7 @@ void warn(const Course& course, Result& result) {
         "phase and of C10 may both be wrong. Settle it with --rotation, or with a --defocus-range "
         "of one sign.");
   }
-  if (std::abs(result.optics.scale_excess) > kLargestScaleExcess) {
+  if (std::abs(result.optics.scale_excess) > kRadiusDoubt) {
     warnings.push_back(
         fmt::format("The patterns fit a scan step of {:.3g} angstroms and not {:.3g}, unless the "
                     "semiangle is off by as much.",

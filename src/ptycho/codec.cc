@@ -55,17 +55,18 @@ struct adl_serializer<std::vector<assay::ptycho::Pair>> : AsBytes<assay::ptycho:
 namespace assay::ptycho {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Specimen, phase, log_amplitude, shares, layers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, rotation, transposed, side, oversampling, numbers,
-                                   modes, specimen, origin, line_shifts, shifts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, rotation, transposed, side, oversampling,
+                                   follows_descan, numbers, modes, background, specimen, origin,
+                                   line_shifts, shifts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Penalties, roughness, amplitude, layers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pace, rate, searching)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, losses, flat_loss, misfit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, losses, flat_loss, misfit, is_stale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Momentum, specimen, light, numbers, squares, modes, mode_squares)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Track, estimate, part, rival, free, fills, penalties, pace,
                                    passes, score, gain, pulls, momentum, batch, before, by_position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, probe_width, stage, tracks, turn, stage_passes, stalls,
-                                   trial, full_rate, starts, may_thicken, resolved, decided,
-                                   misfits, trials, rivals)
+                                   trial, full_rate, starts, has_background, may_thicken, resolved,
+                                   decided, misfits, trials, rivals)
 
 namespace {
 
@@ -111,6 +112,7 @@ void check_sizes(Fitter& fitter, const Course& course) {
            std::ranges::count(kWindowSides, estimate.side) == 1 &&
            none_or(track.score.losses, std::ssize(fitter.area(track).held_out)) &&
            none_or(estimate.line_shifts, scan.rows) && none_or(estimate.shifts, scan.size()) &&
+           none_or(estimate.background.values, fitter.setup().detector.mean.shape.size()) &&
            none_or(track.by_position, scan.size()) &&
            (estimate.modes.empty() ||
             std::ssize(estimate.modes[0]) == fitter.model(estimate).pupil().aperture.size());

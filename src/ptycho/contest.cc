@@ -4,7 +4,6 @@
 
 #include "core/numbers.h"
 #include "ptycho/course.h"
-#include "ptycho/knob.h"
 #include "ptycho/reshape.h"
 
 namespace assay::ptycho {
@@ -41,7 +40,8 @@ std::vector<Estimate> starting_estimates(const stem::KnownScan& scan, const Star
     const auto same = [&](const Estimate& other) {
       const Eigen::Vector3d apart =
           Eigen::Vector3d(estimate.numbers.data()) - Eigen::Vector3d(other.numbers.data());
-      return faces_same_way(estimate, other, 4 * kDegree) && apart.norm() < 3;
+      return faces_same_way(estimate, other, 4 * kDegree) && apart.norm() < 3 &&
+             estimate.is_rescaled() == other.is_rescaled();
     };
     if (estimates.size() < kMostRivals && std::ranges::none_of(estimates, same))
       estimates.push_back(estimate);
@@ -53,7 +53,7 @@ void slice_coarsely(Track& track) {
   const double thickness = track.estimate.numbers[kThickness];
   const auto slices = static_cast<Index>(
       std::max(std::ceil(thickness / kCoarseSlice), std::clamp(std::ceil(thickness), 2.0, 5.0)));
-  reslice(std::min(slices, kMostCoarseSlices), track.estimate);
+  track.set_slices(std::min(slices, kMostCoarseSlices));
 }
 
 // Whether `track` is too far behind to catch up. Early passes say little, and so do those whose
@@ -70,6 +70,22 @@ bool has_lost(const Track& track, const Track& best) {
   return track.score.loss() - lead.loss() > margin + hope && lead.surely_beats(track.score);
 }
 
+// Gives an empty specimen the background with which it makes the mean pattern.
+void match_mean_pattern(Fitter& fitter, Track& track) {
+  const Image<float>& vacuum =
+      fitter
+          .evaluate(track.estimate, std::span(fitter.area(track).frames).first(1),
+                    {.patterns = true})
+          .patterns[0];
+  const auto [top, left] = fitter.model(track.estimate).layout().first_pixel;
+  Image<float> background = fitter.setup().detector.mean;
+  for (Index i = 0; i < vacuum.shape.size(); ++i)
+    background(top + i / vacuum.shape.columns, left + i % vacuum.shape.columns) -= vacuum.values[i];
+  std::ranges::replace_if(
+      background.values, [](float value) { return std::isnan(value); }, 0.0F);
+  track.estimate.background = std::move(background);
+}
+
 void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& course) {
   const Detector& detector = shop.fitter.setup().detector;
   const Index oversampling = shop.options.oversampling.value_or(
@@ -80,11 +96,12 @@ void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& c
               .pace = {rate, true}};
   std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
   std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
-  std::fill_n(&track.free[kAffine], 4, !shop.holds("positions"));
+  track.free[kAffine] = !shop.holds("positions");
   track.free[kThickness] = !shop.holds("thickness");
   track.free[kBlur] = track.free[kGain] = true;
   slice_coarsely(track);
   shop.move(track, Raster::Part::small, detector.coarse_side(oversampling), oversampling);
+  if (course.has_background) match_mean_pattern(shop.fitter, track);
   course.tracks.push_back(std::move(track));
   for (const char* column :
        {"rotation_deg", "transposed", "C10_nm", "thickness_nm", "misfit", "passes"})
@@ -112,12 +129,31 @@ bool enter_thicker(const Workshop& shop, const Track& best, Course& course) {
   course.may_thicken = false;
   std::vector<Estimate> entered;
   for (Estimate start : course.starts) {
-    const auto same = [&](const Estimate& other) { return faces_same_way(start, other, kSameWay); };
+    const auto same = [&](const Estimate& other) {
+      return faces_same_way(start, other, kSameWay) && start.is_rescaled() == other.is_rescaled();
+    };
     const bool leads = start.transposed == best.estimate.transposed &&
                        std::abs(std::sin(start.rotation - best.estimate.rotation)) < kSameWay;
     if (!leads || std::ranges::any_of(entered, same)) continue;
     start.numbers[kThickness] = std::max(kThickStart, 1.7 * best.estimate.numbers[kThickness]);
     entered.push_back(start);
+    enter_rival(shop, start, course.full_rate, course);
+  }
+  return true;
+}
+
+// If the mean pattern predicts better than any rival, it holds something that a disk and a specimen
+// cannot make. The thickness would only grow to mimic that.
+bool start_again_with_background(const Workshop& shop, const Track& best, Course& course) {
+  if (course.has_background || best.passes != 3 || best.score.loss() < best.score.flat_loss)
+    return false;
+  course.has_background = true;
+  course.may_thicken = false;
+  course.tracks.clear();
+  course.rivals.clear();
+  for (Estimate start : course.starts) {
+    if (!shop.options.thickness_nm && !shop.holds("thickness"))
+      start.numbers[kThickness] = kThinStart;
     enter_rival(shop, start, course.full_rate, course);
   }
   return true;
@@ -138,8 +174,7 @@ void open_contest(const Workshop& shop, const Start& start, Course& course) {
   course.starts = starting_estimates(shop.fitter.setup().scan, start, shop.options);
   course.may_thicken = !start.thin && !shop.holds("thickness");
   const double defocus = Eigen::Vector3d(course.starts[0].numbers.data()).norm();
-  course.full_rate =
-      shop.options.step.value_or(std::clamp(defocus / kWideProbe, knob("RATE0", 0.4), 1.0));
+  course.full_rate = shop.options.step.value_or(std::clamp(defocus / kWideProbe, 0.4, 1.0));
   for (const Estimate& estimate : course.starts)
     enter_rival(shop, estimate, course.full_rate, course);
 }
@@ -149,6 +184,7 @@ bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {
   for (const Track& track : tracks) note_standing(shop, track, course);
   const Track best = course.leader();
   course.misfits.push_back(best.score.misfit);
+  if (start_again_with_background(shop, best, course)) return false;
   const auto agrees = [&](const Track& track) {
     return faces_same_way(track.estimate, best.estimate, kSameWay);
   };
@@ -167,7 +203,9 @@ bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {
   const auto is_slow = [](const Track& track) { return track.gain < kSettled; };
   const auto is_worse = [](const Track& track) { return track.gain < -kSettled; };
   const Index passes = tracks.back().passes;
-  const bool settled = std::ranges::all_of(tracks, is_slow) && (passes >= 4 || tracks.size() == 1);
+  const bool settled =
+      std::ranges::all_of(tracks, is_slow) &&
+      (passes >= 4 || (tracks.size() == 1 && best.score.loss() < best.score.flat_loss));
   const std::span newest(std::ranges::find(tracks, passes, &Track::passes), tracks.end());
   double rate = INFINITY;
   for (const Track& track : newest) rate = std::min(rate, track.pace.rate);

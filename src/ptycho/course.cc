@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 #include "ptycho/reshape.h"
 
 namespace assay::ptycho {
@@ -25,13 +24,14 @@ void enter(Stage stage, Course& course) {
 }
 
 // A first guess, by which fine detail of a twentieth of a radian weighs as much as the noise.
-Penalties first_penalties(const Workshop& shop, const Estimate& estimate) {
+// The misfit stands for the counts that one electron makes.
+Penalties first_penalties(const Workshop& shop, const Track& track) {
   constexpr double kElectrons = 50;
   const Setup& setup = shop.fitter.setup();
-  const double pixels =
-      std::abs((shop.fitter.model(estimate).to_pixels() * setup.raster.steps()).determinant());
+  const double pixels = std::abs(
+      (shop.fitter.model(track.estimate).to_pixels() * setup.raster.steps()).determinant());
   const double dose = setup.detector.level * kPi * square(setup.detector.disk.radius) / pixels;
-  const double weight = std::clamp(kElectrons / dose, 0.002, 2.0);
+  const double weight = std::clamp(kElectrons * track.score.misfit / dose, 0.002, 2.0);
   const Options& given = shop.options;
   return {given.roughness_penalty.value_or(weight), given.amplitude_penalty.value_or(weight),
           given.depth_penalty.value_or(5 * weight)};
@@ -40,9 +40,10 @@ Penalties first_penalties(const Workshop& shop, const Estimate& estimate) {
 // Until the fit has converged, the held-out patterns ask for less of every penalty. So none goes
 // far below its first guess.
 void adapt_penalties(const Workshop& shop, Track& track) {
+  constexpr double kBelowGuess = 4;
   if (track.fills) return;
   const Options& given = shop.options;
-  const double least = first_penalties(shop, track.estimate).roughness / knob("LEAST", 4);
+  const double least = first_penalties(shop, track).roughness / kBelowGuess;
   const auto adapt = [&](double& penalty, double pull, const std::optional<double>& held) {
     if (!held && pull != 0)
       penalty = std::clamp(pull > 0 ? 2 * penalty : penalty / 2, std::min(least, 100.0), 100.0);
@@ -52,10 +53,10 @@ void adapt_penalties(const Workshop& shop, Track& track) {
   adapt(track.penalties.layers, track.pulls.layers, given.depth_penalty);
 }
 
-void slice_finely(const Workshop& shop, Estimate& estimate) {
+void slice_finely(const Workshop& shop, Track& track) {
   const double slices =
-      std::clamp(std::ceil(estimate.numbers[kThickness] / kFineSlice), 2.0, kMostFineSlices);
-  reslice(shop.options.slices.value_or(static_cast<int>(slices)), estimate);
+      std::clamp(std::ceil(track.estimate.numbers[kThickness] / kFineSlice), 2.0, kMostFineSlices);
+  track.set_slices(shop.options.slices.value_or(static_cast<int>(slices)));
 }
 
 void go_to_patch(const Workshop& shop, Course& course) {
@@ -65,7 +66,8 @@ void go_to_patch(const Workshop& shop, Course& course) {
   Estimate& estimate = track.estimate;
   const Index oversampling =
       options.oversampling.value_or(detector.oversampling_for(estimate.probe_width()));
-  slice_finely(shop, estimate);
+  slice_finely(shop, track);
+  track.penalties = first_penalties(shop, track);
   shop.move(track, Raster::Part::patch,
             options.window_px.value_or(detector.fine_side(oversampling)), oversampling);
   for (const auto& [order, symmetry, index] : stem::kTerms) {
@@ -77,7 +79,6 @@ void go_to_patch(const Workshop& shop, Course& course) {
   course.full_rate = track.pace.rate;
   track.pace.searching = false;
   track.fills = true;
-  track.penalties = first_penalties(shop, estimate);
   enter(Stage::settle, course);
 }
 
@@ -108,7 +109,7 @@ void plan_settling(const Workshop& shop, Course& course) {
   const bool done = course.stalls == (first ? 2 : 1) || course.stage_passes == kMostSettlingPasses;
   if (!shop.options.step && track.gain < (first && !done ? kSlowOnPatch : -kSlowOnPatch))
     track.pace.rate /= 2;
-  if (first && !done) slice_finely(shop, track.estimate);
+  if (first && !done) slice_finely(shop, track);
   if (done) go_to_trial(shop, course);
 }
 
@@ -116,8 +117,10 @@ void plan_settling(const Workshop& shop, Course& course) {
 
 const Track& Course::leader() const {
   if (stage != Stage::contest) return tracks[0];
-  return *std::ranges::min_element(tracks, {},
-                                   [](const Track& track) { return track.score.loss(); });
+  constexpr double kToOverrule = 1.25;  // the given calibration
+  return *std::ranges::min_element(tracks, {}, [](const Track& track) {
+    return track.score.loss() * (track.estimate.is_rescaled() ? kToOverrule : 1);
+  });
 }
 
 bool Course::converged() const { return stage == Stage::whole && stalls >= kStallsToConverge; }

@@ -27,6 +27,7 @@ struct Course {
   std::size_t trial = 0;   // the next to be made
   double full_rate = 1;    // the highest that has worked
   std::vector<Estimate> starts = {};
+  bool has_background = false;  // from the start
   bool may_thicken = false;
   bool resolved = false;
   bool decided = false;  // whether the contest has ruled out every other orientation

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 
 namespace assay::ptycho {
 namespace {
@@ -74,15 +73,11 @@ void step_specimen(Context& context, const Evaluation& found, const Penalties& p
   const float least_phase = pace.searching ? -3 : -INFINITY;
   // Through a thick specimen the slices' effects add out of step, and fine detail most so. The
   // loss is then flatter than the light says.
-  const auto broad = static_cast<float>(
-      pace.rate * (knob("STEP", 0.4) + knob("STEPT", 0.07) * std::min(thickness, 30.0)));
-  const auto fine = static_cast<float>(
-      pace.rate * (knob("FINE", 0.5) + knob("FINET", 0.35) * std::min(thickness, 30.0)));
-  const auto in_depth =
-      static_cast<float>(pace.rate * knob("LSTEP", 0.2) *
-                         std::min(1.0, thickness / static_cast<double>(specimen.slices())));
+  const auto broad = static_cast<float>(pace.rate * (0.4 + 0.07 * std::min(thickness, 30.0)));
+  const auto fine = static_cast<float>(pace.rate * (0.5 + 0.35 * std::min(thickness, 30.0)));
+  const auto in_depth = static_cast<float>(
+      pace.rate * 0.2 * std::min(1.0, thickness / static_cast<double>(specimen.slices())));
 
-  const float sharp = knob("SHARP", 6);
   const Shape shape = specimen.phase.shape;
   Specimen& speed = momentum.specimen;
   if (momentum.light.shape != shape) {
@@ -103,7 +98,7 @@ void step_specimen(Context& context, const Evaluation& found, const Penalties& p
     const ConstRow now = band(found.light);
     usual = kLightMemory * usual + (1 - kLightMemory) * now;
     // A sharp probe lights a pixel seldom, and then brightly.
-    const Eigen::ArrayXf curvature = (usual + now).max(sharp * (now - usual)) + kDim * level;
+    const Eigen::ArrayXf curvature = (usual + now).max(4 * (now - usual)) + kDim * level;
     band(speed.phase) = kMemory * band(speed.phase) +
                         (band(slopes.phase) + roughness * band.roughness(specimen.phase)) /
                             (curvature + (broad + fine) * roughness);
@@ -157,7 +152,7 @@ void step_numbers(const Numbers& slopes, const Freedom& free, double radius, Pac
 
 void step_modes(const std::vector<std::vector<Complex>>& slopes, Pace pace, Momentum& momentum,
                 std::vector<std::vector<Complex>>& modes) {
-  const double step = knob("LRP", 0.015) * std::min(pace.rate, 1.0);
+  const double step = 0.015 * std::min(pace.rate, 1.0);
   if (momentum.modes.size() != modes.size()) {
     momentum.modes.assign(modes.size(), std::vector<Complex>(modes[0].size()));
     momentum.mode_squares.assign(modes.size(), 0);
@@ -172,6 +167,22 @@ void step_modes(const std::vector<std::vector<Complex>>& slopes, Pace pace, Mome
     mean = kNumberMemory * mean + (1 - kNumberMemory) * slope;
     if (squares > 0)
       Eigen::VectorXcd::Map(modes[mode].data(), count) -= step / std::sqrt(squares) * mean;
+  }
+}
+
+void step_background(const Evaluation& found, const Model& model, const Image<float>& mean,
+                     Pace pace, Image<float>& background) {
+  constexpr double kStep = 0.2;  // of Newton's
+  const auto step = static_cast<float>(kStep * std::min(pace.rate, 1.0) /
+                                       static_cast<double>(found.losses.size()));
+  const auto [top, left] = model.layout().first_pixel;
+  const auto [rows, columns] = found.by_background.shape;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index column = 0; column < columns; ++column) {
+      const float usual =
+          std::fmax(mean(top + row, left + column), 0.0F) + model.likelihood().floor(row, column);
+      background(top + row, left + column) -= step * usual * found.by_background(row, column);
+    }
   }
 }
 

@@ -43,6 +43,9 @@ void step_numbers(const Numbers& slopes, const Freedom& free, double radius, Pac
 void step_modes(const std::vector<std::vector<Complex>>& slopes, Pace pace, Momentum& momentum,
                 std::vector<std::vector<Complex>>& modes);
 
+void step_background(const Evaluation& found, const Model& model, const Image<float>& mean,
+                     Pace pace, Image<float>& background);
+
 // For each penalty, how fast the loss of `found` would fall if it were raised.
 Penalties gain_of_raising(const Evaluation& found, const Specimen& specimen);
 

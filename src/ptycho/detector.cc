@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 
 namespace assay::ptycho {
 namespace {
@@ -47,6 +46,7 @@ Detector::Detector(const stem::KnownScan& scan, double probe_width)
     for (Index column = 0; column < bin * crop.shape.columns; ++column)
       mean(row / bin, column / bin) += marked(crop.top + row, crop.left + column);
   }
+  for (float& value : mean.values) value = std::max(value, 0.0F);
   double lit = 0;
   for (Index i = 0; i < mean.shape.size(); ++i) {
     if (std::isnan(mean.values[i]) ||
@@ -79,8 +79,7 @@ Index Detector::oversampling_for(double probe_width) const {
 }
 
 Index Detector::coarse_side(Index oversampling) const {
-  return window_side(2 * knob("COARSE", kCoarseAngle) * disk.long_radius() *
-                     static_cast<double>(oversampling));
+  return window_side(2 * kCoarseAngle * disk.long_radius() * static_cast<double>(oversampling));
 }
 
 Index Detector::fine_side(Index oversampling) const {
@@ -90,20 +89,20 @@ Index Detector::fine_side(Index oversampling) const {
   return window_side(2 * reach * static_cast<double>(oversampling));
 }
 
-Image<float> Detector::mean_in(const Layout& layout) const {
-  Image<float> part(layout.window.detector);
+Image<float> Layout::cut(const Image<float>& whole) const {
+  Image<float> part(window.detector);
   for (Index row = 0; row < part.shape.rows; ++row) {
-    for (Index column = 0; column < part.shape.columns; ++column)
-      part(row, column) =
-          std::fmax(mean(layout.first_pixel[0] + row, layout.first_pixel[1] + column), 0.0F);
+    const float* line = &whole(first_pixel[0] + row, first_pixel[1]);
+    std::transform(line, line + part.shape.columns, &part(row, 0),
+                   [](float value) { return std::isnan(value) ? 0 : value; });
   }
   return part;
 }
 
 Likelihood Detector::likelihood(const Layout& layout) const {
   // The floor keeps a pixel that the model leaves dark from pulling without bound.
-  const double kOfOwnMean = knob("FLOOR", 0.2);
-  const double kOfDisk = knob("FLOOR0", 0.003);
+  constexpr double kOfOwnMean = 0.2;
+  constexpr double kOfDisk = 0.003;
   const Shape shape = layout.window.detector;
   Likelihood likelihood{Image<float>(shape), Image<float>(shape)};
   for (Index row = 0; row < shape.rows; ++row) {

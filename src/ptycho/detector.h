@@ -19,6 +19,9 @@ struct Layout {
   Window window;
   std::array<Index, 2> first_pixel{};  // of the detector, for the window's own
   Vector2 axis;                        // in frequencies
+
+  // The window's part of an image of the whole Detector, with zero for NaN.
+  [[nodiscard]] Image<float> cut(const Image<float>& whole) const;
 };
 
 // A crop of the frames, with squares of `bin` pixels added.
@@ -36,12 +39,11 @@ struct Detector {
   [[nodiscard]] Index fine_side(Index oversampling) const;
 
   [[nodiscard]] Likelihood likelihood(const Layout& layout) const;
-  [[nodiscard]] Image<float> mean_in(const Layout& layout) const;  // zero at bad pixels
 
   Index bin;
   Crop crop;  // its shape is that of the binned pixels
   stem::Disk disk;
-  Image<float> mean;  // NaN at bad pixels
+  Image<float> mean;  // never negative, and NaN at bad pixels
   double level = 0;   // the mean within the disk
   std::shared_ptr<const stem::MeasuredAperture> aperture;
 };

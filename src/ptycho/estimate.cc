@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 
 namespace assay::ptycho {
 
@@ -18,17 +17,30 @@ double Estimate::middle_slice() const {
   return middle;
 }
 
+Eigen::Matrix2d affine_basis(int number) {
+  constexpr std::array<std::array<double, 4>, 4> kColumns{
+      {{0, 1, -1, 0}, {1, 0, 0, 1}, {1, 0, 0, -1}, {0, 1, 1, 0}}};
+  return Eigen::Matrix2d(kColumns.at(number).data());
+}
+
+Eigen::Matrix2d Estimate::affine() const {
+  Eigen::Matrix2d map = Eigen::Matrix2d::Identity();
+  for (int i = 0; i < 4; ++i) map += numbers.at(kAffine + i) * affine_basis(i);
+  return map;
+}
+
 double Estimate::probe_width() const {
   constexpr int kSpokes = 24;
-  constexpr double kStep = 1e-3;
-  const double kDiffraction = knob("MARGIN", 2);
+  constexpr double kStep =
+      0.3;  // the rim's own slope would overstate high orders, which hold little light
+  constexpr double kDiffraction = 2;
   const stem::Coefficients coefficients(numbers.data());
   double steepest = 0;
   for (int spoke = 0; spoke < kSpokes; ++spoke) {
     const stem::Vector2 u(std::cos(2 * kPi * spoke / kSpokes), std::sin(2 * kPi * spoke / kSpokes));
     const double rise =
         coefficients.dot(stem::wavefront_basis(u) - stem::wavefront_basis((1 - kStep) * u));
-    steepest = std::max(steepest, std::abs(rise) / kStep);
+    steepest = std::max(steepest, std::abs(rise) / (kStep * (1 - kStep / 2)));
   }
   return (steepest + numbers[kThickness]) / kPi + kDiffraction;
 }
@@ -41,14 +53,28 @@ Estimate estimate_from(const stem::Model& model) {
   std::ranges::copy(model.coefficients, numbers.begin());
   numbers[kThickness] = std::abs(model.depth);
   std::ranges::copy(model.tilt, &numbers[kTilt]);
-  const double scale = 1 + model.scale;
-  std::ranges::copy(
-      std::array{scale * (1 + model.shear[0]) - 1, 0.0, scale * model.shear[1], model.scale},
-      &numbers[kAffine]);
+  const Eigen::Matrix2d excess =
+      (1 + model.scale) * Eigen::Matrix2d{{1 + model.shear[0], 0}, {model.shear[1], 1}} -
+      Eigen::Matrix2d::Identity();
+  for (int i = 0; i < 4; ++i)
+    numbers.at(kAffine + i) = excess.cwiseProduct(affine_basis(i)).sum() / 2;
   numbers[kBlur] = model.blur > 0 ? std::exp(-0.5 / model.blur) : 0;
   return estimate;
 }
 
-double blur_width(double ratio) { return ratio > 0 ? std::sqrt(-0.5 / std::log(ratio)) : 0; }
+std::pair<Eigen::VectorXd, Eigen::VectorXd> blur_taps(double ratio) {
+  constexpr double kFaintestTap = 1e-3;
+  constexpr int kWidestBlur = 6;
+  int reach = 1;
+  while (reach < kWidestBlur && std::pow(ratio, square(reach + 1)) > kFaintestTap) ++reach;
+  Eigen::VectorXd taps(2 * reach + 1);
+  Eigen::VectorXd slopes(taps.size());
+  for (int i = -reach; i <= reach; ++i) {
+    taps[reach + i] = std::pow(ratio, i * i);
+    slopes[reach + i] = i == 0 ? 0 : i * i * std::pow(ratio, i * i - 1);
+  }
+  const double sum = taps.sum();
+  return {taps / sum, (slopes - taps * slopes.sum() / sum) / sum};
+}
 
 }  // namespace assay::ptycho

@@ -5,13 +5,13 @@
 
 #include "core/memory.h"
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 
 namespace assay::ptycho {
 namespace {
 
 constexpr double kDiverged = 1.15;  // of the loss before the pass
 constexpr double kBlownUp = 2;
+constexpr double kStillFilling = 0.3;  // the gain of a pass
 
 Index planes_of(const Specimen& specimen) { return 2 + std::ssize(specimen.layers); }
 
@@ -95,7 +95,7 @@ Score Fitter::score(const Track& track, bool with_gradient) {
   };
   const auto weight = as_array(model_->likelihood().weight);
   const auto floor = as_array(model_->likelihood().floor);
-  const Eigen::ArrayXf flat = as_array(setup_.detector.mean_in(model_->layout())) + floor;
+  const Eigen::ArrayXf flat = as_array(model_->layout().cut(setup_.detector.mean)) + floor;
   std::vector<Eigen::Array3d> each(frames.size());
   context_.for_each(std::ssize(frames), [&](Index i) {
     const Eigen::ArrayXf seen =
@@ -106,7 +106,7 @@ Score Fitter::score(const Track& track, bool with_gradient) {
         (weight * (1 - floor / modelled)).cast<double>().sum();
   });
   const Eigen::Array3d sums = std::accumulate(each.begin(), each.end(), Eigen::Array3d(0, 0, 0));
-  return {found_.losses, sums[0] / static_cast<double>(frames.size()), sums[1] / sums[2]};
+  return {found_.losses, sums[0] / static_cast<double>(frames.size()), sums[1] / sums[2], false};
 }
 
 // Returns false if the loss was not finite.
@@ -123,20 +123,21 @@ bool Fitter::step(Track& track) {
 
   const double thickness = estimate.specimen.slices() > 1 ? estimate.numbers[kThickness] : 0;
   // An empty specimen is kept smooth and columnar as it fills, or heavy columns may break up.
-  Penalties penalties = track.penalties;
-  if (track.fills) {
-    penalties.roughness = std::max(penalties.roughness, knob("FILLR", 0.02));
-    penalties.layers = std::max(penalties.layers, knob("FILLL", 5));
-    penalties.amplitude = std::min(penalties.amplitude, knob("FILLA", 0.002));
-  }
+  const auto [roughness, amplitude, layers] = track.penalties;
+  const Penalties penalties =
+      track.fills
+          ? Penalties{std::max(roughness, 0.02), std::min(amplitude, 0.002), std::max(layers, 5.0)}
+          : track.penalties;
   step_specimen(context_, found_, penalties, thickness, track.pace, track.momentum,
                 estimate.specimen);
+  if (!estimate.background.values.empty() && (!track.fills || track.part == Raster::Part::patch))
+    step_background(found_, *model_, setup_.detector.mean, track.pace, estimate.background);
   if (track.fills) return true;
   // The affine map turns about the area's middle, since moving all of it would change nothing.
   Numbers slopes = slopes_.numbers;
   const Vector2 pull =
       std::accumulate(slopes_.positions.begin(), slopes_.positions.end(), Vector2(0, 0));
-  Eigen::Matrix2d::Map(&slopes[kAffine]) -= own.middle * pull.transpose();
+  add_affine_slopes(-own.middle, pull, slopes);
   const Vector2 before = estimate.affine() * own.middle;
   step_numbers(slopes, track.free, own.radius, track.pace, track.momentum, estimate.numbers);
   Vector2::Map(estimate.origin.data()) +=
@@ -203,7 +204,7 @@ void Fitter::finish_pass(Track& track, Score reached) {
     track.gain = reached.gain_over(track.score);
     track.score = std::move(reached);
     track.pulls = gain_of_raising(found_, track.estimate.specimen);
-    track.fills = track.fills && track.gain > knob("FILLG", 0.3);
+    track.fills = track.fills && track.gain > kStillFilling;
   } else {
     track.estimate = std::move(track.before);
     track.momentum = {};
@@ -220,7 +221,7 @@ void Fitter::finish_pass(Track& track, Score reached) {
 bool Fitter::advance(Track& track) {
   const Index batches = area(track).count_batches();
   const Estimate& estimate = track.estimate;
-  if (track.score.losses.empty()) {
+  if (track.score.is_stale) {
     track.score = score(track, false);
     return false;
   }

@@ -9,27 +9,15 @@ namespace assay::ptycho {
 namespace {
 
 constexpr double kPupilMargin = 1.5;  // in the detector's pixels
-constexpr double kFaintestTap = 1e-3;
-constexpr int kWidestBlur = 6;
 
 // The phase that a unit of thickness gives a wave.
 double lag(const Vector2& angle, const Vector2& tilt) { return angle.dot(2 * tilt - angle); }
 
-// A Gaussian's taps, and their slopes by the ratio of its second tap to its first.
-std::pair<Eigen::VectorXd, Eigen::VectorXd> blur_taps(double ratio) {
-  int reach = 1;
-  while (reach < kWidestBlur && std::pow(ratio, square(reach + 1)) > kFaintestTap) ++reach;
-  Eigen::VectorXd taps(2 * reach + 1);
-  Eigen::VectorXd slopes(taps.size());
-  for (int i = -reach; i <= reach; ++i) {
-    taps[reach + i] = std::pow(ratio, i * i);
-    slopes[reach + i] = i == 0 ? 0 : i * i * std::pow(ratio, i * i - 1);
-  }
-  const double sum = taps.sum();
-  return {taps / sum, (slopes - taps * slopes.sum() / sum) / sum};
-}
-
 }  // namespace
+
+void add_affine_slopes(const Vector2& place, const Vector2& by_position, Numbers& slopes) {
+  for (int i = 0; i < 4; ++i) slopes.at(kAffine + i) += by_position.dot(affine_basis(i) * place);
+}
 
 Model::Model(const Setup& setup, const Estimate& estimate)
     : setup_(setup),
@@ -88,8 +76,9 @@ std::vector<Visit> Model::visits(const Estimate& estimate, std::span<const Index
   const Shape shape = estimate.specimen.phase.shape;
   const Index columns = setup_.raster.shape().columns;
   const Vector2 half = stem::point(estimate.side, estimate.side) / 2;
-  const double fineness =
-      static_cast<double>(estimate.oversampling) / static_cast<double>(setup_.detector.bin);
+  const double fineness = !estimate.follows_descan ? 0
+                                                   : static_cast<double>(estimate.oversampling) /
+                                                         static_cast<double>(setup_.detector.bin);
   std::vector<Visit> visits;
   for (const Index frame : frames) {
     const Vector2 place = (Vector2(estimate.origin.data()) + to_pixels_ * position(estimate, frame))
@@ -142,8 +131,14 @@ Scene Model::scene(const Estimate& estimate) const {
     }
   }
   const Eigen::VectorXd taps = blur_taps(estimate.numbers[kBlur]).first;
-  return {layout_.window,    std::move(probes), propagator(estimate), {taps.begin(), taps.end()},
-          estimate.specimen, likelihood_};
+  return {layout_.window,
+          std::move(probes),
+          propagator(estimate),
+          {taps.begin(), taps.end()},
+          estimate.background.values.empty() ? Image<float>(layout_.window.detector)
+                                             : layout_.cut(estimate.background),
+          estimate.specimen,
+          likelihood_};
 }
 
 Slopes Model::slopes(const Estimate& estimate, const Scene& scene, std::span<const Visit> visits,
@@ -190,8 +185,7 @@ Slopes Model::slopes(const Estimate& estimate, const Scene& scene, std::span<con
 
   for (std::size_t v = 0; v < visits.size(); ++v) {
     slopes.positions.emplace_back(to_pixels_.transpose() * Vector2(found.by_place[v].data()));
-    Eigen::Matrix2d::Map(&by[kAffine]) +=
-        setup_.raster.place(visits[v].frame) * slopes.positions[v].transpose();
+    add_affine_slopes(setup_.raster.place(visits[v].frame), slopes.positions[v], by);
   }
   by[kBlur] =
       blur_taps(estimate.numbers[kBlur])

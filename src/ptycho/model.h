@@ -31,6 +31,9 @@ struct Slopes {
   std::vector<Vector2> positions;  // of each visit
 };
 
+// For a position whose place on the raster is `place`.
+void add_affine_slopes(const Vector2& place, const Vector2& by_position, Numbers& slopes);
+
 // Turns estimates that share a window and axes into scenes, and the scenes' gradients back.
 class Model {
  public:

@@ -263,6 +263,8 @@ Result Reconstruction::result() {
                    {"roughness_penalty", track.penalties.roughness},
                    {"amplitude_penalty", track.penalties.amplitude},
                    {"depth_penalty", track.penalties.layers},
+                   {"background", !estimate.background.values.empty()},
+                   {"descan", estimate.follows_descan && scan.findings.descan.active()},
                    {"free_probe", !estimate.modes.empty()},
                    {"line_shifts", !estimate.line_shifts.empty()},
                    {"position_shifts", !estimate.shifts.empty()}};

@@ -17,7 +17,6 @@ constexpr double kThinnestTilted = 2;  // a thinner specimen shows no tilt
 // The data measure the scan step times the angle of the detector's pixels. That angle comes from
 // the disk's radius, so a small excess is put down to it, and a larger one to the step.
 double angle_factor(const Workshop& shop, const Estimate& estimate) {
-  constexpr double kRadiusDoubt = 0.025;
   const Vector2 meant = shop.fitter.setup().raster.steps().col(1);
   const double scale = (estimate.affine() * meant).norm() / meant.norm();
   return std::abs(scale - 1) <= kRadiusDoubt && !shop.holds("thickness") && !shop.holds("probe") &&
@@ -126,8 +125,10 @@ stem::Optics optics_of(const Workshop& shop, const Estimate& estimate) {
   }
   if (shop.holds("tilt") || (estimate.specimen.slices() > 1 && model.depth > kThinnestTilted))
     model.tilt = estimate.tilt();
-  model.blur = square(blur_width(estimate.numbers[kBlur]) *
-                      static_cast<double>(shop.fitter.setup().detector.bin));
+  const Eigen::VectorXd taps = blur_taps(estimate.numbers[kBlur]).first;
+  for (Index i = 0; i < taps.size(); ++i)
+    model.blur += taps[i] * static_cast<double>(
+                                square((i - taps.size() / 2) * shop.fitter.setup().detector.bin));
 
   const Vector2 meant = shop.fitter.setup().raster.steps().col(1);
   const Vector2 fitted = estimate.affine() * meant;

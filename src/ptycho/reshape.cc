@@ -4,7 +4,6 @@
 #include <Eigen/Geometry>
 
 #include "core/numbers.h"
-#include "ptycho/knob.h"
 #include "ptycho/resample.h"
 
 namespace assay::ptycho {
@@ -86,7 +85,7 @@ std::vector<double> depth_profile(const Specimen& specimen) {
 }
 
 void add_modes(const Pupil& pupil, Index count, Estimate& estimate) {
-  const double kNewPower = knob("NEWPOWER", 0.01);
+  constexpr double kNewPower = 0.01;
   std::vector<std::vector<Complex>>& modes = estimate.modes;
   if (modes.empty()) modes.emplace_back(pupil.aperture.begin(), pupil.aperture.end());
   while (std::ssize(modes) < count) {

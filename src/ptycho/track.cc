@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/numbers.h"
+#include "ptycho/reshape.h"
 
 namespace assay::ptycho {
 
@@ -27,6 +28,11 @@ bool Score::surely_beats(const Score& other) const {
   for (std::size_t i = 0; i < losses.size(); ++i)
     squares += square(other.losses[i] - losses[i] - mean);
   return mean > kSigmas * std::sqrt(squares / (count * (count - 1)));
+}
+
+void Track::set_slices(Index slices) {
+  score.is_stale = score.is_stale || slices != estimate.specimen.slices();
+  reslice(slices, estimate);
 }
 
 }  // namespace assay::ptycho

@@ -6,9 +6,10 @@ namespace assay::ptycho {
 
 // How well an estimate predicts the patterns that are held out.
 struct Score {
-  std::vector<double> losses;  // of each; none if the estimate has changed since
+  std::vector<double> losses;  // of each
   double flat_loss = 0;        // their mean, with the mean pattern as the model
   double misfit = 0;           // Pearson's statistic, over what counting noise would give
+  bool is_stale = true;        // whether the estimate has been changed since
 
   [[nodiscard]] double loss() const;
 
@@ -50,6 +51,8 @@ struct Track {
     momentum.light = {};
     momentum.modes.clear();
   }
+
+  void set_slices(Index slices);
 };
 
 }  // namespace assay::ptycho

@@ -4,7 +4,6 @@
 
 #include "core/numbers.h"
 #include "ptycho/course.h"
-#include "ptycho/knob.h"
 #include "ptycho/reshape.h"
 
 namespace assay::ptycho {
@@ -33,6 +32,22 @@ bool free_orders(const Workshop& shop, Track& track, int order, int last_order) 
     std::fill_n(&track.free.at(index), m > 0 ? 2 : 1, true);
   }
   return any;
+}
+
+bool drop_descan(const Workshop& shop, Track& track) {
+  track.estimate.follows_descan = false;
+  return shop.fitter.setup().scan.findings.descan.active();
+}
+
+bool free_affine_map(const Workshop& shop, Track& track) {
+  std::fill_n(&track.free[kAffine], 4, true);
+  return !shop.holds("positions");
+}
+
+bool add_background(const Workshop& shop, Track& track) {
+  if (!track.estimate.background.values.empty()) return false;
+  track.estimate.background = Image<float>(shop.fitter.setup().detector.mean.shape);
+  return true;
 }
 
 bool shift_lines(const Workshop& shop, Track& track) {
@@ -121,7 +136,9 @@ bool deepen_stack(const Workshop& shop, Track& track) {
 }
 
 // Those that make every later pass dearer come late.
-constexpr std::array<Trial, 12> kTrials{{
+constexpr std::array<Trial, 15> kTrials{{
+    {"no_descan", 1, 0.005, false, drop_descan},
+    {"affine_scan", 2, 0.005, false, free_affine_map},
     {"line_shifts", 1, 0.005, false, shift_lines},
     {"third_order", 1, 0.01, false,
      [](const Workshop& shop, Track& track) { return free_orders(shop, track, 3, 3); }},
@@ -132,6 +149,7 @@ constexpr std::array<Trial, 12> kTrials{{
     {"finer_pixels", 1, 0.03, true, make_pixels_finer},
     {"wider_window", 1, 0.06, false, widen_window},
     {"free_probe", 1, 0.01, false, free_probe},
+    {"background", 1, 0.02, false, add_background},
     {"more_modes", 2, 0.03, true, add_more_modes},
     {"unequal_slices", 2, -0.1, false, part_slices},
     {"deeper_stack", 2, 0, true, deepen_stack},
@@ -159,11 +177,12 @@ bool open_trial(const Workshop& shop, Course& course) {
 
 std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
   const Trial& trial = kTrials.at(course.trial);
+  constexpr double kMostDrift = 0.1;
   const Track& base = course.tracks[0];
   const Score& changed = course.tracks[1].score;
   // The estimate would have gone on improving with no change.
-  const double anyway =
-      std::fmax(base.gain, 0) * std::sqrt(static_cast<double>(course.stage_passes));
+  const double anyway = std::clamp(std::fmax(base.gain, 0), 0.0, kMostDrift) *
+                        std::sqrt(static_cast<double>(course.stage_passes));
   const double gain = changed.gain_over(base.score) - anyway;
   const bool given = (trial.change == add_more_modes && shop.options.modes) ||
                      (trial.change == part_slices && shop.options.slices);

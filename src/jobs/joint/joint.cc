@@ -84,6 +84,13 @@ ptycho::Start start_from(const ssb::Fit& fit) {
     start.rivals.insert(start.rivals.end(), {mirror_of(fit), twin_of(mirror_of(fit))});
   for (const stem::Optics& rival : listed_rivals(fit)) start.rivals.push_back(rival);
   start.resolved = start.resolved || start.rivals.size() == 1;
+  // A poor fit can misjudge the scale, so the calibration as given has its turn too.
+  for (std::size_t i = 0, count = start.rivals.size();
+       !start.thin && fit.scale_excess != 0 && i < std::min<std::size_t>(count, 2); ++i) {
+    stem::Optics as_given = start.rivals[i];
+    as_given.scale_excess = 0;
+    start.rivals.push_back(as_given);
+  }
   return start;
 }
 

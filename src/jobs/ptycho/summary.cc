@@ -9,6 +9,7 @@ namespace assay::jobs {
 
 Rows summarize(const ptycho::Result& result) {
   constexpr double kShownStrain = 0.005;
+  constexpr double kShownBlur = 0.15;
   const stem::Optics& optics = result.optics;
   Rows rows = describe_disk(result.calibration, result.settings);
   rows.emplace_back("Rotation", fmt::format("{:.2f}°{}{}", optics.rotation_deg,
@@ -29,7 +30,7 @@ Rows summarize(const ptycho::Result& result) {
                         ? fmt::format("free, in {} mode{}", result.probe.size(),
                                       result.probe.size() > 1 ? "s" : "")
                         : "the aperture with these aberrations");
-  if (optics.detector_blur_px > 0)
+  if (optics.detector_blur_px > kShownBlur)
     rows.emplace_back("Detector blur", fmt::format("{:.2f} px", optics.detector_blur_px));
   if (std::abs(optics.scale_excess) > kShownStrain)
     rows.emplace_back("Scan scale", fmt::format("{:.1f}% off", 100 * optics.scale_excess));

@@ -37,6 +37,7 @@ struct Passages {
       specimen.layers.push_back(noise(shape, -0.3, 0.3));
     }
     likelihood = {noise(window.detector, 0, 1), noise(window.detector, 0.5, 1)};
+    background = noise(window.detector, -0.1, 0.5);
     counts = noise(window.detector, -1, 5);
     for (Index mode = 0; mode < setting.modes; ++mode) probes.push_back(spectrum(side / 4, 2));
     propagator = spectrum(side, 1);
@@ -76,6 +77,7 @@ struct Passages {
   ptycho::Specimen specimen;
   ptycho::Likelihood likelihood;
   Image<float> counts;
+  Image<float> background;
   std::vector<Image<Complex>> probes;
   Image<Complex> propagator;
   std::vector<ptycho::Visit> visits;
@@ -100,6 +102,7 @@ void output_all(const ptycho::Evaluation& found, Run& run) {
   run.output("losses", found.losses);
   run.output("by place", by_place);
   run.output("by probe", by_probe);
+  run.output("by background", found.by_background.values);
   run.output("by blur", found.by_blur);
   run.output("by phase", found.by_specimen.phase.values);
   run.output("by amplitude", found.by_specimen.log_amplitude.values);
@@ -110,8 +113,8 @@ void output_all(const ptycho::Evaluation& found, Run& run) {
 }
 
 void evaluate(Passages& all, bool tuned, Run& run) {
-  const ptycho::Scene scene{all.window,        all.probes,   all.propagator,
-                            {0.15, 0.6, 0.25}, all.specimen, all.likelihood};
+  const ptycho::Scene scene{all.window,     all.probes,   all.propagator, {0.15, 0.6, 0.25},
+                            all.background, all.specimen, all.likelihood};
   const auto read = [&](Index, float* out, Index stride) {
     for (Index row = 0; row < all.counts.shape.rows; ++row)
       std::copy_n(&all.counts(row, 0), all.counts.shape.columns, out + row * stride);

@@ -121,6 +121,7 @@ class Tuned final : public Backend {
       staged_.transform = Transform(scene.window.side);
     pad_rows(scene.likelihood.weight, 0, staged_.weight);
     pad_rows(scene.likelihood.floor, 1, staged_.floor);
+    pad_rows(scene.background, 0, staged_.background);
     const Index modes = std::ssize(scene.probes);
     const Shape shape = specimen().phase.shape;
     const Index bands = divide_up(shape.rows, kBandRows);
@@ -145,6 +146,8 @@ class Tuned final : public Backend {
     canvas.planes.zeros((Canvas::first_phase + layers()) * run.shape.size());
     canvas.by_probe.zeros(std::ssize(staged_.scene->probes) * wave_size());
     canvas.by_propagator.zeros(wave_size() / 2);
+    const auto [rows, columns] = staged_.scene->window.detector;
+    canvas.by_background.zeros(rows * round_up(columns, kRowUnit));
     canvas.by_blur.assign(staged_.scene->blur.size(), 0);
     return canvas;
   }
@@ -187,6 +190,11 @@ class Tuned final : public Backend {
                  by_probe_.data(), 0);
         add_rows(canvas.by_propagator.data(), 0, 1, {1, wave_size() / 2}, by_propagator_.data(), 0);
         for (std::size_t i = 0; i < out.by_blur.size(); ++i) out.by_blur[i] += canvas.by_blur[i];
+        const auto [rows, columns] = out.by_background.shape;
+        for (Index row = 0; row < rows; ++row) {
+          const float* slopes = canvas.by_background.data() + row * round_up(columns, kRowUnit);
+          for (Index i = 0; i < columns; ++i) out.by_background(row, i) += slopes[i];
+        }
       }
     });
   }

@@ -275,7 +275,7 @@ void pass_pattern(const Staged& staged, const Visit& visit, ReadCounts read, Scr
   readout.detect(to.pattern);
   *to.loss = readout.compare(visit.frame, read);
   if (to.canvas == nullptr) return;
-  readout.go_back(to.canvas->by_blur);
+  readout.go_back(*to.canvas);
   passage.go_back();
 }
 

@@ -31,8 +31,9 @@ struct Staged {
   Floats probes;
   Floats propagator;    // with the scale of two transforms
   Floats transmission;  // each row's real parts and then its imaginary, for each layer or for all
-  Floats weight;        // these two have rows of a whole number of kRowUnit
+  Floats weight;        // these three have rows of a whole number of kRowUnit
   Floats floor;
+  Floats background;
 };
 
 // The gradient of a run of visits, on the part of the specimen that they cover.
@@ -46,6 +47,7 @@ struct Canvas {
   Floats by_probe;  // these two are in the order of a sweep
   Floats by_propagator;
   std::vector<double> by_blur;
+  Floats by_background;
 };
 
 // What one thread works in.

@@ -45,6 +45,11 @@ class Readout {
     std::fill(by_column_ + columns * window_.side, by_column_ + size_, 0.0F);
     transpose(by_column_, {width_, window_.side}, upright_);
     gather(upright_, 0, rows, width_, pattern_);
+    for (Index i = 0; i < rows * width_; i += kLanes) {
+      const V sum =
+          hn::Add(hn::Load(kTag, pattern_ + i), hn::Load(kTag, staged_.background.data() + i));
+      hn::Store(hn::IfThenZeroElse(hn::Lt(sum, all(0)), sum), kTag, pattern_ + i);
+    }
     for (Index row = 0; copy != nullptr && row < rows; ++row)
       std::copy_n(pattern_ + row * width_, columns, &(*copy)(row, 0));
   }
@@ -73,7 +78,11 @@ class Readout {
   }
 
   // Leaves the gradient in place of the intensity.
-  void go_back(std::vector<double>& by_blur) const {
+  void go_back(Canvas& canvas) const {
+    std::vector<double>& by_blur = canvas.by_blur;
+    float* sums = canvas.by_background.data();
+    for (Index i = 0; i < window_.detector.rows * width_; i += kLanes)
+      hn::Store(hn::Add(hn::Load(kTag, sums + i), hn::Load(kTag, pattern_ + i)), kTag, sums + i);
     scatter(pattern_, 0, window_.detector.rows, width_, upright_, by_blur);
     transpose(upright_, {window_.side, width_}, by_column_);
     scatter(by_column_, 1, window_.detector.columns, window_.side, intensity_, by_blur);

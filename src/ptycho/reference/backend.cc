@@ -26,11 +26,12 @@ class Passage {
   }
 
   [[nodiscard]] Image<double> pattern() const {
-    Image<double> pattern(scene_.window.detector);
+    Image<double> pattern(scene_.background);
     for_each_path([&](Index pixel, Index frequency, Index row_tap, Index column_tap) {
       pattern.values[pixel] +=
           scene_.blur[row_tap] * scene_.blur[column_tap] * intensity_.values[frequency];
     });
+    for (double& value : pattern.values) value = std::max(value, 0.0);
     return pattern;
   }
 
@@ -187,6 +188,8 @@ class Reference final : public Backend {
         const double seen = std::max(counts.values[i] + floor, Likelihood::kLeastShare * floor);
         out.losses[v] += weight * (model - seen - seen * std::log(model / seen));
         by_pattern.values[i] = weight * (1 - seen / model);
+        if (wanted.gradient)
+          out.by_background.values[i] += static_cast<float>(by_pattern.values[i]);
       }
       if (wanted.patterns) out.patterns[v] = Image<float>(pattern);
       if (wanted.gradient) passage.go_back(by_pattern, wanted.by_propagator, out.by_place[v], out);
