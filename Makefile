@@ -107,6 +107,9 @@ peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9
 $(PEERS)/ready-acbf: $(PEERS)/ready-torch
 	$(PEERS)/bin/$(PIP_INSTALL) fast-acbf==0.9.1
 	touch $@
+$(PEERS)/ready-ptycho: $(PEERS)/ready-torch
+	$(PEERS)/bin/$(PIP_INSTALL) ptyrad==1.0.0 'phaserem[jax]==0.3.1'
+	touch $@
 # The last release with a matched filter.
 $(PEERS)/quantem-0.1.9: $(PEERS)/ready
 	$(PEERS)/bin/$(PIP_INSTALL) --no-deps --upgrade --target $@ quantem==0.1.9
@@ -132,7 +135,7 @@ wheel: deps
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 	PATH="$(abspath build/wheel-tools/bin):$$PATH" scripts/add-licences dist/assay-*.whl
 
-bench: build build-torch $(PEERS)/ready-acbf
+bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho
 	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
@@ -140,6 +143,8 @@ bench: build build-torch $(PEERS)/ready-acbf
 		--command $(RELEASE)/assay --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm.py \
 		--peers $(PEERS)/bin/python --data build/bench
+	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/ptycho.py \
+		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
 	$(WITH_TORCH) benchmarks/density.py --data build/bench
 	$(WITH_TORCH) benchmarks/ple.py --data build/bench
 

@@ -10,7 +10,7 @@
 namespace assay::ptycho {
 namespace {
 
-constexpr double kMostUnexplained = 0.1;
+constexpr double kMostUnexplained = 0.05;
 constexpr std::size_t kMostChecked = 128;
 
 // Noise is independent from frame to frame, and an error of the model is not. So what the residuals
@@ -38,10 +38,13 @@ double find_unexplained(Fitter& fitter, const Track& track) {
   const auto& [weight, floor] = model.likelihood();
   const Index lag = by_frames ? 0 : 1;
   double missed = 0;
-  double predicted = 0;
+  Score modelled;
+  Score flat;
   for (std::size_t v = 0; v < frames.size(); v += 2) {
     const std::array counts{fitter.counts(estimate, frames[v]),
                             fitter.counts(estimate, frames[v + 1])};
+    modelled.losses.push_back(0);
+    flat.losses.push_back(0);
     for (Index i = 0; i + lag < mean.shape.size(); ++i) {
       const double precision = weight.values[i] * weight.values[i + lag] /
                                (std::max(mean.values[i], mean.values[i + lag]) + floor.values[i]);
@@ -50,12 +53,13 @@ double find_unexplained(Fitter& fitter, const Track& track) {
       const double shared =
           (own - found.patterns[v].values[i]) * (other - found.patterns[v + 1].values[i + lag]);
       missed += precision * shared;
-      predicted +=
-          precision * (square(own - mean.values[i]) - square(own - found.patterns[v].values[i]));
+      modelled.losses.back() += precision * square(own - found.patterns[v].values[i]);
+      flat.losses.back() += precision * square(own - mean.values[i]);
     }
   }
-  missed = std::max(missed, 0.0);
-  return predicted > 0 ? missed / (missed + predicted) : 1;
+  if (!modelled.surely_beats(flat)) return 1;
+  missed = std::max(missed, 0.0) / static_cast<double>(flat.losses.size());
+  return missed / (missed + flat.loss() - modelled.loss());
 }
 
 void warn(const Course& course, Result& result) {
@@ -106,6 +110,7 @@ void check_fit(const Workshop& shop, const Course& course, Result& result) {
   const std::vector<Index>& held_out = fitter.area(track).held_out;
   const auto shown = std::span(held_out).subspan(held_out.size() / 2, 1);
   result.modelled_pattern = fitter.evaluate(track.estimate, shown, {.patterns = true}).patterns[0];
+  result.shown_frame = shown[0];
   result.measured_pattern = fitter.counts(track.estimate, shown[0]);
   warn(course, result);
 }

@@ -96,9 +96,11 @@ void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& c
               .pace = {rate, true}};
   std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
   std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
-  track.free[kAffine] = !shop.holds("positions");
+  track.free[kAffine] =
+      !shop.holds("positions");  // only the turn: coarse pixels would bias the rest
   track.free[kThickness] = !shop.holds("thickness");
-  track.free[kBlur] = track.free[kGain] = true;
+  track.free[kBlur] = !shop.holds("blur");
+  track.free[kGain] = true;
   slice_coarsely(track);
   shop.move(track, Raster::Part::small, detector.coarse_side(oversampling), oversampling);
   if (course.has_background) match_mean_pattern(shop.fitter, track);
@@ -145,7 +147,8 @@ bool enter_thicker(const Workshop& shop, const Track& best, Course& course) {
 // If the mean pattern predicts better than any rival, it holds something that a disk and a specimen
 // cannot make. The thickness would only grow to mimic that.
 bool start_again_with_background(const Workshop& shop, const Track& best, Course& course) {
-  if (course.has_background || best.passes != 3 || best.score.loss() < best.score.flat_loss)
+  if (course.has_background || shop.options.background == false || best.passes != 3 ||
+      best.score.loss() < best.score.flat_loss)
     return false;
   course.has_background = true;
   course.may_thicken = false;

@@ -34,7 +34,7 @@ Penalties first_penalties(const Workshop& shop, const Track& track) {
   const double weight = std::clamp(kElectrons * track.score.misfit / dose, 0.002, 2.0);
   const Options& given = shop.options;
   return {given.roughness_penalty.value_or(weight), given.amplitude_penalty.value_or(weight),
-          given.depth_penalty.value_or(5 * weight)};
+          given.depth_penalty.value_or(20 * weight)};
 }
 
 // Until the fit has converged, the held-out patterns ask for less of every penalty. So none goes
@@ -74,6 +74,7 @@ void go_to_patch(const Workshop& shop, Course& course) {
     if (!shop.holds("probe") && (order == 2 || estimate.numbers.at(index) != 0))
       std::fill_n(&track.free.at(index), symmetry > 0 ? 2 : 1, true);
   }
+  std::fill_n(&track.free[kAffine], 4, !shop.holds("positions"));
   if (!options.step)
     track.pace.rate = std::clamp(2 * track.pace.rate, course.full_rate / 2, course.full_rate);
   course.full_rate = track.pace.rate;
@@ -134,13 +135,14 @@ stem::Units Workshop::units() const {
   return {calibration.voltage_kV, calibration.semiangle_mrad};
 }
 
-void Workshop::move(Track& track, Raster::Part part, Index side, Index oversampling) const {
+void Workshop::move(Track& track, Raster::Part part, Index side, Index oversampling,
+                    double stretch) const {
   const Area& area = fitter.setup().raster.area(part);
   Estimate planned = track.estimate;
   planned.side = side;
   planned.oversampling = oversampling;
   (void)fitter.require_room(planned, specimen_for(fitter.setup(), planned, area).first, 0);
-  regrid(fitter.context(), fitter.setup(), area, side, oversampling, track.estimate);
+  regrid(fitter.context(), fitter.setup(), area, side, oversampling, stretch, track.estimate);
   track.part = part;
   track.forget();
 }

@@ -50,7 +50,8 @@ struct Workshop {
   [[nodiscard]] stem::Units units() const;
 
   // As regrid, once there is known to be room.
-  void move(Track& track, Raster::Part part, Index side, Index oversampling) const;
+  void move(Track& track, Raster::Part part, Index side, Index oversampling,
+            double stretch = 1) const;
 };
 
 // Of the widest of the rivals, with room for the specimen to turn out thicker.

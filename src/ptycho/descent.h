@@ -22,9 +22,6 @@ struct Momentum {
   std::vector<double> mode_squares;
 };
 
-// Which numbers move.
-using Freedom = std::array<bool, kNumbers>;
-
 // How far the steps go.
 struct Pace {
   double rate = 1;

@@ -16,6 +16,7 @@ inline constexpr int kBlur = kAffine + 4;     // a Gaussian's second tap over it
 inline constexpr int kGain = kBlur + 1;       // the log of the probe's amplitude
 inline constexpr int kNumbers = kGain + 1;
 using Numbers = std::array<double, kNumbers>;
+using Freedom = std::array<bool, kNumbers>;  // which of them move
 
 // How far the disk's measured radius may be off, and with it the scale.
 inline constexpr double kRadiusDoubt = 0.025;

@@ -13,7 +13,7 @@
 namespace assay::ptycho {
 namespace {
 
-constexpr std::array<std::string_view, 4> kHeld{"probe", "positions", "tilt", "thickness"};
+constexpr std::array<std::string_view, 5> kHeld{"probe", "positions", "tilt", "thickness", "blur"};
 
 // Each item may list several, and their order means nothing.
 Field declare_held(std::vector<std::string>& held, const About& about) {
@@ -35,8 +35,8 @@ Field declare_held(std::vector<std::string>& held, const About& about) {
 
 Fields model_fields(Options& options) {
   // This does not compile if a member is missed.
-  auto& [slices, thickness, modes, hold, window, oversampling, step, roughness, amplitude, depth,
-         passes, time_limit, resolution] = options;
+  auto& [slices, thickness, modes, hold, free_probe, background, window, oversampling, step,
+         roughness, amplitude, depth, passes, time_limit, resolution] = options;
   constexpr Range kPenalty{"penalty", 0, 1000};
   return {
       declare(slices, {"slices", "How many slices model the specimen", "--slices auto|N", "",
@@ -45,8 +45,21 @@ Fields model_fields(Options& options) {
                           "--thickness NM", "nm", Range{"thickness", 0.01, 1e5}}),
       declare(modes, {"modes", "How many incoherent modes the probe has", "--modes auto|N", "",
                       Range{"number of modes", 1, kMaxModes}, "auto"}),
-      declare_held(hold, {"hold", "Keep these as they start: probe, positions, tilt or thickness",
-                          "--hold NAME,..."}),
+      declare_held(hold,
+                   {"hold", "Keep these as they start: probe, positions, tilt, thickness or blur",
+                    "--hold NAME,..."}),
+      declare(free_probe, {"free_probe",
+                           "Whether the probe may differ from an aberrated aperture",
+                           "--free-probe yes|no|auto",
+                           "",
+                           {},
+                           "auto"}),
+      declare(background, {"background",
+                           "Whether a fitted image is added to every pattern",
+                           "--background yes|no|auto",
+                           "",
+                           {},
+                           "auto"}),
       declare(window, {"window_px",
                        "The side of the waves, in pixels of the specimen",
                        "--window auto|N",
@@ -89,8 +102,10 @@ void validate(const Options& options, const Execution& execution) {
   if (options.window_px && std::ranges::count(kWindowSides, *options.window_px) == 0)
     reject("The window must be one of {}, not {}.", fmt::join(kWindowSides, ", "),
            *options.window_px);
-  if (options.modes > 1 && std::ranges::count(options.hold, "probe") > 0)
-    reject("A probe that is held has one mode, not {}.", *options.modes);
+  const bool held = std::ranges::count(options.hold, "probe") > 0;
+  if (options.modes > 1 && (held || options.free_probe == false))
+    reject("A probe that is not free has one mode, not {}.", *options.modes);
+  if (held && options.free_probe == true) reject("The probe cannot be both held and free.");
   if (execution.device == Device::cuda)
     reject("Multislice ptychography has no CUDA backend; choose auto, cpu or reference.");
 }
@@ -127,6 +142,7 @@ Fields fields_of(Result& result) {
                 {"positions", "The row and column of each frame's probe, in angstroms"}),
         declare(result.measured_pattern, {"measured_pattern", "A pattern that was held out"}),
         declare(result.modelled_pattern, {"modelled_pattern", "What the model predicts for it"}),
+        declare(result.shown_frame, {"shown_frame", "The frame that those two are of"}),
         declare(result.mean_pattern, {"mean_pattern", "The mean of the good frames"}),
         declare(result.pixel_size_A, {"pixel_size_A", "The side of the images' pixels"}),
         declare(result.thickness_nm,

@@ -9,7 +9,6 @@
 #include "core/reject.h"
 #include "ptycho/checks.h"
 #include "ptycho/fields.h"
-#include "ptycho/knob.h"
 #include "ptycho/render.h"
 
 namespace assay::ptycho {
@@ -133,15 +132,6 @@ struct Reconstruction::State {
     fitter.hold_patterns(track, others);
     for (bool ended = false; !ended; has_advanced = true) ended = fitter.advance(track);
     running = nullptr;
-    if (knob("DEBUG", 0))
-      fmt::print(stderr,
-                 "{:.1f}s stage {} trial {} rival {} N {}/{} S {} M {} rate {:.3f} misfit {:.3f} "
-                 "gain {:.3f} t {:.1f} pen {:.3g} {:.3g} {:.3g}\n",
-                 seconds_since(started), int(course.stage), course.trial, track.rival,
-                 track.estimate.side, track.estimate.oversampling, track.estimate.specimen.slices(),
-                 track.estimate.count_modes(), track.pace.rate, track.score.misfit, track.gain,
-                 track.estimate.numbers[kThickness] / shop().units().radians_per_nm(1),
-                 track.penalties.roughness, track.penalties.amplitude, track.penalties.layers);
   }
 
   void run_next_pass() {

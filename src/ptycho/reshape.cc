@@ -34,9 +34,9 @@ std::pair<Shape, Pair> specimen_for(const Setup& setup, const Estimate& estimate
 }
 
 void regrid(Context& context, const Setup& setup, const Area& area, Index side, Index oversampling,
-            Estimate& estimate) {
+            double stretch, Estimate& estimate) {
   const double ratio = static_cast<double>(estimate.side * oversampling) /
-                       static_cast<double>(side * estimate.oversampling);
+                       static_cast<double>(side * estimate.oversampling) / stretch;
   const Vector2 earlier(estimate.origin.data());
   if (oversampling != estimate.oversampling) estimate.modes.clear();
   estimate.side = side;
@@ -50,6 +50,13 @@ void regrid(Context& context, const Setup& setup, const Area& area, Index side, 
   move(estimate.specimen.phase);
   move(estimate.specimen.log_amplitude);
   for (Image<float>& layer : estimate.specimen.layers) move(layer);
+}
+
+void rescale(double stretch, const Freedom& free, Estimate& estimate) {
+  for (int i = 0; i < kBlur; ++i) {
+    if (free.at(i) && (i <= kThickness || i >= kAffine)) estimate.numbers.at(i) *= stretch;
+  }
+  estimate.numbers[kAffine + 1] += stretch - 1;
 }
 
 void reslice(Index slices, Estimate& estimate) {

@@ -9,9 +9,13 @@ namespace assay::ptycho {
 std::pair<Shape, Pair> specimen_for(const Setup& setup, const Estimate& estimate, const Area& area);
 
 // Moves the specimen to the pixels of this window, over this area. What is new of it is empty.
-// Free modes do not survive a change of the oversampling.
+// Free modes do not survive a change of the oversampling. The specimen is stretched by `stretch`,
+// as `rescale` needs.
 void regrid(Context& context, const Setup& setup, const Area& area, Index side, Index oversampling,
-            Estimate& estimate);
+            double stretch, Estimate& estimate);
+
+// Stretches the scan, and with it every displacement that a ray gets from the focus or the depth.
+void rescale(double stretch, const Freedom& free, Estimate& estimate);
 
 // Spreads the specimen evenly over this many slices, and drops its layers.
 void reslice(Index slices, Estimate& estimate);

@@ -22,7 +22,7 @@ double Score::scale() const {
 bool Score::surely_beats(const Score& other) const {
   constexpr double kSigmas = 3;
   const double mean = other.loss() - loss();
-  if (std::isinf(mean)) return mean > 0;
+  if (std::isinf(mean) || losses.size() < 2) return mean > 0;
   const auto count = static_cast<double>(losses.size());
   double squares = 0;
   for (std::size_t i = 0; i < losses.size(); ++i)

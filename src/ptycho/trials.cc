@@ -39,13 +39,20 @@ bool drop_descan(const Workshop& shop, Track& track) {
   return shop.fitter.setup().scan.findings.descan.active();
 }
 
-bool free_affine_map(const Workshop& shop, Track& track) {
-  std::fill_n(&track.free[kAffine], 4, true);
-  return !shop.holds("positions");
+// The gradient mends a wrong scale only slowly, since the whole specimen must follow.
+template <bool kLarger>
+bool stretch_scan(const Workshop& shop, Track& track) {
+  constexpr double kStretch = kLarger ? 1.04 : 1 / 1.04;
+  Estimate& estimate = track.estimate;
+  const double scale = kStretch * (1 + estimate.numbers[kAffine + 1]);
+  if (shop.holds("positions") || scale < 0.5 || scale > 2) return false;
+  rescale(kStretch, track.free, estimate);
+  shop.move(track, track.part, estimate.side, estimate.oversampling, kStretch);
+  return true;
 }
 
 bool add_background(const Workshop& shop, Track& track) {
-  if (!track.estimate.background.values.empty()) return false;
+  if (!track.estimate.background.values.empty() || shop.options.background == false) return false;
   track.estimate.background = Image<float>(shop.fitter.setup().detector.mean.shape);
   return true;
 }
@@ -99,13 +106,13 @@ bool widen_window(const Workshop& shop, Track& track) {
 
 bool free_probe(const Workshop& shop, Track& track) {
   add_modes(shop.fitter.model(track.estimate).pupil(), 1, track.estimate);
-  return !shop.holds("probe");
+  return !shop.holds("probe") && shop.options.free_probe != false;
 }
 
 bool add_more_modes(const Workshop& shop, Track& track) {
   const Index modes = track.estimate.count_modes();
   const Index more = shop.options.modes.value_or(std::min(modes + 3, kMostAutomaticModes));
-  if (shop.holds("probe") || more <= modes) return false;
+  if (shop.holds("probe") || shop.options.free_probe == false || more <= modes) return false;
   sort_modes(track.estimate);
   add_modes(shop.fitter.model(track.estimate).pupil(), more, track.estimate);
   return true;
@@ -136,9 +143,10 @@ bool deepen_stack(const Workshop& shop, Track& track) {
 }
 
 // Those that make every later pass dearer come late.
-constexpr std::array<Trial, 15> kTrials{{
+constexpr std::array<Trial, 16> kTrials{{
     {"no_descan", 1, 0.005, false, drop_descan},
-    {"affine_scan", 2, 0.005, false, free_affine_map},
+    {"larger_step", 1, 0.01, true, stretch_scan<true>},
+    {"smaller_step", 1, 0.01, true, stretch_scan<false>},
     {"line_shifts", 1, 0.005, false, shift_lines},
     {"third_order", 1, 0.01, false,
      [](const Workshop& shop, Track& track) { return free_orders(shop, track, 3, 3); }},
@@ -151,7 +159,7 @@ constexpr std::array<Trial, 15> kTrials{{
     {"free_probe", 1, 0.01, false, free_probe},
     {"background", 1, 0.02, false, add_background},
     {"more_modes", 2, 0.03, true, add_more_modes},
-    {"unequal_slices", 2, -0.1, false, part_slices},
+    {"unequal_slices", 2, -0.3, false, part_slices},
     {"deeper_stack", 2, 0, true, deepen_stack},
     {"position_shifts", 1, 0.02, false, shift_positions},
 }};
@@ -183,9 +191,15 @@ std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
   // The estimate would have gone on improving with no change.
   const double anyway = std::clamp(std::fmax(base.gain, 0), 0.0, kMostDrift) *
                         std::sqrt(static_cast<double>(course.stage_passes));
-  const double gain = changed.gain_over(base.score) - anyway;
-  const bool given = (trial.change == add_more_modes && shop.options.modes) ||
-                     (trial.change == part_slices && shop.options.slices);
+  // A held-out pattern's own shift fits some of its noise, about one unit of loss.
+  const double flattered =
+      trial.change == shift_positions ? 1.5 * changed.misfit / changed.scale() : 0;
+  const double gain = changed.gain_over(base.score) - anyway - flattered;
+  const Options& options = shop.options;
+  const bool given = (trial.change == add_more_modes && options.modes) ||
+                     (trial.change == part_slices && options.slices) ||
+                     (trial.change == free_probe && options.free_probe) ||
+                     (trial.change == add_background && options.background);
   if (course.stage_passes < trial.passes &&
       (given || changed.gain_over(base.score) > trial.least_gain / 2))
     return std::nullopt;

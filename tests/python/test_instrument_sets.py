@@ -61,7 +61,7 @@ def test_thick_crystals():
     covered = np.mean([covers(fit, truth, "C10_nm") for truth, fit in resolved])
     print(f"resolved {len(resolved)}, wrongly {wrong}, C10 covered {covered:.2f}")
     assert wrong <= 1
-    assert len(resolved) >= 40
+    assert len(resolved) - wrong >= 57
     assert covered >= 0.85
 
 

@@ -26,7 +26,9 @@ struct Options {
   std::optional<int> slices = {};
   std::optional<double> thickness_nm = {};  // where its fit starts, unless it is held
   std::optional<int> modes = {};
-  std::vector<std::string> hold = {};  // of "probe", "positions", "tilt" and "thickness"
+  std::vector<std::string> hold = {};   // of "probe", "positions", "tilt", "thickness" and "blur"
+  std::optional<bool> free_probe = {};  // beyond its aberrations
+  std::optional<bool> background = {};
   std::optional<int> window_px = {};
   std::optional<int> oversampling = {};
   std::optional<double> step = {};
@@ -67,6 +69,7 @@ struct Result {
   std::vector<double> misfits;                    // after each pass, on the patch or the whole
   Image<float> measured_pattern;                  // one that was held out
   Image<float> modelled_pattern;
+  Index shown_frame = 0;  // which those two are of
   Image<float> mean_pattern;
 
   stem::Optics optics;

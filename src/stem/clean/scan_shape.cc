@@ -73,6 +73,21 @@ Powers measure_powers(const std::vector<std::complex<double>>& centers, Shape sh
           scale * std::sqrt(variance), scale * total};
 }
 
+// A lattice can look like a gradient in a wrong shape too. But the probe jumps only where a row
+// truly ends, and the centre of mass jumps with it.
+bool rows_end_as_given(const std::vector<std::complex<double>>& centers, Index given, Index other) {
+  constexpr double kJump = 1.5;
+  std::array<double, 4> sums{};  // by which of the two shapes start a row there
+  std::array<double, 4> counts{};
+  for (Index i = 1; i < std::ssize(centers); ++i) {
+    const int kind = (i % given == 0 ? 1 : 0) + (i % other == 0 ? 2 : 0);
+    sums.at(kind) += std::norm(centers[i] - centers[i - 1]);
+    ++counts.at(kind);
+  }
+  const auto mean = [&](int kind) { return sums.at(kind) / std::max(counts.at(kind), 1.0); };
+  return mean(1) > kJump * std::max(mean(0), mean(2));
+}
+
 bool is_within(Shape shape, Index aspect) {
   const auto [shorter, longer] = std::minmax(shape.rows, shape.columns);
   return shorter >= kShortestSide && longer <= aspect * shorter;
@@ -103,7 +118,8 @@ std::optional<Shape> find_likelier_shape(const FrameMoments& moments,
       continue;
     const auto [of_gradient, error, total] = measure_powers(centers, shape, aspect);
     const double least = is_within(shape, kThinAspect) ? kLeastShare : kLeastShareIfThin;
-    if (of_gradient > std::max({to_beat, own + kLeadSigmas * error, least * total})) {
+    if (of_gradient > std::max({to_beat, own + kLeadSigmas * error, least * total}) &&
+        !rows_end_as_given(centers, moments.scan.columns, columns)) {
       to_beat = of_gradient;
       best = shape;
     }
