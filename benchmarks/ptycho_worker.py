@@ -62,7 +62,7 @@ def with_ptyrad(task: Task, end_of_pass: EndOfPass) -> None:
         "probe_pmode_max": task.modes,
     }
     updates = {name: {"start_iter": 1, "lr": task.rate} for name in ("obja", "objp")}
-    updates["probe_pos_shifts"] = {"start_iter": None, "lr": 0}  # type: ignore[dict-item]
+    updates["probe_pos_shifts"] = {"start_iter": None, "lr": 0}
     with tempfile.TemporaryDirectory() as folder:
         run = {"NITER": task.passes, "BATCH_SIZE": {"size": task.batch}, "SAVE_ITERS": None}
         parameters = PtyRADParams(
@@ -87,7 +87,7 @@ def with_phaser(task: Task, end_of_pass: EndOfPass) -> None:
     from phaser.observer import Observer
     from phaser.plan import ReconsPlan
 
-    class Reporter(Observer):  # type: ignore[misc]
+    class Reporter(Observer):
         def update_iteration(self, state: Any, *_: Any) -> None:
             grid = state.object.sampling
             first = (np.asarray(state.scan.data)[0, 0] - grid.corner) / grid.sampling

@@ -19,7 +19,10 @@ constexpr std::size_t kMostChecked = 128;
 double find_unexplained(Fitter& fitter, const Track& track) {
   const Setup& setup = fitter.setup();
   const Area& area = fitter.area(track);
-  const Estimate& estimate = track.estimate;
+  Estimate estimate = track.estimate;
+  // With a shift of its own, a pattern of a crystal can find a match anywhere.
+  for (std::size_t i = 0; i < area.held_out.size() && !estimate.shifts.empty(); ++i)
+    estimate.shifts[area.held_out[i]] = {};
   const Index columns = setup.raster.shape().columns;
   const bool by_frames = setup.raster.steps().col(1).norm() < 1;
   std::vector<Index> frames;

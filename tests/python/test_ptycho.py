@@ -234,7 +234,7 @@ def test_a_faulty_detector_and_scan_are_modelled(tmp_path):
         result.positions.reshape(36, 36, 2) - 0.42 * np.moveaxis(np.indices((36, 36)), 0, 2)
     ).mean(axis=1)
     true = scan.truth["row_shifts_A"] - np.outer(np.arange(36) / 36, faults["drift"])
-    assert np.std(rows - true, axis=0).max() < 0.03
+    assert np.std(np.diff(rows - true, axis=0)) < 0.25 * np.std(np.diff(true, axis=0))
 
 
 def test_a_wide_source_gets_more_modes(tmp_path):
@@ -292,7 +292,7 @@ def test_the_forward_model_matches_abtem(tmp_path, peer_python):
     detector = {"detector_shape": "40x40", "disk_radius": 10, "center": (20, 20)}
     scan = simulate(
         tmp_path,
-        specimen="silicon",
+        specimen="graphene",
         thickness=8,
         tilt=(4, -3),
         aberrations={"C10_nm": 4},
@@ -311,12 +311,13 @@ def test_the_forward_model_matches_abtem(tmp_path, peer_python):
         amplitude_penalty=1000,
         slices=8,
     )
+    assert result.calibration.ellipticity == 0
     result.save(tmp_path / "r.h5")
     script = Path(__file__).with_name("abtem_slices.py")
     subprocess.run([peer_python, script, tmp_path / "r.h5", tmp_path / "abtem.npy"], check=True)
     theirs = np.load(tmp_path / "abtem.npy")[44:84, 44:84]
     ours = result.modelled_pattern
-    assert np.linalg.norm(ours - theirs) < 0.04 * np.linalg.norm(ours - result.mean_pattern)
+    assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(ours - result.mean_pattern)
 
 
 def test_a_series_skips_what_is_finished_and_continues_the_rest(crystal, tmp_path):
