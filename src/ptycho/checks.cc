@@ -10,59 +10,22 @@
 namespace assay::ptycho {
 namespace {
 
+constexpr double kOverlappingStep = 0.6;
 constexpr double kMostUnexplained = 0.05;
-constexpr std::size_t kMostChecked = 128;
 
-// Noise is independent from frame to frame, and an error of the model is not. So what the residuals
-// of neighbouring frames share is the model's, whatever the detector's gain and blur. Where the
-// probes of neighbours hardly overlap, neighbouring pixels must serve.
-double find_unexplained(Fitter& fitter, const Track& track) {
-  const Setup& setup = fitter.setup();
-  const Area& area = fitter.area(track);
-  Estimate estimate = track.estimate;
-  // With a shift of its own, a pattern of a crystal can find a match anywhere.
-  for (std::size_t i = 0; i < area.held_out.size() && !estimate.shifts.empty(); ++i)
-    estimate.shifts[area.held_out[i]] = {};
-  const Index columns = setup.raster.shape().columns;
-  const bool by_frames = setup.raster.steps().col(1).norm() < 1;
-  std::vector<Index> frames;
-  const std::size_t stride = divide_up(std::ssize(area.held_out), kMostChecked);
-  for (std::size_t i = 0; i < area.held_out.size(); i += stride) {
-    const Index frame = area.held_out[i];
-    const Index next = !by_frames            ? frame
-                       : frame % columns > 0 ? frame - 1
-                                             : std::min(frame + 1, setup.raster.shape().size() - 1);
-    if (!std::ranges::binary_search(setup.scan.findings.bad_frames, next))
-      frames.insert(frames.end(), {frame, next});
+// Between neighbouring pixels of a slice, a step of over half a turn cannot be told from a smaller
+// one. Strong columns that are pits have lost turns too.
+bool is_wrapped(const Result& result) {
+  constexpr Index kFew = 4;
+  if (std::ranges::max(result.phase.values) > kPi && has_negative_atoms(result.phase)) return true;
+  Index steps = 0;
+  for (const Image<float>& slice : result.slices) {
+    for (Index i = 1; i < slice.shape.size(); ++i)
+      steps += i % slice.shape.columns > 0 && std::abs(slice.values[i] - slice.values[i - 1]) > kPi
+                   ? 1
+                   : 0;
   }
-  const Evaluation& found = fitter.evaluate(estimate, frames, {.patterns = true});
-  const Model& model = fitter.model(estimate);
-  const Image<float> mean = model.layout().cut(setup.detector.mean);
-  const auto& [weight, floor] = model.likelihood();
-  const Index lag = by_frames ? 0 : 1;
-  double missed = 0;
-  Score modelled;
-  Score flat;
-  for (std::size_t v = 0; v < frames.size(); v += 2) {
-    const std::array counts{fitter.counts(estimate, frames[v]),
-                            fitter.counts(estimate, frames[v + 1])};
-    modelled.losses.push_back(0);
-    flat.losses.push_back(0);
-    for (Index i = 0; i + lag < mean.shape.size(); ++i) {
-      const double precision = weight.values[i] * weight.values[i + lag] /
-                               (std::max(mean.values[i], mean.values[i + lag]) + floor.values[i]);
-      const double own = counts[0].values[i];
-      const double other = counts[1].values[i + lag];
-      const double shared =
-          (own - found.patterns[v].values[i]) * (other - found.patterns[v + 1].values[i + lag]);
-      missed += precision * shared;
-      modelled.losses.back() += precision * square(own - found.patterns[v].values[i]);
-      flat.losses.back() += precision * square(own - mean.values[i]);
-    }
-  }
-  if (!modelled.surely_beats(flat)) return 1;
-  missed = std::max(missed, 0.0) / static_cast<double>(flat.losses.size());
-  return missed / (missed + flat.loss() - modelled.loss());
+  return steps > kFew;
 }
 
 void warn(const Course& course, Result& result) {
@@ -87,6 +50,11 @@ void warn(const Course& course, Result& result) {
         result.converged ? "Check the voltage, the semiangle and the scan's step and shape."
                          : "More passes may mend that."));
   }
+  if (is_wrapped(result)) {
+    warnings.emplace_back(
+        "Heavy columns have lost whole turns of their phase, so they look hollow or dark, and the "
+        "thickness is too small.");
+  }
   if (!result.rotation_resolved) {
     warnings.emplace_back(
         "The data do not decide between this rotation and a rival, such as the one 180 degrees "
@@ -104,6 +72,74 @@ void warn(const Course& course, Result& result) {
 }
 
 }  // namespace
+
+bool has_negative_atoms(const Image<float>& phase) {
+  constexpr float kWrapped =
+      3;  // a pit may have a spike in it, where the phase is whole turns too high
+  constexpr double kSkewed = -0.2;
+  const Index columns = phase.shape.columns;
+  if (phase.shape.rows < 5) return false;
+  const auto shifted = [&](Index by) {
+    return Eigen::ArrayXf::Map(phase.values.data() + 2 * columns + by,
+                               phase.shape.size() - 4 * columns)
+        .min(kWrapped)
+        .cast<double>();
+  };
+  const Eigen::ArrayXd peaks =
+      4 * shifted(0) - shifted(2) - shifted(-2) - shifted(2 * columns) - shifted(-2 * columns);
+  return peaks.cube().sum() < kSkewed * peaks.abs().cube().sum();
+}
+
+double find_unexplained(Fitter& fitter, const Track& track) {
+  constexpr std::size_t kMostChecked = 128;
+  const Setup& setup = fitter.setup();
+  const Area& area = fitter.area(track);
+  Estimate estimate = track.estimate;
+  // With a shift of its own, a pattern of a crystal can find a match anywhere.
+  for (std::size_t i = 0; i < area.held_out.size() && !estimate.shifts.empty(); ++i)
+    estimate.shifts[area.held_out[i]] = {};
+  const Index columns = setup.raster.shape().columns;
+  const bool by_frames = setup.raster.steps().col(1).norm() < kOverlappingStep;
+  std::vector<Index> frames;
+  const std::size_t stride = divide_up(std::ssize(area.held_out), kMostChecked);
+  for (std::size_t i = 0; i < area.held_out.size(); i += stride) {
+    const Index frame = area.held_out[i];
+    const Index next = !by_frames            ? frame
+                       : frame % columns > 0 ? frame - 1
+                                             : std::min(frame + 1, setup.raster.shape().size() - 1);
+    if (!std::ranges::binary_search(setup.scan.findings.bad_frames, next))
+      frames.insert(frames.end(), {frame, next});
+  }
+  const Evaluation& found = fitter.evaluate(estimate, frames, {.patterns = true});
+  const Model& model = fitter.model(estimate);
+  const Image<float> mean = model.layout().cut(setup.detector.mean);
+  const auto& [weight, floor] = model.likelihood();
+  const Index lag = by_frames ? 0 : 1;
+  Eigen::ArrayXd shared = Eigen::ArrayXd::Zero(std::ssize(frames) / 2);
+  Score modelled;
+  Score flat;
+  for (std::size_t v = 0; v < frames.size(); v += 2) {
+    const std::array counts{fitter.counts(estimate, frames[v]),
+                            fitter.counts(estimate, frames[v + 1])};
+    modelled.losses.push_back(0);
+    flat.losses.push_back(0);
+    for (Index i = 0; i + lag < mean.shape.size(); ++i) {
+      const double precision = weight.values[i] * weight.values[i + lag] /
+                               (std::max(mean.values[i], mean.values[i + lag]) + floor.values[i]);
+      const double own = counts[0].values[i];
+      const double other = counts[1].values[i + lag];
+      shared[static_cast<Index>(v / 2)] += precision * (own - found.patterns[v].values[i]) *
+                                           (other - found.patterns[v + 1].values[i + lag]);
+      modelled.losses.back() += precision * square(own - found.patterns[v].values[i]);
+      flat.losses.back() += precision * square(own - mean.values[i]);
+    }
+  }
+  if (!modelled.surely_beats(flat)) return 1;
+  const double error =
+      std::sqrt((shared - shared.mean()).square().sum()) / static_cast<double>(shared.size());
+  const double missed = std::max(shared.mean() - 2 * error, 0.0);
+  return missed / (missed + flat.loss() - modelled.loss());
+}
 
 void check_fit(const Workshop& shop, const Course& course, Result& result) {
   Fitter& fitter = shop.fitter;

@@ -59,14 +59,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Estimate, rotation, transposed, side, oversam
                                    follows_descan, numbers, modes, background, specimen, origin,
                                    line_shifts, shifts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Penalties, roughness, amplitude, layers)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pace, rate, searching)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pace, rate, searching, confidence)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Score, losses, flat_loss, misfit, is_stale)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Momentum, specimen, light, numbers, squares, modes, mode_squares)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Track, estimate, part, rival, free, fills, penalties, pace,
                                    passes, score, gain, pulls, momentum, batch, before, by_position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, probe_width, stage, tracks, turn, stage_passes, stalls,
-                                   trial, full_rate, starts, has_background, may_thicken, resolved,
-                                   decided, misfits, trials, rivals)
+                                   trial, full_rate, starts, is_weak, has_background, may_thicken,
+                                   resolved, decided, misfits, trials, rivals)
 
 namespace {
 

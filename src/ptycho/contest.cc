@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/course.h"
+#include "ptycho/checks.h"
 #include "ptycho/reshape.h"
 
 namespace assay::ptycho {
@@ -11,17 +11,23 @@ namespace {
 
 // Thicknesses are in radians of defocus at the aperture's edge, of which the depth of field has pi.
 constexpr double kUsualThickness = 10;
-constexpr double kThinStart = 1.5;
+constexpr double kThinStart = 1;
+constexpr double kTellingThickness = 2.5;
 constexpr double kCoarseSlice = 2;
 constexpr Index kMostCoarseSlices = 24;
 constexpr double kRoomToThicken = 4;  // in the probe's width
 constexpr std::size_t kMostRivals = 12;
 constexpr Index kMostContestPasses = 12;
+constexpr double kLeastRoughness = 0.02;
 constexpr double kSettled = 0.03;
 constexpr double kSameWay = 10 * kDegree;
 
 bool faces_same_way(const Estimate& a, const Estimate& b, double within) {
   return a.transposed == b.transposed && std::cos(a.rotation - b.rotation) > std::cos(within);
+}
+
+bool is_twin(const Estimate& a, const Estimate& b) {
+  return a.transposed == b.transposed && -std::cos(a.rotation - b.rotation) > std::cos(kSameWay);
 }
 
 std::vector<Estimate> starting_estimates(const stem::KnownScan& scan, const Start& start,
@@ -92,7 +98,7 @@ void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& c
       detector.oversampling_for(course.probe_width - kRoomToThicken));
   Track track{.estimate = std::move(estimate),
               .rival = std::ssize(course.rivals["passes"]),
-              .penalties = {0.02, 0.001},
+              .penalties = {kLeastRoughness, 0.001},
               .pace = {rate, true}};
   std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
   std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
@@ -134,8 +140,8 @@ bool enter_thicker(const Workshop& shop, const Track& best, Course& course) {
     const auto same = [&](const Estimate& other) {
       return faces_same_way(start, other, kSameWay) && start.is_rescaled() == other.is_rescaled();
     };
-    const bool leads = start.transposed == best.estimate.transposed &&
-                       std::abs(std::sin(start.rotation - best.estimate.rotation)) < kSameWay;
+    const bool leads =
+        faces_same_way(start, best.estimate, kSameWay) || is_twin(start, best.estimate);
     if (!leads || std::ranges::any_of(entered, same)) continue;
     start.numbers[kThickness] = std::max(kThickStart, 1.7 * best.estimate.numbers[kThickness]);
     entered.push_back(start);
@@ -174,6 +180,7 @@ double widest_probe(const stem::KnownScan& scan, const Start& start, const Optio
 void open_contest(const Workshop& shop, const Start& start, Course& course) {
   constexpr double kWideProbe = 12;  // in radians of defocus; a sharper one needs shorter steps
   course.resolved = start.resolved;
+  course.is_weak = start.thin;
   course.starts = starting_estimates(shop.fitter.setup().scan, start, shop.options);
   course.may_thicken = !start.thin && !shop.holds("thickness");
   const double defocus = Eigen::Vector3d(course.starts[0].numbers.data()).norm();
@@ -191,9 +198,15 @@ bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {
   const auto agrees = [&](const Track& track) {
     return faces_same_way(track.estimate, best.estimate, kSameWay);
   };
+  // Only depth tells a rotation from its twin, whose phase is the negative. Where the leader's
+  // atoms are pits, its lower loss is the coarse model's error.
+  const bool rules_out_twin = best.estimate.numbers[kThickness] > kTellingThickness &&
+                              !has_negative_atoms(best.estimate.specimen.phase);
   std::erase_if(tracks, [&](const Track& track) {
     const bool is_spare = agrees(track) && track.passes > 3 && track.gain < kSettled;
-    return track.rival != best.rival && (is_spare || has_lost(track, best));
+    return track.rival != best.rival &&
+           (is_spare ||
+            (has_lost(track, best) && (rules_out_twin || !is_twin(track.estimate, best.estimate))));
   });
   // A winner that predicts hardly better than the mean pattern has shown nothing.
   const auto differs = [&](const Estimate& start) {
@@ -216,12 +229,25 @@ bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {
       (std::ranges::all_of(newest, is_slow) || std::ranges::any_of(newest, is_worse)))
     rate = std::max(rate / 2, std::min(rate, 0.1));
   for (Track& track : newest) track.pace.rate = rate;
-  for (Track& track : tracks) slice_coarsely(track);
+  const double roughness = std::max(kLeastRoughness, first_penalties(shop, best).roughness);
+  for (Track& track : tracks) {
+    track.penalties.roughness = roughness;
+    slice_coarsely(track);
+  }
   const bool over = settled || passes >= kMostContestPasses || (until_decided && course.decided);
   if ((over || passes >= 5) && enter_thicker(shop, best, course)) return false;
   if (!over) return false;
   // Among those that the patterns cannot tell apart, the earlier evidence decides.
-  tracks = {agrees(tracks[0]) ? course.leader() : tracks[0]};
+  // That evidence is weak in a strong specimen, whose atoms may then speak.
+  const auto is_upright = [](const Track& track) {
+    return !has_negative_atoms(track.estimate.specimen.phase);
+  };
+  const auto upright = std::ranges::find_if(tracks, is_upright);
+  const Estimate first =
+      (course.is_weak || upright == tracks.end() ? tracks[0] : *upright).estimate;
+  std::erase_if(
+      tracks, [&](const Track& track) { return !faces_same_way(track.estimate, first, kSameWay); });
+  tracks = {course.leader()};
   course.resolved =
       course.decided ||
       (course.resolved && faces_same_way(tracks[0].estimate, course.starts[0], kSameWay));

@@ -23,20 +23,6 @@ void enter(Stage stage, Course& course) {
   course.turn = stage == Stage::trial ? 1 : 0;
 }
 
-// A first guess, by which fine detail of a twentieth of a radian weighs as much as the noise.
-// The misfit stands for the counts that one electron makes.
-Penalties first_penalties(const Workshop& shop, const Track& track) {
-  constexpr double kElectrons = 50;
-  const Setup& setup = shop.fitter.setup();
-  const double pixels = std::abs(
-      (shop.fitter.model(track.estimate).to_pixels() * setup.raster.steps()).determinant());
-  const double dose = setup.detector.level * kPi * square(setup.detector.disk.radius) / pixels;
-  const double weight = std::clamp(kElectrons * track.score.misfit / dose, 0.002, 2.0);
-  const Options& given = shop.options;
-  return {given.roughness_penalty.value_or(weight), given.amplitude_penalty.value_or(weight),
-          given.depth_penalty.value_or(20 * weight)};
-}
-
 // Until the fit has converged, the held-out patterns ask for less of every penalty. So none goes
 // far below its first guess.
 void adapt_penalties(const Workshop& shop, Track& track) {
@@ -64,8 +50,11 @@ void go_to_patch(const Workshop& shop, Course& course) {
   const Detector& detector = shop.fitter.setup().detector;
   Track& track = course.tracks[0];
   Estimate& estimate = track.estimate;
-  const Index oversampling =
+  Index oversampling =
       options.oversampling.value_or(detector.oversampling_for(estimate.probe_width()));
+  while (options.window_px && oversampling > 1 &&
+         *options.window_px < detector.least_side(oversampling))
+    --oversampling;
   slice_finely(shop, track);
   track.penalties = first_penalties(shop, track);
   shop.move(track, Raster::Part::patch,
@@ -118,10 +107,7 @@ void plan_settling(const Workshop& shop, Course& course) {
 
 const Track& Course::leader() const {
   if (stage != Stage::contest) return tracks[0];
-  constexpr double kToOverrule = 1.25;  // the given calibration
-  return *std::ranges::min_element(tracks, {}, [](const Track& track) {
-    return track.score.loss() * (track.estimate.is_rescaled() ? kToOverrule : 1);
-  });
+  return *std::ranges::min_element(tracks, {}, &Track::standing);
 }
 
 bool Course::converged() const { return stage == Stage::whole && stalls >= kStallsToConverge; }
@@ -145,6 +131,19 @@ void Workshop::move(Track& track, Raster::Part part, Index side, Index oversampl
   regrid(fitter.context(), fitter.setup(), area, side, oversampling, stretch, track.estimate);
   track.part = part;
   track.forget();
+}
+
+Penalties first_penalties(const Workshop& shop, const Track& track) {
+  constexpr double kElectrons = 50;
+  const Setup& setup = shop.fitter.setup();
+  const double pixels = std::abs(
+      (shop.fitter.model(track.estimate).to_pixels() * setup.raster.steps()).determinant());
+  const double dose = setup.detector.level * kPi * square(setup.detector.disk.radius) / pixels;
+  const double weight = std::clamp(
+      kElectrons * track.score.misfit / (dose * std::max(track.pace.confidence, 0.2)), 0.002, 2.0);
+  const Options& given = shop.options;
+  return {given.roughness_penalty.value_or(weight), given.amplitude_penalty.value_or(weight),
+          given.depth_penalty.value_or(20 * weight)};
 }
 
 void slow_down(Track& track, int& stalls) {

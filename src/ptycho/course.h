@@ -27,6 +27,7 @@ struct Course {
   std::size_t trial = 0;   // the next to be made
   double full_rate = 1;    // the highest that has worked
   std::vector<Estimate> starts = {};
+  bool is_weak = false;         // whether the specimen was known to scatter once
   bool has_background = false;  // from the start
   bool may_thicken = false;
   bool resolved = false;
@@ -53,6 +54,10 @@ struct Workshop {
   void move(Track& track, Raster::Part part, Index side, Index oversampling,
             double stretch = 1) const;
 };
+
+// A first guess, by which fine detail of a twentieth of a radian weighs as much as the noise.
+// The misfit stands for the counts that one electron makes.
+Penalties first_penalties(const Workshop& shop, const Track& track);
 
 // Of the widest of the rivals, with room for the specimen to turn out thicker.
 double widest_probe(const stem::KnownScan& scan, const Start& start, const Options& options);

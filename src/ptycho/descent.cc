@@ -143,8 +143,11 @@ void step_numbers(const Numbers& slopes, const Freedom& free, double radius, Pac
     mean = std::lerp(slopes.at(i), mean, kNumberMemory);
     squares = std::lerp(square(slopes.at(i)), squares, squares > 0 ? kSquareMemory : 0);
     if (squares > 0)
-      numbers.at(i) -= std::min(pace.rate, 1.0) * step_size(i, thickness, radius, pace.searching) *
-                       mean / std::sqrt(squares);
+      numbers.at(i) -= std::min(pace.rate, 1.0) *
+                       std::pow(pace.confidence, i == kThickness ? 2
+                                                 : i < kBlur     ? 1
+                                                                 : 0) *
+                       step_size(i, thickness, radius, pace.searching) * mean / std::sqrt(squares);
   }
   if (free[kThickness]) numbers[kThickness] = std::max(numbers[kThickness], kThinnest);
   numbers[kBlur] = std::clamp(numbers[kBlur], 0.0, kMostBlur);

@@ -26,6 +26,8 @@ struct Momentum {
 struct Pace {
   double rate = 1;
   bool searching = false;  // whether the thickness and the defocus may still be far off
+  // Adam's steps are as long for noise as for signal, so the numbers' are cut by this.
+  double confidence = 1;
 };
 
 // The light bounds the loss's curvature at each pixel, so one rate suits scans of any dose.

@@ -34,6 +34,11 @@ struct Detector {
   // The least that keeps a wave of this width from wrapping around.
   [[nodiscard]] Index oversampling_for(double probe_width) const;
 
+  // Of a window that just holds the disk.
+  [[nodiscard]] double least_side(Index oversampling) const {
+    return 2.2 * disk.long_radius() * static_cast<double>(oversampling);
+  }
+
   // One that holds little more than the disk, and one that holds all of this detector.
   [[nodiscard]] Index coarse_side(Index oversampling) const;
   [[nodiscard]] Index fine_side(Index oversampling) const;

@@ -13,6 +13,12 @@ constexpr double kDiverged = 1.15;  // of the loss before the pass
 constexpr double kBlownUp = 2;
 constexpr double kStillFilling = 0.3;  // the gain of a pass
 
+// By how far the loss lies from that of the mean pattern. Far above it, too, the gradient is real.
+double confidence_of(const Score& score) {
+  constexpr double kClear = 0.15;
+  return std::clamp(std::abs(score.flat_loss / score.loss() - 1) / kClear, 0.05, 1.0);
+}
+
 Index planes_of(const Specimen& specimen) { return 2 + std::ssize(specimen.layers); }
 
 }  // namespace
@@ -204,6 +210,7 @@ void Fitter::finish_pass(Track& track, Score reached) {
     track.gain = reached.gain_over(track.score);
     track.score = std::move(reached);
     track.pulls = gain_of_raising(found_, track.estimate.specimen);
+    track.pace.confidence = confidence_of(track.score);
     track.fills = track.fills && track.gain > kStillFilling;
   } else {
     track.estimate = std::move(track.before);
@@ -223,6 +230,7 @@ bool Fitter::advance(Track& track) {
   const Estimate& estimate = track.estimate;
   if (track.score.is_stale) {
     track.score = score(track, false);
+    track.pace.confidence = confidence_of(track.score);
     return false;
   }
   if (track.batch == 0) {

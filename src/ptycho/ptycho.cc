@@ -49,8 +49,7 @@ struct Reconstruction::State {
         setup{*scan, Detector(*scan, course.probe_width), Raster(*scan)},
         fitter(setup, context, [this] { poll(); }) {
     validate(options, scan->settings.execution);
-    const double least = 2.2 * setup.detector.disk.long_radius() *
-                         static_cast<double>(options.oversampling.value_or(1));
+    const double least = setup.detector.least_side(options.oversampling.value_or(1));
     if (options.window_px && *options.window_px < least)
       reject("A window of {} pixels cannot hold the disk, which needs {:.0f}.", *options.window_px,
              least);

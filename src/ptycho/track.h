@@ -45,6 +45,11 @@ struct Track {
   Estimate before = {};                // this pass
   std::vector<Pair> by_position = {};  // of every frame, if lines or positions move
 
+  // Its loss, with a handicap for overruling the calibration that was given.
+  [[nodiscard]] double standing() const {
+    return score.loss() * (estimate.is_rescaled() ? 1.25 : 1);
+  }
+
   // To be called when the estimate has been made of something else.
   void forget() {
     score = {};

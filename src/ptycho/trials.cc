@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/numbers.h"
-#include "ptycho/course.h"
+#include "ptycho/checks.h"
 #include "ptycho/reshape.h"
 
 namespace assay::ptycho {
@@ -67,12 +67,41 @@ bool shift_positions(const Workshop& shop, Track& track) {
   return !shop.holds("positions");
 }
 
+// Equal slices take a thick specimen without columns for a thin one, and leave much unexplained.
+bool stack_disorder(const Workshop& shop, Track& track) {
+  constexpr double kDeep = 10;
+  constexpr double kMuch = 0.1;
+  Estimate& estimate = track.estimate;
+  if (shop.holds("thickness") || shop.options.slices == 1 ||
+      estimate.numbers[kThickness] > kDeep / 2)
+    return false;
+  if (const double missed = find_unexplained(shop.fitter, track); missed < kMuch || missed == 1)
+    return false;
+  estimate.numbers[kThickness] = kDeep;
+  reslice(shop.options.slices.value_or(10), estimate);
+  add_layers(0, 0, estimate);
+  track.pace.rate = shop.options.step.value_or(0.25);
+  estimate.specimen.phase = estimate.specimen.log_amplitude =
+      Image<float>(estimate.specimen.phase.shape);
+  track.free[kThickness] = false;  // its slices must first come to differ
+  track.penalties.layers = shop.options.depth_penalty.value_or(track.penalties.roughness);
+  return true;
+}
+
 bool take_one_slice(const Workshop& shop, Track& track) {
+  if (!track.estimate.specimen.layers.empty()) return false;
+  double& thickness = track.estimate.numbers[kThickness];
+  // Where the signal is faint, a thickness may only be smoothing the noise.
+  if (shop.options.slices ||
+      (thickness > kNoDepth && (track.pace.confidence == 1 || shop.holds("thickness"))))
+    return false;
+  if (!shop.holds("thickness")) thickness = std::min(thickness, kNoDepth / 2);
   reslice(1, track.estimate);
-  return !shop.options.slices && track.estimate.numbers[kThickness] < kNoDepth;
+  return true;
 }
 
 bool slice_thinner(const Workshop& shop, Track& track) {
+  if (!track.estimate.specimen.layers.empty()) return false;
   const Index slices = track.estimate.specimen.slices();
   reslice(divide_up(3 * slices, 2), track.estimate);
   return !shop.options.slices && slices > 1 &&
@@ -143,11 +172,13 @@ bool deepen_stack(const Workshop& shop, Track& track) {
 }
 
 // Those that make every later pass dearer come late.
-constexpr std::array<Trial, 16> kTrials{{
+constexpr std::array<Trial, 17> kTrials{{
     {"no_descan", 1, 0.005, false, drop_descan},
     {"larger_step", 1, 0.01, true, stretch_scan<true>},
     {"smaller_step", 1, 0.01, true, stretch_scan<false>},
     {"line_shifts", 1, 0.005, false, shift_lines},
+    {"background", 1, 0.03, false, add_background},
+    {"disordered_stack", 8, 0.05, false, stack_disorder},
     {"third_order", 1, 0.01, false,
      [](const Workshop& shop, Track& track) { return free_orders(shop, track, 3, 3); }},
     {"fifth_order", 1, 0.01, false,
@@ -157,7 +188,6 @@ constexpr std::array<Trial, 16> kTrials{{
     {"finer_pixels", 1, 0.03, true, make_pixels_finer},
     {"wider_window", 1, 0.06, false, widen_window},
     {"free_probe", 1, 0.01, false, free_probe},
-    {"background", 1, 0.02, false, add_background},
     {"more_modes", 2, 0.03, true, add_more_modes},
     {"unequal_slices", 2, -0.3, false, part_slices},
     {"deeper_stack", 2, 0, true, deepen_stack},
@@ -201,10 +231,14 @@ std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
                      (trial.change == free_probe && options.free_probe) ||
                      (trial.change == add_background && options.background);
   if (course.stage_passes < trial.passes &&
-      (given || changed.gain_over(base.score) > trial.least_gain / 2))
+      (given || trial.passes > 2 || changed.gain_over(base.score) > trial.least_gain / 2))
     return std::nullopt;
-  const bool kept = given || (gain > trial.least_gain &&
-                              (trial.least_gain <= 0 || changed.surely_beats(base.score)));
+  // A faint signal hardly fixes the scale, so a change of that is held against the whole loss.
+  const bool stretches = trial.change == stretch_scan<true> || trial.change == stretch_scan<false>;
+  const double least = trial.least_gain * (stretches ? changed.loss() / changed.scale() : 1);
+  const bool is_simpler = trial.change == take_one_slice && !base.score.surely_beats(changed);
+  const bool kept = given || is_simpler ||
+                    (gain > least && (trial.least_gain <= 0 || changed.surely_beats(base.score)));
   course.trials.emplace(trial.name, gain);
   if (!kept || !trial.repeats) ++course.trial;
   course.tracks.erase(course.tracks.begin() + (kept ? 0 : 1));

@@ -288,6 +288,35 @@ def test_a_run_that_does_not_fit_says_so(crystal, fault):
         ptycho.Ptychography(counts, 300, 21, step).reconstruct(passes=3, slices=6)
 
 
+def test_a_gold_particle_is_not_turned_over_and_its_hollow_columns_are_named(tmp_path):
+    setup = {"voltage": 300, "semiangle": 22, "scan_step": 0.7, "dose": 20000, "disk_radius": 12}
+    setup |= {"scan_shape": "48x48", "detector_shape": "40x40", "rotation": 40}
+    scan = simulate(tmp_path, specimen="gold", diameter=2.5, aberrations={"C10_nm": -10}, **setup)
+    assert (
+        oracle.angle_between(SSB(scan.path, 300, 22, 0.7).find_aberrations().rotation_deg, 40) < 2
+    )
+    with pytest.warns(UserWarning, match="look hollow"):
+        result = ptycho.Ptychography(scan.path, 300, 22, 0.7).reconstruct()
+    assert oracle.angle_between(result.rotation_deg, 40) < 2
+
+
+def test_a_thick_glass_is_found_to_be_thick(tmp_path):
+    optics = {"aberrations": {"C10_nm": -5}, "scan_shape": "40x40"}
+    scan = simulate(tmp_path, specimen="glass", thickness=12, **BEAM | DETECTOR | optics)
+    fit = SSB(scan.path, *THREE_NUMBERS).find_aberrations(rotation_deg=0)
+    result = ptycho.Ptychography(scan.path, *THREE_NUMBERS).reconstruct(fit)
+    assert result.thickness_nm == pytest.approx(12, abs=2)
+    assert score(scan, result.phase, result.pixel_size_A)[0] > 0.9
+
+
+def test_a_faint_monolayer_gains_no_thickness_and_no_scale(small):
+    result = ptycho.Ptychography(
+        np.random.default_rng(1).binomial(small.counts, 0.1), 200, 25, 0.25
+    ).reconstruct()
+    assert (len(result.slices), result.scale_excess) == (1, 0)
+    assert score(small, result.phase, result.pixel_size_A)[0] > 0.9
+
+
 def test_the_forward_model_matches_abtem(tmp_path, peer_python):
     detector = {"detector_shape": "40x40", "disk_radius": 10, "center": (20, 20)}
     scan = simulate(

@@ -76,7 +76,7 @@ bool needs_comparing(const ssb::Fit& fit, const ptycho::Start& start) {
 ptycho::Start start_from(const ssb::Fit& fit) {
   ptycho::Start start{{fit},
                       fit.rotation_resolved,
-                      fit.trusted_order > 0 && fit.explained.value_or(1) >= kExplainedIfWeak};
+                      fit.trusted_order == 0 || fit.explained.value_or(1) >= kExplainedIfWeak};
   if (allows_twin(fit)) start.rivals.push_back(twin_of(fit));
   const bool astigmatic = fit.aberrations["C12_nm"] > std::abs(fit.aberrations["C10_nm"]);
   if (astigmatic && !start.thin && allows_twin(fit) && !fit.options.transposed &&
@@ -86,7 +86,9 @@ ptycho::Start start_from(const ssb::Fit& fit) {
   start.resolved = start.resolved || start.rivals.size() == 1;
   // A poor fit can misjudge the scale, so the calibration as given has its turn too.
   for (std::size_t i = 0, count = start.rivals.size();
-       !start.thin && fit.scale_excess != 0 && i < std::min<std::size_t>(count, 2); ++i) {
+       fit.explained.value_or(1) < kExplainedIfThin && fit.scale_excess != 0 &&
+       i < std::min<std::size_t>(count, 2);
+       ++i) {
     stem::Optics as_given = start.rivals[i];
     as_given.scale_excess = 0;
     start.rivals.push_back(as_given);

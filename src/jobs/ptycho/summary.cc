@@ -21,7 +21,7 @@ Rows summarize(const ptycho::Result& result) {
       "Thickness",
       has_depth ? fmt::format("{:.1f} nm, in a stack of {} slices of {:.2f} nm",
                               result.thickness_nm, result.slices.size(), result.slice_thickness_nm)
-                : fmt::format("about {:.1f} nm, in one slice", result.thickness_nm));
+                : fmt::format("roughly {:.1f} nm, in one slice", result.thickness_nm));
   if (optics.tilt_mrad != std::array<double, 2>{})
     rows.emplace_back("Tilt",
                       fmt::format("{:.2f}, {:.2f} mrad", optics.tilt_mrad[0], optics.tilt_mrad[1]));
