@@ -171,7 +171,7 @@ def with_quantem(task: Task, end_of_pass: EndOfPass) -> None:
 
 
 def main(task: Task) -> None:
-    """Saves the scanned field after each pass, with the time since the peer's library was loaded."""
+    """Saves the scanned field after each pass, with the time since the peer was imported."""
     __import__({"ptyrad": "ptyrad.solver", "phaser": "phaser.execute"}.get(task.peer, "quantem"))
     field_A = len(np.load(task.scan, mmap_mode="r")) * task.truth["scan_step_A"]
     phases, seconds, began = [], [], time.perf_counter()

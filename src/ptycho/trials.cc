@@ -10,6 +10,7 @@ namespace assay::ptycho {
 namespace {
 
 constexpr double kNoDepth = 2;  // a thickness that the depth of field, pi, cannot resolve
+constexpr double kMuchUnexplained = 0.1;
 constexpr double kThinnestSlice = 0.2;
 constexpr Index kMostAutomaticSlices = 80;
 constexpr Index kMostAutomaticModes = 7;
@@ -70,12 +71,12 @@ bool shift_positions(const Workshop& shop, Track& track) {
 // Equal slices take a thick specimen without columns for a thin one, and leave much unexplained.
 bool stack_disorder(const Workshop& shop, Track& track) {
   constexpr double kDeep = 10;
-  constexpr double kMuch = 0.1;
   Estimate& estimate = track.estimate;
   if (shop.holds("thickness") || shop.options.slices == 1 ||
       estimate.numbers[kThickness] > kDeep / 2)
     return false;
-  if (const double missed = find_unexplained(shop.fitter, track); missed < kMuch || missed == 1)
+  if (const double missed = find_unexplained(shop.fitter, track);
+      missed < kMuchUnexplained || missed == 1)
     return false;
   estimate.numbers[kThickness] = kDeep;
   reslice(shop.options.slices.value_or(10), estimate);
@@ -237,8 +238,12 @@ std::optional<bool> judge_trial(const Workshop& shop, Course& course) {
   const bool stretches = trial.change == stretch_scan<true> || trial.change == stretch_scan<false>;
   const double least = trial.least_gain * (stretches ? changed.loss() / changed.scale() : 1);
   const bool is_simpler = trial.change == take_one_slice && !base.score.surely_beats(changed);
-  const bool kept = given || is_simpler ||
-                    (gain > least && (trial.least_gain <= 0 || changed.surely_beats(base.score)));
+  // So many more unknowns would soak up a little of any misfit, so they must explain it.
+  const bool soaks = trial.change == stack_disorder &&
+                     find_unexplained(shop.fitter, course.tracks[1]) >= kMuchUnexplained;
+  const bool helps =
+      gain > least && !soaks && (trial.least_gain <= 0 || changed.surely_beats(base.score));
+  const bool kept = given || is_simpler || helps;
   course.trials.emplace(trial.name, gain);
   if (!kept || !trial.repeats) ++course.trial;
   course.tracks.erase(course.tracks.begin() + (kept ? 0 : 1));

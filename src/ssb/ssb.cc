@@ -120,10 +120,13 @@ const std::vector<std::string>& SSB::warnings() const { return state_->input.war
 
 Image<float> SSB::mean_pattern() const { return Image<float>(state_->input.clean.mean_pattern); }
 
-std::shared_ptr<const KnownScan> SSB::scan(Index room_bytes) const {
-  if (!state_->keeps_frames) return nullptr;
+void SSB::leave_room(Index bytes) const {
   const std::lock_guard lock(state_->turn);
-  if (room_bytes > 0) state_->context.memory().leave_room("comparing the rotations", room_bytes);
+  state_->context.memory().leave_room("comparing the rotations", bytes);
+}
+
+std::shared_ptr<const KnownScan> SSB::scan() const {
+  if (!state_->keeps_frames) return nullptr;
   const auto& [source, frames, clean, calibration, warnings] = state_->input;
   return std::make_shared<KnownScan>(KnownScan{source, frames, clean,
                                                Image<float>(clean.dark_field), calibration,

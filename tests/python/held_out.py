@@ -2,13 +2,14 @@
 
 import numpy as np
 import oracle
+from scipy import ndimage
 
 
 def frequencies(side, pixel):
     return np.meshgrid(*[np.fft.fftfreq(side, pixel)] * 2, indexing="ij")
 
 
-def predict(probe, slices, pixel, place, calibration, shape, spacing_A=0.0):
+def predict(probe, slices, pixel, place, calibration, shape, spacing_A=0.0, tilt_mrad=(0, 0)):
     """The pattern of a probe's modes at `place`, after complex `slices`."""
     wavelength, side = oracle.wavelength(calibration.voltage_kV), probe.shape[-1]
     whole = np.rint(np.divide(place, pixel)).astype(int)
@@ -17,7 +18,10 @@ def predict(probe, slices, pixel, place, calibration, shape, spacing_A=0.0):
     onwards = np.exp(-2j * np.pi * (rows * rest[0] + columns * rest[1]))
     for each in slices[:, top : top + side, left : left + side]:
         probe = np.fft.ifft2(np.fft.fft2(probe) * onwards) * each
-        onwards = np.exp(-1j * np.pi * wavelength * spacing_A * (rows**2 + columns**2))
+        sideways = (rows * tilt_mrad[0] + columns * tilt_mrad[1]) / 1000
+        onwards = np.exp(
+            1j * np.pi * spacing_A * (2 * sideways - wavelength * (rows**2 + columns**2))
+        )
     step = calibration.detector_step_mrad / 1000 / wavelength
     angles = [step * (np.arange(n) - c) for n, c in zip(shape, calibration.center_px, strict=True)]
     down, across = (
@@ -54,16 +58,22 @@ def errors(counts, direct, multislice):
     frames = [frame for frame in multislice.held_out if inside[frame]]
     measured = counts.reshape(-1, *shape)[frames].astype(float)
     weight = 1 / np.sqrt(measured.mean(axis=0) + 0.01 * measured.max())
-    spacing = 10 * multislice.slice_thickness_nm
+    depth = (10 * multislice.slice_thickness_nm, multislice.tilt_mrad)
     models = [
-        (direct_model(direct), raster, 0),
-        ((multislice.probe, stack, multislice.pixel_size_A), multislice.positions, spacing),
+        (direct_model(direct), raster, (), direct.fit.detector_blur_px),
+        (
+            (multislice.probe, stack, multislice.pixel_size_A),
+            multislice.positions,
+            depth,
+            multislice.detector_blur_px,
+        ),
     ]
     missed = []
-    for model, places, spacing in models:
+    for model, places, depth, blur in models:
         patterns = np.array(
-            [predict(*model, places[i], calibration, shape, spacing) for i in frames]
+            [predict(*model, places[i], calibration, shape, *depth) for i in frames]
         )
+        patterns = ndimage.gaussian_filter(patterns, (0, blur, blur))
         ours, theirs = ((each - each.mean(axis=0)) * weight for each in (patterns, measured))
         missed.append(1 - np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] ** 2)
     return missed

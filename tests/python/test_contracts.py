@@ -15,8 +15,9 @@ import assay
 import h5py
 import numpy as np
 import pytest
+from assay import _series
 from assay.msrm._cluster import run_tasks
-from assay.ssb import SSB, Outcome, _series, load_result
+from assay.ssb import SSB, Outcome, load_result
 from conftest import CALIBRATION, run_json
 from distributed import Client, LocalCluster
 
@@ -126,7 +127,8 @@ def test_an_adaptive_cluster_grows_with_a_series():
     ):
         cluster.adapt(minimum=0, maximum=2, interval="100ms", target_duration="1s")
         task = partial(scan_until, f"{folder}/grown")
-        spreading = threading.Thread(target=_series._spread, args=(client, task, [("a", "b")] * 8))
+        arguments = (client, Outcome, task, [("a", "b")] * 8)
+        spreading = threading.Thread(target=_series._spread, args=arguments)
         spreading.start()
         try:
             client.wait_for_workers(2, timeout=50)

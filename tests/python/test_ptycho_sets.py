@@ -1,5 +1,8 @@
 """How often the default reconstruction is right, on large sets and on public data."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import h5py
 import held_out
 import numpy as np
@@ -36,11 +39,13 @@ def test_twenty_crystals(peer_python):
     scans = [*map(crystal, range(18)), abtem_crystal(0, peer_python), abtem_crystal(1, peer_python)]
     truths = [scan.truth for scan in scans if scan.truth["specimen"] == "srtio3"]
     assert sum(min(t["thickness_nm"], abs(t["aberrations"]["C10_nm"])) >= 15 for t in truths) >= 5
-    results = (Ptychography(scan.counts, *scan.calibration).reconstruct() for scan in scans)
-    outcomes = [
-        (is_right(scan, result), bool(result.warnings))
-        for scan, result in zip(scans, results, strict=True)
-    ]
+
+    def judge(scan):
+        result = Ptychography(scan.counts, *scan.calibration, threads=1).reconstruct()
+        return is_right(scan, result), bool(result.warnings)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        outcomes = list(pool.map(judge, scans))
     right, warned = np.transpose(outcomes)
     assert right.sum() >= 17
     assert warned[~right].all()
@@ -80,9 +85,9 @@ def test_heavy_atoms_are_placed_in_depth():
 def test_public_scans_are_predicted_better_than_by_ssb(shared_data, name, calibration, repeats):
     with h5py.File(shared_data / f"{name}.h5") as file:
         counts = file["counts"][()].repeat(repeats, 2).repeat(repeats, 3)
-    result = Ptychography(counts, *calibration).reconstruct()
+    result = Ptychography(counts, *calibration, threads=1).reconstruct()
     assert not result.transposed
     assert oracle.angle_between(result.rotation_deg, 0) < 2
     direct, multislice = held_out.errors(counts, SSB(counts, *calibration).reconstruct(), result)
-    print(f"{name}: SSB misses {direct:.3f}, and multislice {multislice:.3f}", result)
+    print(f"{name}: SSB misses {direct:.3f}, and multislice {multislice:.3f}")
     assert multislice < direct

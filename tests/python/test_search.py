@@ -35,7 +35,7 @@ def test_tilt_and_depth_of_a_weak_crystal(tilted, turns, search):
     assert fit.depth_spread_nm == pytest.approx(10, rel=0.25)
     assert oracle.wavefront_error(fit.aberrations, OPTICS) <= 0.05
     assert 0 < fit.errors["tilt_row_mrad"] < 1
-    assert fit.agreement > ssb.find_aberrations().agreement
+    assert fit.agreement > ssb.find_aberrations(tilt=False).agreement
 
 
 def test_the_tilt_is_used_in_the_image_and_saved(tilted, tmp_path):

@@ -172,9 +172,10 @@ class SSB {
   [[nodiscard]] const Calibration& calibration() const;
   [[nodiscard]] const std::vector<std::string>& warnings() const;  // from reading and cleaning
   [[nodiscard]] Image<float> mean_pattern() const;
-  // For another engine, beside which this one leaves `room_bytes` of its memory free until its next
-  // call. It is null unless the frames were kept.
-  [[nodiscard]] std::shared_ptr<const stem::KnownScan> scan(Index room_bytes = 0) const;
+  // For another engine. It is null unless the frames were kept.
+  [[nodiscard]] std::shared_ptr<const stem::KnownScan> scan() const;
+  // Keeps this much of its memory limit free for that engine, until its own next call.
+  void leave_room(Index bytes) const;
 
   [[nodiscard]] Fit find_aberrations(const SearchOptions& options = {}) const;
   // The fit that goes with the rotation and handedness of `known`, which other evidence has

@@ -105,14 +105,15 @@ ssb::Fit passed_on(ssb::Fit earlier) {
 
 ssb::Fit settle_rivals(const ssb::SSB& engine, ssb::Fit fit) {
   const ptycho::Start start = start_from(fit);
-  if (!needs_comparing(fit, start) || !engine.scan()) return fit;
+  const auto known = needs_comparing(fit, start) ? engine.scan() : nullptr;
+  if (!known) return fit;
   const auto began = std::chrono::steady_clock::now();
   ptycho::Verdict verdict;
   try {
-    auto scan = std::make_shared<stem::KnownScan>(*engine.scan());
+    auto scan = std::make_shared<stem::KnownScan>(*known);
     Execution& execution = scan->settings.execution;
     execution.device = Device::cpu;
-    (void)engine.scan(kComparingBytes * (count_threads(execution) + 1));
+    engine.leave_room(kComparingBytes * (count_threads(execution) + 1));
     verdict = ptycho::Reconstruction::compare(scan, start);
   } catch (const InputError& refusal) {
     fit.warnings.push_back(
