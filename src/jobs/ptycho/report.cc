@@ -58,7 +58,7 @@ void add_overview(const ptycho::Result& result, report::Page& page) {
   const io::PixelSize pixel{result.pixel_size_A, result.pixel_size_A};
   const auto range = [](const Image<float>& image) {
     const auto [low, high] = std::ranges::minmax(image.values);
-    return fmt::format("from {:.2f} to {:.2f}", low, high);
+    return fmt::format("from {:.3f} to {:.3f}", low, high);
   };
   report::Gallery gallery{
       2,
