@@ -114,9 +114,9 @@ Raster::Raster(const stem::KnownScan& scan)
   const double electrons = std::max(std::reduce(mean.begin(), mean.end()), 1.0);
   const auto few =
       static_cast<Index>(std::clamp(kPatchElectrons / electrons, square(24.0), square(40.0)));
-  const auto stride = static_cast<Index>(
-      std::clamp(kFinestStep / steps_.colwise().norm().maxCoeff(), 1.0,
-                 std::max(1.0, std::sqrt(static_cast<double>(shape_.size() / (2 * few))))));
+  const auto stride = static_cast<Index>(std::clamp(
+      kFinestStep / steps_.colwise().norm().maxCoeff(), 1.0,
+      std::max(1.0, std::sqrt(static_cast<double>(shape_.size()) / static_cast<double>(2 * few)))));
   const Patch patch = place_patch(scan.dark_field, 2 * few, stride);
   const std::array patches{patch.middle(few), patch, Patch{0, 0, shape_, 1}};
 

@@ -182,9 +182,11 @@ std::vector<Image<std::complex<float>>> Picture::probe() const {
   const Eigen::Matrix2Xd turns = 2 * kPi * pixel_ * axes_.transpose() * pupil.angles;
   const auto waves = [&](int axis) {
     Eigen::MatrixXcf wave(turns.cols(), side);
-    for (Index i = 0; i < wave.size(); ++i)
-      wave(i) = std::polar(
-          1.0, turns(axis, i % turns.cols()) * static_cast<double>(i / turns.cols() - side / 2));
+    for (Index pixel = 0; pixel < side; ++pixel) {
+      const Index offset = pixel - side / 2;
+      for (Index ray = 0; ray < turns.cols(); ++ray)
+        wave(ray, pixel) = std::polar(1.0, turns(axis, ray) * static_cast<double>(offset));
+    }
     return wave;
   };
   const Eigen::MatrixXcf down = waves(0);

@@ -130,7 +130,9 @@ bool widen_window(const Workshop& shop, Track& track) {
     return false;
   const Index wider = estimate.oversampling + 1;
   shop.move(track, track.part,
-            window_side(static_cast<double>(estimate.side * wider / estimate.oversampling)), wider);
+            window_side(static_cast<double>(estimate.side * wider) /
+                        static_cast<double>(estimate.oversampling)),
+            wider);
   return true;
 }
 

@@ -126,8 +126,10 @@ void add_shifts(const ptycho::Result& result, report::Page& page) {
   const std::complex<double> row_step(std::abs(a * d - b * c) / step, (a * b + c * d) / step);
   Image<std::complex<float>> shifts(calibration.scan_shape);
   for (Index frame = 0; frame < shifts.shape.size(); ++frame) {
-    const auto meant = static_cast<double>(frame / shifts.shape.columns) * row_step +
-                       std::complex(0.0, static_cast<double>(frame % shifts.shape.columns) * step);
+    const Index row = frame / shifts.shape.columns;
+    const Index column = frame % shifts.shape.columns;
+    const auto meant =
+        static_cast<double>(row) * row_step + std::complex(0.0, static_cast<double>(column) * step);
     shifts.values[frame] =
         std::complex<double>(result.positions(frame, 0), result.positions(frame, 1)) - meant;
   }

@@ -13,9 +13,9 @@ Transform::Transform(Index length) : side(length), order(length) {
     if (radix == 1) break;
     Stage stage{radix, length, {}};
     for (Index i = 0; i < length; ++i) {
-      const auto steps = static_cast<double>(i / radix * (i % radix));
+      const Index steps = i / radix * (i % radix);
       const std::complex<float> twiddle(
-          std::polar(1.0, -2 * kPi * steps / static_cast<double>(length)));
+          std::polar(1.0, -2 * kPi * static_cast<double>(steps) / static_cast<double>(length)));
       stage.twiddles.insert(stage.twiddles.end(), {twiddle.real(), twiddle.imag()});
     }
     stages.push_back(std::move(stage));

@@ -17,7 +17,7 @@ struct Transform {
     std::vector<float> twiddles;  // real and imaginary, for each butterfly's outputs
   };
 
-  explicit Transform(Index side);
+  explicit Transform(Index length);
 
   Index side;
   std::vector<Stage> stages;
