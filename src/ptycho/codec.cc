@@ -78,7 +78,9 @@ constexpr std::size_t kCheckBytes = sizeof(XXH64_hash_t);
 std::vector<std::uint8_t> encode(const Course& course) {
   nlohmann::json json = course;
   json["version"] = kStateVersion;
-  std::vector<std::uint8_t> bytes = nlohmann::json::to_cbor(json);
+  std::vector<std::uint8_t> bytes;
+  bytes.reserve(bytes_of(course.tracks[0]));  // growing would hold it twice over
+  nlohmann::json::to_cbor(json, bytes);
   json = {};
   XXH64_canonical_t check;
   XXH64_canonicalFromHash(&check, XXH64(bytes.data(), bytes.size(), 0));

@@ -5,6 +5,7 @@
 
 #include "core/memory.h"
 #include "core/numbers.h"
+#include "core/os/memory.h"
 
 namespace assay::ptycho {
 namespace {
@@ -46,8 +47,8 @@ const Model& Fitter::model(const Estimate& estimate) {
 }
 
 Index Fitter::require_room(const Estimate& estimate, Shape specimen, Index other_bytes) const {
-  // The estimate, its momentum, its state before the pass and its gradient; then two for a result.
-  constexpr double kCopies = 6;
+  // The estimate, its momentum, its state before the pass and its gradient; then a result's copies.
+  constexpr double kCopies = 8;
   constexpr double kBytesOfFrame = 200;
   constexpr double kReadingBytes = 16 << 20;  // for each thread
   const FramesInfo& info = setup_.scan.frames->info();
@@ -70,6 +71,13 @@ void Fitter::hold_patterns(const Track& track, Index other_bytes) {
   patterns_.hold(context_, area(track).frames,
                  require_room(track.estimate, track.estimate.specimen.phase.shape, other_bytes),
                  poll_);
+}
+
+void Fitter::release() {
+  patterns_.hold(context_, {}, 0, [] {});
+  found_ = {};
+  backend_ = make_backend(setup_.scan.settings.execution.device, context_);
+  os::return_freed_memory();
 }
 
 const Evaluation& Fitter::evaluate(const Estimate& estimate, std::span<const Index> frames,

@@ -26,6 +26,9 @@ class Fitter {
                                    Index other_bytes) const;
   void hold_patterns(const Track& track, Index other_bytes);
 
+  // Gives back the patterns and the working memory. Later calls take them again.
+  void release();
+
   // Does the next small part of a pass, and returns whether that ended it. A pass that makes the
   // held-out patterns much worse is taken back, and the rate is lowered.
   bool advance(Track& track);

@@ -257,8 +257,10 @@ Result Reconstruction::result() {
                    {"free_probe", !estimate.modes.empty()},
                    {"line_shifts", !estimate.line_shifts.empty()},
                    {"position_shifts", !estimate.shifts.empty()}};
+  state.fitter.release();
   render(state.shop(), estimate, result);
   check_fit(state.shop(), course, result);
+  state.fitter.release();
   if (state.halves.size() == 2) {
     Rings rings = correlate_rings(state.halves[0], state.halves[1], result.pixel_size_A);
     result.resolution_A = rings.resolution_A;
