@@ -19,6 +19,7 @@ Fields ptycho_options(PtychoRequest& request) {
 
 void run_ptycho(PtychoRequest& request) {
   const jobs::PtychoJob& given = request.job;
+  ptycho::validate(given.options, given.start.settings.execution);
   request.scans.run(
       given.start, [&](const jobs::SsbJob& start, const std::shared_ptr<const Frames>& frames,
                        const std::string& output) {

@@ -40,7 +40,6 @@ struct Window {
 
   // The first row or column of the window that is cut around a place on the specimen.
   [[nodiscard]] Index start(double place) const { return std::lround(place) - side / 2; }
-  bool operator==(const Window&) const = default;
 };
 
 // Slice s transmits exp(shares[s] (log_amplitude + i phase) + i layers[s]).

@@ -66,7 +66,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Track, estimate, part, rival, free, fills, pe
                                    passes, score, gain, pulls, momentum, batch, before, by_position)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Course, probe_width, stage, tracks, turn, stage_passes, stalls,
                                    trial, full_rate, starts, is_weak, has_background, may_thicken,
-                                   resolved, decided, misfits, trials, rivals)
+                                   resolved, decided, halves, running_half, half_stalls, misfits,
+                                   trials, rivals)
 
 namespace {
 
@@ -110,7 +111,7 @@ void check_sizes(Fitter& fitter, const Course& course) {
     const auto none_or = [](const auto& list, Index size) {
       return list.empty() || std::ssize(list) == size;
     };
-    return track.part <= Raster::Part::whole &&
+    return track.part <= Raster::Part::odd &&
            std::ranges::count(kWindowSides, estimate.side) == 1 &&
            none_or(track.score.losses, std::ssize(fitter.area(track).held_out)) &&
            none_or(estimate.line_shifts, scan.rows) && none_or(estimate.shifts, scan.size()) &&
@@ -119,8 +120,13 @@ void check_sizes(Fitter& fitter, const Course& course) {
            (estimate.modes.empty() ||
             std::ssize(estimate.modes[0]) == fitter.model(estimate).pupil().aperture.size());
   };
+  const auto is_a_phase = [&](const Image<float>& half) {
+    return half.shape == course.tracks[0].estimate.specimen.phase.shape;
+  };
   if (course.turn < 0 || course.turn >= std::ssize(course.tracks) ||
-      !std::ranges::all_of(course.tracks, fits))
+      !std::ranges::all_of(course.tracks, fits) ||
+      !std::ranges::all_of(course.running_half, fits) ||
+      !std::ranges::all_of(course.halves, is_a_phase))
     reject("The result's state does not fit this scan, so it cannot be resumed.");
 }
 

@@ -92,14 +92,14 @@ void match_mean_pattern(Fitter& fitter, Track& track) {
   track.estimate.background = std::move(background);
 }
 
-void enter_rival(const Workshop& shop, Estimate estimate, double rate, Course& course) {
+void enter_rival(const Workshop& shop, Estimate estimate, Course& course) {
   const Detector& detector = shop.fitter.setup().detector;
   const Index oversampling = shop.options.oversampling.value_or(
       detector.oversampling_for(course.probe_width - kRoomToThicken));
   Track track{.estimate = std::move(estimate),
               .rival = std::ssize(course.rivals["passes"]),
               .penalties = {kLeastRoughness, 0.001},
-              .pace = {rate, true}};
+              .pace = {course.full_rate, true}};
   std::fill_n(track.free.begin(), 3, !shop.holds("probe"));
   std::fill_n(&track.free[kTilt], 2, !shop.holds("tilt"));
   track.free[kAffine] =
@@ -145,7 +145,7 @@ bool enter_thicker(const Workshop& shop, const Track& best, Course& course) {
     if (!leads || std::ranges::any_of(entered, same)) continue;
     start.numbers[kThickness] = std::max(kThickStart, 1.7 * best.estimate.numbers[kThickness]);
     entered.push_back(start);
-    enter_rival(shop, start, course.full_rate, course);
+    enter_rival(shop, start, course);
   }
   return true;
 }
@@ -163,7 +163,7 @@ bool start_again_with_background(const Workshop& shop, const Track& best, Course
   for (Estimate start : course.starts) {
     if (!shop.options.thickness_nm && !shop.holds("thickness"))
       start.numbers[kThickness] = kThinStart;
-    enter_rival(shop, start, course.full_rate, course);
+    enter_rival(shop, start, course);
   }
   return true;
 }
@@ -185,8 +185,7 @@ void open_contest(const Workshop& shop, const Start& start, Course& course) {
   course.may_thicken = !start.thin && !shop.holds("thickness");
   const double defocus = Eigen::Vector3d(course.starts[0].numbers.data()).norm();
   course.full_rate = shop.options.step.value_or(std::clamp(defocus / kWideProbe, 0.4, 1.0));
-  for (const Estimate& estimate : course.starts)
-    enter_rival(shop, estimate, course.full_rate, course);
+  for (const Estimate& estimate : course.starts) enter_rival(shop, estimate, course);
 }
 
 bool judge_contest(const Workshop& shop, Course& course, bool until_decided) {

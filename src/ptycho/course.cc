@@ -146,10 +146,10 @@ Penalties first_penalties(const Workshop& shop, const Track& track) {
           given.depth_penalty.value_or(20 * weight)};
 }
 
-void slow_down(Track& track, int& stalls) {
+void slow_down(const Workshop& shop, Track& track, int& stalls) {
   if (!(track.gain < kSlowOnWhole)) return;
   ++stalls;
-  if (stalls < kStallsToConverge) track.pace.rate /= 2;
+  if (stalls < kStallsToConverge && !shop.options.step) track.pace.rate /= 2;
 }
 
 void plan_next_pass(const Workshop& shop, Course& course) {
@@ -169,9 +169,7 @@ void plan_next_pass(const Workshop& shop, Course& course) {
   course.misfits.push_back(track.score.misfit);
   if (course.stage == Stage::settle) return plan_settling(shop, course);
   adapt_penalties(shop, track);
-  const double rate = track.pace.rate;
-  slow_down(track, course.stalls);
-  if (shop.options.step) track.pace.rate = rate;
+  slow_down(shop, track, course.stalls);
 }
 
 }  // namespace assay::ptycho

@@ -33,6 +33,11 @@ struct Course {
   bool resolved = false;
   bool decided = false;  // whether the contest has ruled out every other orientation
 
+  // For the resolution: the phase of each half that is done, and the one that runs, if any.
+  std::vector<Image<float>> halves = {};
+  std::vector<Track> running_half = {};
+  int half_stalls = 0;
+
   std::vector<double> misfits = {};
   std::map<std::string, double> trials = {};
   std::map<std::string, std::vector<double>> rivals = {};
@@ -77,8 +82,8 @@ std::optional<bool> judge_trial(const Workshop& shop, Course& course);
 // Decides what follows the pass that the running track has just ended.
 void plan_next_pass(const Workshop& shop, Course& course);
 
-// For a pass over a whole area: lowers the rate and counts a stall if it gained little.
-void slow_down(Track& track, int& stalls);
+// For a pass over a whole area: if it gained little, counts a stall and lowers a rate not given.
+void slow_down(const Workshop& shop, Track& track, int& stalls);
 inline constexpr int kStallsToConverge = 4;
 inline constexpr int kMostAutomaticPasses = 60;
 

@@ -93,7 +93,7 @@ struct Reconstruction::State {
           (kPatchPasses - 1.5 * static_cast<double>(course.trial)) * frames(Raster::Part::patch);
     if (options.resolution)
       patterns += (kUsualPasses + kStallsToConverge) * frames(Raster::Part::whole) /
-                  (halves.empty() ? 1 : 2);
+                  (course.halves.empty() ? 1 : 2);
     return patterns * work_of(track.estimate) *
            (course.stage == Stage::contest ? kFinerThanContest : 1);
   }
@@ -134,26 +134,35 @@ struct Reconstruction::State {
   }
 
   void run_next_pass() {
+    course.halves.clear();  // they are of the estimate as it was
+    course.running_half.clear();
     run_pass(course.tracks[course.turn], kStageNames.at(static_cast<int>(course.stage)));
     plan_next_pass(shop(), course);
   }
 
   // Each starts from an empty specimen. They share the probe and the positions, which are held.
-  void reconstruct_halves() {
+  void begin_half() {
     const Track& whole = course.tracks[0];
-    const Picture picture(shop(), whole.estimate);
-    while (halves.size() < 2) {
-      Track half{.estimate = whole.estimate,
-                 .part = halves.empty() ? Raster::Part::even : Raster::Part::odd,
-                 .penalties = whole.penalties,
-                 .pace = {course.full_rate}};
-      Specimen& specimen = half.estimate.specimen;
-      specimen.phase = specimen.log_amplitude = Image<float>(specimen.phase.shape);
-      std::ranges::fill(specimen.layers, specimen.phase);
-      for (int stalls = 0; stalls < kStallsToConverge && half.passes < kMostAutomaticPasses;
-           slow_down(half, stalls))
+    Track half{.estimate = whole.estimate,
+               .part = course.halves.empty() ? Raster::Part::even : Raster::Part::odd,
+               .penalties = whole.penalties,
+               .pace = {course.full_rate}};
+    Specimen& specimen = half.estimate.specimen;
+    specimen.phase = specimen.log_amplitude = Image<float>(specimen.phase.shape);
+    std::ranges::fill(specimen.layers, specimen.phase);
+    course.running_half.push_back(std::move(half));
+    course.half_stalls = 0;
+  }
+
+  void reconstruct_halves() {
+    while (course.halves.size() < 2) {
+      if (course.running_half.empty()) begin_half();
+      Track& half = course.running_half[0];
+      for (; course.half_stalls < kStallsToConverge && half.passes < kMostAutomaticPasses;
+           slow_down(shop(), half, course.half_stalls))
         run_pass(half, "halves");
-      halves.push_back(picture.of(specimen.phase));
+      course.halves.push_back(std::move(half.estimate.specimen.phase));
+      course.running_half.clear();
     }
   }
 
@@ -163,7 +172,6 @@ struct Reconstruction::State {
   Context context;
   Setup setup;
   Fitter fitter;
-  std::vector<Image<float>> halves;
   std::map<std::string, double> seconds;
   Clock::time_point started = Clock::now();
   double work_before = 0;
@@ -238,7 +246,7 @@ Result Reconstruction::result() {
   result.passes = course.stage == Stage::whole ? static_cast<int>(course.stage_passes) : 0;
   result.converged = course.converged();
   result.finished =
-      state.has_all_passes() && (!state.options.resolution || state.halves.size() == 2);
+      state.has_all_passes() && (!state.options.resolution || course.halves.size() == 2);
   result.held_out = state.setup.raster.area(Raster::Part::whole).held_out;
   std::ranges::sort(result.held_out);
   result.misfits = course.misfits;
@@ -261,8 +269,10 @@ Result Reconstruction::result() {
   render(state.shop(), estimate, result);
   check_fit(state.shop(), course, result);
   state.fitter.release();
-  if (state.halves.size() == 2) {
-    Rings rings = correlate_rings(state.halves[0], state.halves[1], result.pixel_size_A);
+  if (state.options.resolution && course.halves.size() == 2) {
+    const Picture picture(state.shop(), estimate);
+    Rings rings = correlate_rings(picture.of(course.halves[0]), picture.of(course.halves[1]),
+                                  result.pixel_size_A);
     result.resolution_A = rings.resolution_A;
     result.ring_correlation = std::move(rings.table);
   }

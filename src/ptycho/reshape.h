@@ -5,7 +5,7 @@
 // Changes to what an estimate is made of, which keep its patterns as nearly as they can.
 namespace assay::ptycho {
 
-// What a specimen must be for every window of a area to fit, and its `origin`.
+// What a specimen must be for every window of an area to fit, and its `origin`.
 std::pair<Shape, Pair> specimen_for(const Setup& setup, const Estimate& estimate, const Area& area);
 
 // Moves the specimen to the pixels of this window, over this area. What is new of it is empty.

@@ -140,17 +140,17 @@ Fit SSB::find_aberrations(const SearchOptions& options) const {
 }
 
 Fit SSB::settle_rotation(const Fit& open, const Optics& known) const {
-  const auto has_it = [&](const Fit& fit, double within_deg) {
+  constexpr double kSameWay = 5 * kDegree;
+  const auto has_it = [&](const Fit& fit) {
     return fit.transposed == known.transposed &&
-           std::cos(kDegree * (fit.rotation_deg - known.rotation_deg)) >
-               std::cos(kDegree * within_deg);
+           std::cos(kDegree * (fit.rotation_deg - known.rotation_deg)) > std::cos(kSameWay);
   };
   Fit fit = open;
-  if (!has_it(open, 5)) {
+  if (!has_it(open)) {
     fit = state_->fit(open.options, known);
     for (const auto& [stage, seconds] : open.seconds) fit.seconds[stage] += seconds;
   }
-  if (!has_it(fit, 5)) {  // the sidebands of a thick crystal may have no peak there
+  if (!has_it(fit)) {  // the sidebands of a thick crystal may have no peak there
     SearchOptions held = open.options;
     held.rotation_deg = known.rotation_deg;
     held.transposed = known.transposed;

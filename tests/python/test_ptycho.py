@@ -124,6 +124,19 @@ def test_ssb_settles_a_thick_crystals_rotation(crystal, tmp_path):
     assert not [text for text in found["warnings"] if "Settle it" in text]
 
 
+def test_a_memory_limit_gives_ssb_the_same_rotation_or_a_refusal(crystal, tmp_path):
+    command = ("ssb", crystal.path, *CALIBRATION, "-o", tmp_path / "r.h5", "--threads", 8)
+    free, tight = run_json(*command), run_json(*command, "--memory", "200M")
+    assert (tight["aberrations"], tight["warnings"]) == (free["aberrations"], free["warnings"])
+    assert_refused(run_assay(*command, "--memory", "110M"), "memory", "comparing the rotations")
+
+
+def test_a_held_aberration_that_both_branches_share_leaves_the_rotation_open(crystal):
+    held = {"C21_nm": 0, "C30_nm": 0}
+    fit = SSB(crystal.counts, *THREE_NUMBERS).find_aberrations(aberrations=held)
+    assert oracle.angle_between(fit.rotation_deg, 250) < 3
+
+
 def test_ssb_spends_nothing_on_a_thin_specimen(small):
     assert "rivals" not in SSB(small.path, 200, 25, 0.25).find_aberrations().seconds
 
@@ -145,6 +158,32 @@ def test_a_time_limit_leaves_a_result_that_resumes_to_the_same_bits(crystal, sav
     assert_refused(run_assay(*command, "--region", "0,30,0,30"), "another scan")
     assert run_json(*command)["converged"]
     assert_same(tmp_path / "r.h5", saved[0])
+
+
+def test_the_halves_resume_too(crystal):
+    engine = ptycho.Ptychography(crystal.counts[:16, :16], *THREE_NUMBERS)
+    options = {"passes": 1, "slices": 2, "modes": 1}
+    result = engine.reconstruct(**options)
+    whole = engine.reconstruct(resume=result, resolution=True, **options)
+    for _ in range(1000):
+        result = engine.reconstruct(resume=result, resolution=True, time_limit_s=0, **options)
+        if result.finished:
+            break
+    np.testing.assert_equal(result.ring_correlation, whole.ring_correlation)
+
+
+def test_its_own_fit_can_follow_one_that_was_given(crystal):
+    counts, options = crystal.counts[:16, :16], {"passes": 1, "slices": 2, "modes": 1}
+    engine = ptycho.Ptychography(counts, *THREE_NUMBERS)
+    engine.reconstruct(SSB(counts, *THREE_NUMBERS).find_aberrations(), time_limit_s=0)
+    fresh = ptycho.Ptychography(counts, *THREE_NUMBERS).reconstruct(**options)
+    np.testing.assert_array_equal(engine.reconstruct(**options).slices, fresh.slices)
+
+
+def test_a_series_refuses_bad_options_before_it_makes_its_folder(crystal, tmp_path):
+    command = ("ptycho", crystal.path, *CALIBRATION, "-o", f"{tmp_path}/results/")
+    assert_refused(run_assay(*command, "--window", 50), "window")
+    assert not (tmp_path / "results").exists()
 
 
 def test_ctrl_c_leaves_a_result_too(crystal, tmp_path):

@@ -152,6 +152,9 @@ Settings reuse_calibration(const Result& earlier, const FramesInfo& source, Sett
 // fitted again. What belongs to the specimen or the scan is not carried over.
 SearchOptions reuse_optics(const Fit& earlier, Refit refit, SearchOptions given = {});
 
+// Whether the values that `fit` was given leave room for the rotation 180 degrees from its own.
+bool allows_other_branch(const Fit& fit);
+
 // Throws InputError for whatever would stop the job and can be known without reading a frame.
 // An `upsampling_factor` left empty means the smallest that holds every transferred frequency.
 void validate(const FramesInfo& source, const Settings& settings, const SearchOptions& options = {},

@@ -1,5 +1,6 @@
 """A scan that is ready to be reconstructed."""
 
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -34,13 +35,14 @@ class Ptychography:
         **options: Any,
     ) -> None:
         """Reads and cleans the scan."""
-        direct = SSB(data, voltage_kV, semiangle_mrad, scan_step_A, **options)
+        self._read = partial(SSB, data, voltage_kV, semiangle_mrad, scan_step_A, **options)
+        direct = self._read()
         self.calibration = direct.calibration
         self.interrupted: Result | None = None  # what Ctrl-C left of the last `reconstruct`
         self._scan = _ptycho.Scan(direct._engine)
         self._inputs, self._warn, self._convert = direct._inputs, direct._warn, direct._convert
-        # The direct engine's memory is given back once it has made its fit.
-        self._start: _ssb.SSB | _ssb.Fit | _ssb.Result = direct._earlier or direct._engine
+        self._own_start: _ssb.Fit | _ssb.Result | None = direct._earlier
+        self._direct = None if direct._earlier else direct._engine
 
     @takes(_ptycho.Options)
     def reconstruct(
@@ -57,7 +59,9 @@ class Ptychography:
         Ctrl-C, such a result is in `interrupted`.
         """
         given = build(_ptycho.Options, listed(options))
-        run = self._scan.begin(self._find_start(fit, resume), given)
+        start = self._find_start(fit, resume)
+        self._direct = None  # the run needs its memory
+        run = self._scan.begin(start, given)
         try:
             run.run()
         except KeyboardInterrupt:
@@ -80,6 +84,7 @@ class Ptychography:
             return fit._for_engine()
         if fit is not None:
             raise TypeError(f"The fit must be an assay.ssb.Fit, not {type(fit).__name__}.")
-        if isinstance(self._start, _ssb.SSB):
-            self._start = self._start.find_aberrations(build(_ssb.SearchOptions, {}))
-        return self._start
+        if self._own_start is None:
+            direct = self._direct or self._read()._engine
+            self._own_start = direct.find_aberrations(build(_ssb.SearchOptions, {}))
+        return self._own_start

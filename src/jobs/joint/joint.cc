@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+#include "core/memory.h"
+#include "ssb/fit/checks.h"
 #include "stem/calibration/known_scan.h"
 #include "stem/optics/model.h"
 
@@ -12,17 +14,10 @@ namespace {
 
 constexpr double kExplainedIfThin = 0.95;
 constexpr double kExplainedIfWeak = 0.85;
-constexpr double kExplainedIfTrusted = 0.75;
 constexpr Index kComparingBytes = Index{48} << 20;  // for each thread, and once more
 
 bool allows_twin(const ssb::Fit& fit) {
-  const ssb::SearchOptions& given = fit.options;
-  if (given.search == ssb::Search::none || given.rotation_deg || given.other_branch ||
-      !given.aberrations.empty())
-    return false;
-  const double defocus = fit.aberrations["C10_nm"];
-  return !given.defocus_range_nm ||
-         (defocus >= (*given.defocus_range_nm)[0] && defocus <= (*given.defocus_range_nm)[1]);
+  return !fit.options.other_branch && ssb::allows_other_branch(fit);
 }
 
 // The units cancel, so any will do.
@@ -65,10 +60,26 @@ std::vector<stem::Optics> listed_rivals(const ssb::Fit& fit) {
 
 bool needs_comparing(const ssb::Fit& fit, const ptycho::Start& start) {
   if (fit.trusted_order == 0 || start.rivals.size() < 2) return false;
-  if (fit.explained.value_or(1) < kExplainedIfTrusted) return true;
+  if (fit.explained.value_or(1) < ssb::kLeastExplained) return true;
   const bool has_others = listed_rivals(fit).size() > 1;
   return !fit.rotation_resolved &&
          (has_others || fit.depth_spread_nm > 0 || fit.explained.value_or(1) < kExplainedIfThin);
+}
+
+// With as many threads as there is room for, since their number changes no bit.
+ptycho::Verdict compare_rivals(const ssb::SSB& engine, const stem::KnownScan& known,
+                               const ptycho::Start& start) {
+  const auto scan = std::make_shared<stem::KnownScan>(known);
+  Execution& execution = scan->settings.execution;
+  execution.device = Device::cpu;
+  for (execution.threads = count_threads(execution);; execution.threads /= 2) {
+    try {
+      engine.leave_room(kComparingBytes * (execution.threads + 1));
+      return ptycho::Reconstruction::compare(scan, start);
+    } catch (const NotEnoughMemory&) {
+      if (execution.threads == 1) throw;
+    }
+  }
 }
 
 }  // namespace
@@ -79,19 +90,17 @@ ptycho::Start start_from(const ssb::Fit& fit) {
                       fit.trusted_order == 0 || fit.explained.value_or(1) >= kExplainedIfWeak};
   if (allows_twin(fit)) start.rivals.push_back(twin_of(fit));
   const bool astigmatic = fit.aberrations["C12_nm"] > std::abs(fit.aberrations["C10_nm"]);
-  if (astigmatic && !start.thin && allows_twin(fit) && !fit.options.transposed &&
-      !fit.options.defocus_range_nm)
+  if (astigmatic && !start.thin && allows_twin(fit) && fit.options.aberrations.empty() &&
+      !fit.options.transposed && !fit.options.defocus_range_nm)
     start.rivals.insert(start.rivals.end(), {mirror_of(fit), twin_of(mirror_of(fit))});
   for (const stem::Optics& rival : listed_rivals(fit)) start.rivals.push_back(rival);
   start.resolved = start.resolved || start.rivals.size() == 1;
   // A poor fit can misjudge the scale, so the calibration as given has its turn too.
-  for (std::size_t i = 0, count = start.rivals.size();
-       fit.explained.value_or(1) < kExplainedIfThin && fit.scale_excess != 0 &&
-       i < std::min<std::size_t>(count, 2);
-       ++i) {
-    stem::Optics as_given = start.rivals[i];
-    as_given.scale_excess = 0;
-    start.rivals.push_back(as_given);
+  if (fit.explained.value_or(1) < kExplainedIfThin && fit.scale_excess != 0) {
+    const auto after = start.rivals.begin() + std::min<Index>(std::ssize(start.rivals), 2);
+    std::vector<stem::Optics> as_given(start.rivals.begin(), after);
+    for (stem::Optics& rival : as_given) rival.scale_excess = 0;
+    start.rivals.insert(after, as_given.begin(), as_given.end());
   }
   return start;
 }
@@ -110,11 +119,9 @@ ssb::Fit settle_rivals(const ssb::SSB& engine, ssb::Fit fit) {
   const auto began = std::chrono::steady_clock::now();
   ptycho::Verdict verdict;
   try {
-    auto scan = std::make_shared<stem::KnownScan>(*known);
-    Execution& execution = scan->settings.execution;
-    execution.device = Device::cpu;
-    engine.leave_room(kComparingBytes * (count_threads(execution) + 1));
-    verdict = ptycho::Reconstruction::compare(scan, start);
+    verdict = compare_rivals(engine, *known, start);
+  } catch (const NotEnoughMemory&) {
+    throw;  // a limit must not change the result
   } catch (const InputError& refusal) {
     fit.warnings.push_back(
         fmt::format("The rotation was not checked by multislice. {}", refusal.what()));

@@ -49,6 +49,12 @@ bool Constraints::allows_other_branch(const Model& model) const {
          admits(-model.coefficients[0]);
 }
 
+bool allows_other_branch(const Fit& fit) {
+  const Units units(200, 25);  // they cancel, so any will do
+  return fit.options.search != Search::none &&
+         Constraints(fit.options, units, 0).allows_other_branch(units.to_model(fit));
+}
+
 bool Constraints::admits(double defocus, double margin) const {
   if (!options_.defocus_range_nm) return true;
   const auto [low, high] = *options_.defocus_range_nm;
