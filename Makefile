@@ -151,9 +151,10 @@ bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho
 gpu-kit: deps $(VENV)/ready
 	scripts/gpu-kit build/gpu-kit $(VENV)/bin/python
 
-# It installs nothing, so PYTHON must have PyTorch and pytest. REHEARSE=1 does what needs no GPU.
+# It installs nothing, so PYTHON must have PyTorch and pytest. REHEARSE=1 needs no GPU, and
+# STEPS names the steps to run.
 qualify-gpu:
-	$(PYTHON) scripts/qualify_gpu.py $(if $(REHEARSE),--rehearse)
+	$(PYTHON) scripts/qualify_gpu.py $(if $(REHEARSE),--rehearse) $(if $(STEPS),--steps $(STEPS))
 
 clean:
 	rm -rf build dist

@@ -69,7 +69,12 @@ def scans(options: argparse.Namespace) -> None:
     against(options, "Scan both ways", partial(both_ways, own), peers)
 
 
-def fused(options: argparse.Namespace, tokens: int) -> None:
+def fused(options: argparse.Namespace) -> None:
+    for tokens in (8,) if options.rehearse else (1, 2048):
+        fused_at(options, tokens)
+
+
+def fused_at(options: argparse.Namespace, tokens: int) -> None:
     def measure(name: str, own: Work, theirs: Callable[..., Any], given: Any, rows: int) -> None:
         peers = {
             "torch.compile": partial(torch.compile(theirs, dynamic=False), *given),
@@ -130,6 +135,8 @@ def whole_ssb(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"ssb": whole_ssb, "density": scans, "ple": fused}
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, required=True, help="a folder for the records")
     parser.add_argument("--pairs", type=int, default=6)
     parser.add_argument("--rehearse", action="store_true", help="small sizes, on the CPU")
@@ -138,9 +145,7 @@ def main() -> None:
     torch.manual_seed(0)
     torch.set_default_device(options.device)
     print(HEADER, flush=True)
-    scans(options)
-    fused(options, 8 if options.rehearse else 2048)
-    whole_ssb(options)
+    parts[options.part](options)
 
 
 if __name__ == "__main__":

@@ -117,7 +117,7 @@ class Cuda final : public Runtime {
 
   void* allocate(Index bytes, Stream stream) override {
     void* memory = nullptr;
-    const cudaError_t status = cudaMallocAsync(&memory, bytes, native(stream));
+    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool(), native(stream));
     if (status != cudaSuccess) check(status, fmt::format("an array of {} MB", bytes / 1000000));
     return memory;
   }
@@ -241,6 +241,22 @@ class Cuda final : public Runtime {
     if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, native(stream)), "a transfer");
   }
 
+  // The device's own pool gives its memory back at every wait, and getting it again is slow.
+  cudaMemPool_t pool() {
+    const int index = current();
+    const std::lock_guard lock(pools_mutex_);
+    cudaMemPool_t& made = pools_[index];
+    if (made != nullptr) return made;
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location = {cudaMemLocationTypeDevice, index};
+    check(cudaMemPoolCreate(&made, &properties), "making a pool of memory");
+    std::uint64_t kept_bytes = std::uint64_t{512} << 20;
+    check(cudaMemPoolSetAttribute(made, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
+          "making a pool of memory");
+    return made;
+  }
+
   // cuBLAS repeats its bits only if each stream has a handle of its own.
   cublasHandle_t blas(Stream stream) {
     const Cublas& cublas = Cublas::get();
@@ -254,6 +270,8 @@ class Cuda final : public Runtime {
   }
 
   std::mutex mutex_;
+  std::mutex pools_mutex_;
+  std::map<int, cudaMemPool_t> pools_;
   std::map<std::pair<int, Stream>, cublasHandle_t> handles_;
   std::map<std::pair<int, Stream>, cusolverDnHandle_t> solvers_;
 };

@@ -17,7 +17,8 @@
 //   block.in_one_warp(steps, work)   work(step, lane) on 32 threads, for each step in turn
 //
 // All threads finish a phase before any starts the next. Code between phases runs on all of them,
-// and must neither write memory nor read what a kernel writes.
+// and must neither write memory nor read what a kernel writes. An optional kBlocksAtOnce limits its
+// registers, so that a multiprocessor holds that many blocks.
 #ifdef __CUDACC__
 #define ASSAY_ANYWHERE __host__ __device__ __forceinline__
 #define ASSAY_UNROLL _Pragma("unroll")
@@ -62,6 +63,12 @@ struct Sums {
 
   ASSAY_ANYWHERE float& operator[](int i) { return values[i]; }
   ASSAY_ANYWHERE float operator[](int i) const { return values[i]; }
+  // For an index that is not a constant, which would move the values out of their registers.
+  [[nodiscard]] ASSAY_ANYWHERE float pick(int wanted) const {
+    float value = values[0];
+    ASSAY_UNROLL for (int i = 1; i < kCount; ++i) value = i == wanted ? values[i] : value;
+    return value;
+  }
   ASSAY_ANYWHERE Sums operator+(Sums other) const {
     ASSAY_UNROLL for (int i = 0; i < kCount; ++i) other[i] += values[i];
     return other;
@@ -82,6 +89,11 @@ ASSAY_ANYWHERE Complex operator-(Complex a, Complex b) {
 ASSAY_ANYWHERE Complex operator*(float a, Complex b) { return {a * b.real, a * b.imag}; }
 ASSAY_ANYWHERE Complex operator*(Complex a, Complex b) {
   return {a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real};
+}
+// a b + c in four instructions, where the operators take six.
+ASSAY_ANYWHERE Complex multiply_add(Complex a, Complex b, Complex c) {
+  return {fmaf(a.real, b.real, fmaf(-a.imag, b.imag, c.real)),
+          fmaf(a.real, b.imag, fmaf(a.imag, b.real, c.imag))};
 }
 ASSAY_ANYWHERE Complex conj(Complex a) { return {a.real, -a.imag}; }
 ASSAY_ANYWHERE float norm(Complex a) { return a.real * a.real + a.imag * a.imag; }

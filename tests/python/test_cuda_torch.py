@@ -1,5 +1,7 @@
 """Tensors on a GPU. Without one, what can be is rehearsed on the CPU."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from assay import density, ple
@@ -96,3 +98,31 @@ def test_tensors_in_the_wrong_place_are_refused():
         density.controlled_scan(controls.cuda())
     with pytest.raises(ValueError, match="must be in the memory of GPU"):
         density.controlled_scan(controls, device="cuda")
+
+
+@pytest.mark.parametrize("cut", [1, 19, 32, 45])
+def test_splitting_time_changes_no_bit(cut):
+    z, cotangent = (x.to(DEVICE) for x in draw((2, 70, 5, 15), (2, 70, 5, 3, 3, 2)))
+    on = {"device": DEVICE}
+    whole = density.controlled_scan(z, **on)
+    early, middle = density.controlled_scan(z[:, :cut], return_carry=True, **on)
+    late = density.controlled_scan(z[:, cut:], middle, **on)
+    assert torch.equal(torch.cat([early, late], 1), whole)
+    back = partial(density.controlled_scan_backward, **on)
+    grad_late, passed = back(z[:, cut:], late, cotangent[:, cut:], middle)
+    grad_early, _ = back(z[:, :cut], early, cotangent[:, :cut], grad_carry_out=passed)
+    assert torch.equal(torch.cat([grad_early, grad_late], 1), back(z, whole, cotangent)[0])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_rows_give_the_same_bits_wherever_they_start(dtype):
+    def run(offset):
+        def place(x):
+            moved = torch.empty(x.numel() + offset, dtype=dtype, device=DEVICE)[offset:]
+            return moved.view(x.shape).copy_(x)
+
+        shapes = (99, 4, 64), (99, 4, 64), (99, 64), (3, 4, 64), (4, 64, 4), (1, 9, 4, 64)
+        arrays = [place(x) for x in draw(*shapes)]
+        return run_step(arrays, DEVICE), arrays[-1]
+
+    torch.testing.assert_close(run(0), run(1), atol=0, rtol=0)

@@ -33,14 +33,18 @@ struct Backward {
     for (Index tiles = (chains.steps + kTileSteps - 1) / kTileSteps; tiles > 0; --tiles) {
       const Tile<kN> tile(chains, block.index, (tiles - 1) * kTileSteps);
       fetch(block, tile, shared);
-      // Each Λ takes the place of its state's gradient, and the carry is the step before the tile.
-      block.in_one_warp(tile.steps, [&](int turn, int lane) {
+      // Each Λ takes the place of its state's gradient. The carry is what it passes to the step
+      // before, and is used at every step as a later call would use it.
+      block.in_one_warp(2 * tile.steps, [&](int turn, int lane) {
         const int slot = lane / kN;
+        const int row = lane % kN;
         if (slot >= tile.slots) return;
-        const int cell = (tile.steps - 1 - turn) * kTileSlots + slot;
-        auto& before = cell < kTileSlots ? shared.carry[slot] : shared.x[cell - kTileSlots];
-        add_sandwich_row<true>(shared.a[cell].matrix, shared.x[cell].matrix, lane % kN,
-                               before.matrix.at[lane % kN]);
+        const int cell = (tile.steps - 1 - turn / 2) * kTileSlots + slot;
+        Matrix<kN>& passed = shared.carry[slot].matrix;
+        Matrix<kN>& lambda = shared.x[cell].matrix;
+        if (turn % 2 == 1)
+          return store_row(sandwich_row<true>(shared.a[cell].matrix, lambda, row), passed.at[row]);
+        store_row(row_of(passed, row, chains.hermitian) + row_of(lambda, row), lambda.at[row]);
       });
       block.each([&](int cell) {
         if (tile.has(cell)) finish(tile, cell, shared);
@@ -74,9 +78,6 @@ struct Backward {
       if constexpr (kFused) shared.a[cell].matrix = channel(tile, cell).a();
       Matrix<kN>& gradient = shared.x[cell].matrix;
       if (chains.hermitian) gradient = gradient.hermitian_part();
-      if (cell / kTileSlots != tile.steps - 1) return;
-      gradient = gradient + shared.carry[cell % kTileSlots].matrix;
-      shared.carry[cell % kTileSlots].matrix = Matrix<kN>::diagonal(0);
     });
   }
 
@@ -88,7 +89,6 @@ struct Backward {
     Matrix<kN>& lambda = shared.x[cell].matrix;
     Matrix<kN>& step = shared.a[cell].matrix;  // and then its gradient
     if (kFused || chains.hermitian) {
-      lambda = lambda.hermitian_part();
       step = lambda * (step * (before + before.adjoint()));
     } else {
       step = lambda * (step * before.adjoint()) + lambda.adjoint() * (step * before);

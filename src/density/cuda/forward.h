@@ -26,14 +26,17 @@ struct Forward {
     for (Index step = 0; step < chains.steps; step += kTileSteps) {
       const Tile<kN> tile(chains, block.index, step);
       fetch(block, tile, shared);
-      // Each state takes the place of its C.
+      // Each state takes the place of its C, and is used as a later call would use it as a carry.
       block.in_one_warp(tile.steps, [&](int t, int lane) {
         const int slot = lane / kN;
         if (slot >= tile.slots) return;
         const int cell = t * kTileSlots + slot;
         const auto& before = t == 0 ? shared.carry[slot] : shared.x[cell - kTileSlots];
-        add_sandwich_row<false>(shared.a[cell].matrix, before.matrix, lane % kN,
-                                shared.x[cell].matrix.at[lane % kN]);
+        Matrix<kN>& state = shared.x[cell].matrix;
+        const int row = lane % kN;
+        store_row(sandwich_row<false>(shared.a[cell].matrix, used(chains, before.matrix), row) +
+                      row_of(state, row),
+                  state.at[row]);
       });
       block.each([&](int cell) {
         if (!tile.has(cell)) return;

@@ -56,26 +56,52 @@ struct Matrix {
   ASSAY_ANYWHERE Matrix operator*(const Matrix& other) const {
     return of([&](int i, int j) {
       Complex sum{};
-      ASSAY_UNROLL for (int k = 0; k < kN; ++k) sum = sum + at[i][k] * other.at[k][j];
+      ASSAY_UNROLL for (int k = 0; k < kN; ++k) sum = multiply_add(at[i][k], other.at[k][j], sum);
       return sum;
     });
   }
 };
 
-// Adds one row of A X A† to `out`, or with kAdjoint that of A† X A.
+template <int kN>
+struct Row {
+  Complex at[kN];
+
+  ASSAY_ANYWHERE Row operator+(Row other) const {
+    ASSAY_UNROLL for (int j = 0; j < kN; ++j) other.at[j] = at[j] + other.at[j];
+    return other;
+  }
+};
+
+// Of the matrix, or of its Hermitian part.
+template <int kN>
+ASSAY_ANYWHERE Row<kN> row_of(const Matrix<kN>& m, int row, bool hermitian = false) {
+  Row<kN> result;
+  ASSAY_UNROLL for (int j = 0; j < kN; ++j) {
+    result.at[j] = hermitian ? 0.5F * (m.at[row][j] + conj(m.at[j][row])) : m.at[row][j];
+  }
+  return result;
+}
+
+template <int kN>
+ASSAY_ANYWHERE void store_row(const Row<kN>& row, Complex* out) {
+  ASSAY_UNROLL for (int j = 0; j < kN; ++j) out[j] = row.at[j];
+}
+
+// One row of A X A†, or with kAdjoint that of A† X A.
 template <bool kAdjoint, int kN>
-ASSAY_ANYWHERE void add_sandwich_row(const Matrix<kN>& a, const Matrix<kN>& x, int row,
-                                     Complex* out) {
+ASSAY_ANYWHERE Row<kN> sandwich_row(const Matrix<kN>& a, const Matrix<kN>& x, int row) {
   const auto left = [&](int i, int j) { return kAdjoint ? conj(a.at[j][i]) : a.at[i][j]; };
   Complex half[kN] = {};
   ASSAY_UNROLL for (int k = 0; k < kN; ++k) {
-    ASSAY_UNROLL for (int j = 0; j < kN; ++j) half[j] = half[j] + left(row, k) * x.at[k][j];
+    ASSAY_UNROLL for (int j = 0; j < kN; ++j) half[j] =
+        multiply_add(left(row, k), x.at[k][j], half[j]);
   }
-  Complex whole[kN] = {};
+  Row<kN> whole{};
   ASSAY_UNROLL for (int j = 0; j < kN; ++j) {
-    ASSAY_UNROLL for (int k = 0; k < kN; ++k) whole[j] = whole[j] + half[k] * conj(left(j, k));
+    ASSAY_UNROLL for (int k = 0; k < kN; ++k) whole.at[j] =
+        multiply_add(half[k], conj(left(j, k)), whole.at[j]);
   }
-  ASSAY_UNROLL for (int j = 0; j < kN; ++j) out[j] = out[j] + whole[j];
+  return whole;
 }
 
 }  // namespace assay::density::cuda

@@ -355,6 +355,8 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
       }
     };
     add({.type = type, .width = 333}, in_type, 41);
+    if (execution.device == Device::cuda)  // which has kernels of its own for aligned rows
+      add({.type = type, .streams = 5, .width = 36, .experts = 7}, in_type + ", aligned", 151);
     add({.type = type, .streams = 3, .width = 4131, .experts = 3, .taps = 2}, in_type + ", wide",
         4);
   }

@@ -1,6 +1,7 @@
 // Each call only launches kernels on the caller's stream, so it can be captured in a graph.
 #include "ple/backend.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/numbers.h"
@@ -10,9 +11,41 @@
 namespace assay::ple::cuda {
 namespace {
 
-static_assert(kMaxExperts <= kMostExperts && kMostExperts < Tokens::kThreads);
+static_assert(kMaxExperts <= kMostExperts);
 
-Rows rows_of(const Shape& shape) { return {shape.streams, shape.width, shape.type}; }
+template <Layout kLayout = Layout::any>
+Rows<kLayout> rows_of(const Shape& shape) {
+  return {shape.streams, shape.width, shape.type};
+}
+
+// Calls use(rows) with the most that is known of their layout.
+template <typename Use>
+void with_rows(const Shape& shape, std::initializer_list<View> activations,
+               std::initializer_list<View> parameters, const Use& use) {
+  const auto starts_a_quad = [](const View& x) {
+    return reinterpret_cast<std::uintptr_t>(x.data) % (4 * size_of(x.type)) == 0;
+  };
+  const auto is_aligned = [&](const View& x) {
+    return !x.present || (x.type == shape.type && starts_a_quad(x) && x.strides[0] % 4 == 0 &&
+                          (x.strides[1] % 4 == 0 || x.strides[1] == 1));
+  };
+  if (shape.width % 4 != 0 || !std::ranges::all_of(activations, is_aligned) ||
+      !std::ranges::all_of(parameters, starts_a_quad))
+    return use(rows_of(shape));
+  if (shape.type == ElementType::float32) return use(rows_of<Layout::float32>(shape));
+  use(rows_of<Layout::bfloat16>(shape));
+}
+
+void launch_tokens(const gpu::Queue& queue, const TokenViews& x, const Shape& shape) {
+  with_rows(
+      shape,
+      {x.experts.rows, x.experts.shared, x.block_in, x.block_out, x.residual, x.residual_out,
+       x.gate.key, x.gate.value, x.gated, x.normed_out},
+      {x.gains.gains, x.gate.key_gains.gains, x.gate.query_gains.gains, x.gate.conv_gains.gains},
+      [&]<Layout kLayout>(const Rows<kLayout>& rows) {
+        queue.launch<Kernels>(Tokens<kLayout>{x, rows}, shape.tokens);
+      });
+}
 
 GainRows gains_of(const Tensor& gains, Gains convention) {
   return {gains, convention == Gains::one_plus ? 1.0F : 0.0F};
@@ -35,8 +68,7 @@ Batch batch_of(const Sequences& x, const Shape& shape, const Tensor& state) {
 }
 
 void chain(const Chain& x, const Shape& shape, const Threads& threads) {
-  Tokens kernel{};
-  kernel.rows = rows_of(shape);
+  TokenViews kernel{};
   kernel.block_in = x.block;
   kernel.block_out = x.block_out;
   kernel.residual = x.residual;
@@ -64,56 +96,69 @@ void chain(const Chain& x, const Shape& shape, const Threads& threads) {
     kernel.normed_out = x.gated->normed;
     kernel.gates = x.gated->gates;
   }
-  gpu::Queue(threads.gpu()).launch<Kernels>(kernel, shape.tokens);
+  launch_tokens(gpu::Queue(threads.gpu()), kernel, shape);
 }
 
 void mix(const Mix& x, const Shape& shape, const Threads& threads) {
-  const Rows rows = rows_of(shape);
+  const auto rows = rows_of(shape);
   gpu::Queue(threads.gpu())
       .for_each<Kernels>(MixQuad{rows, x.logits, x.normed, x.mixed}, shape.tokens * rows.quads());
 }
 
-void convolve(const gpu::Queue& queue, const Source& source, const Batch& batch, const Conv& conv,
-              const Tensor& residual, const MutableTensor& residual_out,
-              const MutableTensor& normed) {
-  queue.for_each<Kernels>(
-      ConvQuad{source, batch, conv.weight, conv.weight.shape[2], conv.dilation, residual,
-               residual_out, normed},
-      divide_up(batch.tokens, ConvQuad::kRun) * source.rows.streams * source.rows.quads());
+void convolve(const gpu::Queue& queue, const Shape& shape, const ConvViews& x) {
+  const SourceViews& source = x.source;
+  with_rows(shape,
+            {source.gated_in, source.normed_in, source.value, source.history, x.residual,
+             x.residual_out, x.normed_out},
+            {source.gains.gains, x.weight}, [&]<Layout kLayout>(const Rows<kLayout>& rows) {
+              constexpr Index kLongRun = Convolve<kLayout>::kLongRun;
+              const bool long_sequences = shape.tokens >= 2 * kLongRun * x.dilation * x.batch.count;
+              const Convolve<kLayout> kernel{x, rows, long_sequences ? kLongRun : 1};
+              queue.launch<Kernels>(kernel, kernel.count_runs() * kernel.blocks_of_a_run());
+            });
 }
 
-void shift_history(const gpu::Queue& queue, const Source& source, const Batch& batch) {
-  queue.for_each<Kernels>(ShiftHistory{source, batch},
-                          batch.count * source.rows.streams * source.rows.quads());
+void shift_history(const gpu::Queue& queue, const Shape& shape, const SourceViews& source,
+                   const Batch& batch) {
+  with_rows(shape, {source.normed_in, source.value, source.history}, {source.gains.gains},
+            [&]<Layout kLayout>(const Rows<kLayout>& rows) {
+              queue.for_each<Kernels>(ShiftHistory<kLayout>{rows, source, batch},
+                                      batch.count * rows.streams * rows.quads());
+            });
 }
 
 void conv_residual(const ConvResidual& x, const Shape& shape, const Threads& threads) {
-  convolve(gpu::Queue(threads.gpu()),
-           {rows_of(shape), x.gated, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
-           batch_of(x.sequences, shape, x.history), x.conv, x.residual, x.residual_out, {});
+  convolve(gpu::Queue(threads.gpu()), shape,
+           {{x.gated, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
+            batch_of(x.sequences, shape, x.history),
+            x.conv.weight,
+            x.conv.weight.shape[2],
+            x.conv.dilation,
+            x.residual,
+            x.residual_out,
+            {}});
 }
 
 void update_history(const UpdateHistory& x, const Shape& shape, const Threads& threads) {
-  shift_history(gpu::Queue(threads.gpu()),
-                {rows_of(shape), {}, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
+  shift_history(gpu::Queue(threads.gpu()), shape,
+                {{}, x.normed, {}, {}, {}, x.history, x.history.shape[1]},
                 batch_of(x.sequences, shape, x.history));
 }
 
 void step(const Step& x, const Shape& shape, const Threads& threads) {
   const gpu::Queue queue(threads.gpu());
-  Tokens gating{};
-  gating.rows = rows_of(shape);
+  TokenViews gating{};
   gating.residual = x.residual;
   gating.gate = views_of(x.gate);
   gating.factors = x.workspace;
-  queue.launch<Kernels>(gating, shape.tokens);
-  const Source source{
-      gating.rows,       {}, {}, x.gate.value, x.workspace, gating.gate.conv_gains, x.history,
-      x.history.shape[1]};
+  launch_tokens(queue, gating, shape);
+  const SourceViews source{
+      {}, {}, x.gate.value, x.workspace, gating.gate.conv_gains, x.history, x.history.shape[1]};
   const Batch batch = batch_of(x.sequences, shape, x.history);
-  convolve(queue, source, batch, x.conv, x.add_residual ? x.residual : Tensor(), x.residual_out,
-           x.normed);
-  if (x.history && x.commit) shift_history(queue, source, batch);
+  convolve(queue, shape,
+           {source, batch, x.conv.weight, x.conv.weight.shape[2], x.conv.dilation,
+            x.add_residual ? x.residual : Tensor(), x.residual_out, x.normed});
+  if (x.history && x.commit) shift_history(queue, shape, source, batch);
 }
 
 void ngram_rows(const NgramRows& x, const Shape& shape, const Threads& threads) {
@@ -139,7 +184,7 @@ void update_context(const UpdateContext& x, const Shape& shape, const Threads& t
 }
 
 void gather(const Gather& x, const Shape& shape, const Threads& threads) {
-  const Rows rows = rows_of(shape);
+  const auto rows = rows_of(shape);
   gpu::Queue(threads.gpu())
       .for_each<Kernels>(GatherQuad{rows, x.table, x.table.shape[0], x.rows, x.embeddings},
                          shape.tokens * shape.streams * rows.quads());

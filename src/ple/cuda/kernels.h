@@ -6,8 +6,11 @@
 
 namespace assay::ple::cuda {
 
-using Kernels =
-    gpu::List<Tokens, gpu::ForEach<MixQuad>, gpu::ForEach<ConvQuad>, gpu::ForEach<ShiftHistory>,
-              gpu::ForEach<HashHead>, gpu::ForEach<ShiftContext>, gpu::ForEach<GatherQuad>>;
+template <Layout... kLayout>
+using KernelsOf =
+    gpu::List<Tokens<kLayout>..., Convolve<kLayout>..., gpu::ForEach<ShiftHistory<kLayout>>...,
+              gpu::ForEach<MixQuad>, gpu::ForEach<HashHead>, gpu::ForEach<ShiftContext>,
+              gpu::ForEach<GatherQuad>>;
+using Kernels = KernelsOf<Layout::any, Layout::float32, Layout::bfloat16>;
 
 }  // namespace assay::ple::cuda

@@ -61,7 +61,7 @@ struct ShiftContext {
 
 // For each quad of each head of each token. A row that the table lacks is NaN.
 struct GatherQuad {
-  Rows rows;  // the streams are the heads
+  Rows<Layout::any> rows;  // the streams are the heads
   View table;
   Index table_rows;
   View wanted;
