@@ -22,6 +22,7 @@ CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -
 UNBUILT_FILES = $(wildcard examples/*/*.cc) cli/programs/without_files.cc src/gpu/no_cuda.cc
 
 PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time libblas-dev \
+	cppzmq-dev fonts-dejavu-core libcbor-dev libcpp-httplib-dev libfreetype-dev libzmq3-dev \
 	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
 	libgtest-dev libhdf5-dev libhwy-dev liblapack-dev liblbfgsb-dev liblz4-dev liblzf-dev \
 	libminizip-dev libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev \

@@ -55,6 +55,7 @@ std::vector<Command> list_commands();
 Command bench_command();
 Command compare_command();
 Command info_command();
+Command live_command();
 Command msrm_fit_command();
 Command msrm_predict_command();
 Command ptycho_command();
@@ -62,5 +63,6 @@ Command qualify_command();
 Command simulate_command();
 Command ssb_command();
 Command verify_command();
+Command view_command();
 
 }  // namespace assay::cli

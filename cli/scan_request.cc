@@ -89,10 +89,14 @@ void run_series(const ScanRequest& request, const jobs::SsbJob& job,
 
 }  // namespace
 
-Fields ScanRequest::options(Fields of_engine, jobs::SsbJob& job) {
+Fields with_images_from_files(Fields of_engine, jobs::SsbJob& job) {
   for (Field& field : of_engine) {
     if (field.kind == ValueKind::image) field = from_file(field, job);
   }
+  return of_engine;
+}
+
+Fields ScanRequest::options(Fields of_engine, jobs::SsbJob& job) {
   return join(
       {{declare(
             inputs,
@@ -107,11 +111,11 @@ Fields ScanRequest::options(Fields of_engine, jobs::SsbJob& job) {
         option(dataset, "--dataset PATH", "The dataset, if there are several"),
         option(sum, "--sum", "Register and add the inputs, which are repeated scans of one field")},
        fields_of(loading),
-       of_engine,
+       with_images_from_files(std::move(of_engine), job),
        {json_switch(json)}});
 }
 
-void ScanRequest::run(jobs::SsbJob job, const Work& work) {
+void settle_options(jobs::SsbJob& job, io::LoadOptions& loading) {
   const ssb::SearchOptions usual;
   const ssb::SearchOptions& search = job.search;
   if (search.search != ssb::Search::broad &&
@@ -121,7 +125,11 @@ void ScanRequest::run(jobs::SsbJob job, const Work& work) {
   Execution& execution = job.settings.execution;
   leave_room_for_program(execution);
   loading.memory_bytes = execution.memory_bytes;
-  execution.progress = show_progress;
+}
+
+void ScanRequest::run(jobs::SsbJob job, const Work& work) {
+  settle_options(job, loading);
+  job.settings.execution.progress = show_progress;
   const bool several = inputs.size() > 1 || output.ends_with('/');
   (several && !sum ? run_series : run_single)(*this, job, work);
 }

@@ -23,6 +23,12 @@ struct Told {
   bool skipped = false;
 };
 
+// The options of an engine, which fill `job`, with each image given as the name of a table.
+Fields with_images_from_files(Fields of_engine, jobs::SsbJob& job);
+
+// Refuses options that do not go together, and takes the program's own share of the memory.
+void settle_options(jobs::SsbJob& job, io::LoadOptions& loading);
+
 struct ScanRequest {
   using Work =
       std::function<Told(const jobs::SsbJob& job, const std::shared_ptr<const Frames>& frames,

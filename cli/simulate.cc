@@ -4,6 +4,7 @@
 
 #include "assay/core/error.h"
 #include "assay/io/save.h"
+#include "assay/live/live.h"
 #include "commands.h"
 #include "core/execution_fields.h"
 #include "io/outputs/outputs.h"
@@ -14,6 +15,9 @@ namespace {
 
 struct SimulateRequest {
   std::string output;
+  std::string stream;
+  double rate_hz = 10000;
+  Index scans = 1;
   simulate::Options options;
   std::optional<bool> transposed;
   Execution execution;
@@ -43,9 +47,13 @@ Fields instrument_options(simulate::Options& options) {
 Fields simulate_options(SimulateRequest& request) {
   simulate::Options& options = request.options;
   return join(
-      {{declare(request.output, {.meaning = "NAME_master.h5 for ARINA-style files, or NAME.npy",
-                                 .usage = "-o,--output FILE",
-                                 .required = true}),
+      {{option(request.output, "-o,--output FILE",
+               "NAME_master.h5 for ARINA-style files, or NAME.npy"),
+        option(request.stream, "--stream ADDRESS",
+               "Play the scan as a detector would, at dectris://127.0.0.1:PORT"),
+        option(request.rate_hz, "--rate HZ",
+               "The stream's frames a second; 0 is as fast as they are taken"),
+        option(request.scans, "--scans N", "How many times to play it"),
         option(options.specimen, "--specimen NAME",
                "srtio3, mos2, graphene, silicon, doped, glass, holey, particles, gold or vacuum"),
         option(options.thickness_nm, "--thickness NM",
@@ -85,7 +93,7 @@ Fields simulate_options(SimulateRequest& request) {
        {io::force_field(request.force)}});
 }
 
-void run_simulate(SimulateRequest& request) {
+void save_scan(const SimulateRequest& request) {
   const std::string& output = request.output;
   const bool npy = output.ends_with(".npy");
   const std::string_view suffix = npy ? ".npy" : "_master.h5";
@@ -99,10 +107,7 @@ void run_simulate(SimulateRequest& request) {
   const io::Outputs outputs{.kind = io::OutputKind::scan, .force = request.force};
   for (const std::string& path : {output, truth, atoms}) outputs.check(path);
 
-  Execution& execution = request.execution;
-  leave_room_for_program(execution);
-  execution.progress = show_progress;
-  request.options.transposed = request.transposed.value_or(false);
+  const Execution& execution = request.execution;
   const simulate::Simulation simulation(request.options, execution);
   if (npy) {
     io::save_npy(output, simulation, execution, /*force=*/true);  // it was checked above
@@ -113,6 +118,21 @@ void run_simulate(SimulateRequest& request) {
   outputs.save_text(atoms, simulation.atoms_xyz());
   print_row("Scan", output);
   print_row("Truth", fmt::format("{}, {}", truth, atoms));
+}
+
+void run_simulate(SimulateRequest& request) {
+  if (request.output.empty() && request.stream.empty())
+    throw InputError("Give a file with -o, or an address with --stream.");
+  leave_room_for_program(request.execution);
+  request.execution.progress = show_progress;
+  request.options.transposed = request.transposed.value_or(false);
+  if (!request.output.empty()) save_scan(request);
+  if (request.stream.empty()) return;
+  const simulate::Simulation simulation(request.options, request.execution);
+  const double rate =
+      live::play(simulation, request.stream, request.rate_hz, request.scans, request.execution);
+  print_row("Played", fmt::format("{} frames, at {:.0f} a second",
+                                  request.scans * simulation.info().frame_count, rate));
 }
 
 }  // namespace

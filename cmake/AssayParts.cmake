@@ -1,6 +1,7 @@
 # How a part becomes the target assay::<part>, and how the parts are installed.
 
 include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/AssayEmbed.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/AssaySimd.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/AssaySources.cmake)
 set(ASSAY_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/assay)

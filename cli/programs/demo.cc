@@ -3,7 +3,8 @@
 namespace assay::cli {
 
 std::vector<Command> list_commands() {
-  return {ssb_command(), ptycho_command(), info_command(), simulate_command()};
+  return {ssb_command(),  ptycho_command(), live_command(),
+          view_command(), info_command(),   simulate_command()};
 }
 
 }  // namespace assay::cli

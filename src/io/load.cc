@@ -88,9 +88,7 @@ std::shared_ptr<Frames> load(const std::filesystem::path& path, const std::strin
   const Index lost = frames->info().lost_frames.size();
   if (lost == 0 || frames->info().format == "merlin") return frames;  // which says more
   FramesInfo info = frames->info();
-  info.warnings.push_back(
-      fmt::format("{} of the {} frames were never written, the first being frame {}.", lost,
-                  info.frame_count, info.lost_frames.runs().begin()->first));
+  warn_of_lost_frames(info);
   return describe_frames(std::move(frames), std::move(info));
 }
 

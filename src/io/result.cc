@@ -47,6 +47,14 @@ PixelSize pixel_of(const PhaseRecord& record) {
           record.pixel_size_A};
 }
 
+// It has at least the image's own pixels.
+Image<std::uint8_t> draw_for_print(const PhaseRecord& record) {
+  constexpr Index kFewestPixels = 1200;
+  const auto [rows, columns] = record.phase.shape;
+  return draw_figure(record.phase, pixel_of(record), record.quantity,
+                     std::max({kFewestPixels, rows, columns}));
+}
+
 // Each of the `arrays` is freed once it is written.
 void write_hdf5(const PhaseRecord& record, Arrays arrays, OutputKind kind, AtomicFile& file) {
   h5::Writer writer;
@@ -91,7 +99,7 @@ void save_files(const ResultPaths& paths, const PhaseRecord& record, Arrays arra
   AtomicFile png(paths.png);
   write_hdf5(record, std::move(arrays), kind, hdf5);
   write_tiff({record.phase.values, record.phase.shape, pixel_of(record)}, mark_of(kind), tiff);
-  png.write(marked_png(encode_png(draw(record.phase, pixel_of(record))), kind));
+  png.write(marked_png(encode_png(draw_for_print(record)), kind));
   const std::string marked = marked_page(html, kind);
   std::optional<AtomicFile> page;
   if (!html.empty()) page.emplace(paths.html()).write(std::as_bytes(std::span(marked)));

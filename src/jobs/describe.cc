@@ -4,17 +4,46 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/numbers.h"
 #include "report/text.h"
 
 namespace assay::jobs {
 
-std::string error_of(const Errors& errors, std::string_view name, double unit) {
+std::optional<double> error_of(const Errors& errors, std::string_view name) {
   const auto found = errors.find(std::string(name));
-  if (found == errors.end()) return {};
-  const double error = found->second / unit;
-  return error < 10 ? fmt::format(" ± {:.2g}", error) : fmt::format(" ± {:.0f}", error);
+  return found == errors.end() ? std::nullopt : std::optional(found->second);
+}
+
+// An error keeps two figures if it starts with 1 or 2, and otherwise one.
+std::string with_error(double value, std::optional<double> error, int decimals, double unit) {
+  if (!(error > 0) || !std::isfinite(*error)) return fmt::format("{:.{}f}", value / unit, decimals);
+  const int place = static_cast<int>(std::floor(std::log10(*error / unit / 2.95)));
+  const auto spell = [&, step = std::pow(10.0, place)](double number) {
+    return fmt::format("{:.{}f}", 0 + step * std::round(number / unit / step), std::max(0, -place));
+  };
+  return spell(value) + " ± " + spell(*error);
+}
+
+std::pair<std::string, std::string> describe_dose(const Image<float>& mean_pattern,
+                                                  const stem::Calibration& calibration) {
+  const double counts =
+      std::accumulate(mean_pattern.values.begin(), mean_pattern.values.end(), 0.0);
+  const auto [a, b, c, d] = calibration.scan_matrix_A;
+  const auto spell = [](double number) {
+    if (!(number >= 100)) return fmt::format("{:.3g}", number);
+    const double step = std::pow(10.0, std::floor(std::log10(number)) - 2);
+    return fmt::format("{:.0f}", step * std::round(number / step));
+  };
+  return {"Dose", fmt::format("{} counts/Å² on the detector, {} a pattern",
+                              spell(counts / std::abs(a * d - b * c)), spell(counts))};
+}
+
+std::vector<std::byte> figure_png(const Image<float>& image, io::PixelSize pixel,
+                                  std::string_view quantity) {
+  constexpr Index kSideOnAPage = 720;
+  return io::encode_png(io::draw_figure(image, pixel, quantity, kSideOnAPage));
 }
 
 Rows describe_disk(const stem::Calibration& calibration, const stem::Settings& settings) {
@@ -23,9 +52,10 @@ Rows describe_disk(const stem::Calibration& calibration, const stem::Settings& s
                                         calibration.disk_radius_px, calibration.center_px[0],
                                         calibration.center_px[1], calibration.detector_step_mrad));
   if (calibration.ellipticity != 0) {
-    rows.emplace_back(
-        "Oval", fmt::format("{:.2f} ± {:.2f}% longer at {:.1f}°", 100 * calibration.ellipticity,
-                            100 * calibration.ellipticity_error, calibration.ellipse_azimuth_deg));
+    rows.emplace_back("Oval", fmt::format("{}% longer at {:.1f}°",
+                                          with_error(calibration.ellipticity,
+                                                     calibration.ellipticity_error, 2, 0.01),
+                                          calibration.ellipse_azimuth_deg));
   }
   if (calibration.dark_offset != 0)
     rows.emplace_back("Dark offset", fmt::format("{:.3g} counts", calibration.dark_offset));
@@ -40,7 +70,8 @@ Rows describe_disk(const stem::Calibration& calibration, const stem::Settings& s
 void add_aberrations(const stem::Aberrations& aberrations, const Errors& errors, Rows& rows) {
   const auto& names = stem::Aberrations::kNames;
   const auto& values = aberrations.values;
-  rows.emplace_back("Defocus (-C10)", fmt::format("{:.2f} nm", 0 - values[0]));
+  rows.emplace_back("Defocus (-C10)",
+                    with_error(0 - values[0], error_of(errors, names[0])) + " nm");
   for (std::size_t i = 0; i < names.size(); ++i) {
     const bool higher_order = i > 2;
     if (!names[i].starts_with('C') || (higher_order && values[i] == 0)) continue;
@@ -49,9 +80,9 @@ void add_aberrations(const stem::Aberrations& aberrations, const Errors& errors,
                             : size >= 1e3 ? std::pair{"µm", 1e3}
                                           : std::pair{"nm", 1.0};
     std::string text =
-        fmt::format("{:.2f}{} {}", values[i] / nm, error_of(errors, names[i], nm), unit);
+        fmt::format("{} {}", with_error(values[i], error_of(errors, names[i]), 2, nm), unit);
     if (names[i][2] != '0')
-      text += fmt::format(" at {:.1f}{}°", values[i + 1], error_of(errors, names[i + 1]));
+      text += fmt::format(" at {}°", with_error(values[i + 1], error_of(errors, names[i + 1]), 1));
     rows.emplace_back(names[i].substr(0, 3), text);
   }
 }

@@ -14,8 +14,18 @@ inline constexpr Index kWidestPicture = 1024;
 using Rows = std::vector<std::pair<std::string, std::string>>;
 using Errors = std::map<std::string, double>;
 
-// The standard error to put after a value, if it has one.
-std::string error_of(const Errors& errors, std::string_view name, double unit = 1);
+// A value in `unit`, with any standard error that it has, and rounded to that. Without one it has
+// `decimals`.
+std::string with_error(double value, std::optional<double> error, int decimals = 2,
+                       double unit = 1);
+std::optional<double> error_of(const Errors& errors, std::string_view name);
+
+// For a detector that gives one count for each electron.
+std::pair<std::string, std::string> describe_dose(const Image<float>& mean_pattern,
+                                                  const stem::Calibration& calibration);
+
+std::vector<std::byte> figure_png(const Image<float>& image, io::PixelSize pixel,
+                                  std::string_view quantity);
 
 Rows describe_disk(const stem::Calibration& calibration, const stem::Settings& settings);
 void add_aberrations(const stem::Aberrations& aberrations, const Errors& errors, Rows& rows);

@@ -21,6 +21,12 @@ std::string_view name_of(Search search) { return kSearches.at(static_cast<std::s
 std::string_view name_of(Method method) { return kMethods.at(static_cast<std::size_t>(method)); }
 std::string_view name_of(Refit refit) { return kRefits.at(static_cast<std::size_t>(refit)); }
 
+std::string_view quantity_of(Method method) {
+  const bool scaled = method == Method::obf || method == Method::matched ||
+                      method == Method::parallax || method == Method::icom;
+  return scaled ? "Contrast (a.u.)" : "Phase (rad)";
+}
+
 Search parse_search(std::string_view name) {
   return static_cast<Search>(find_choice("search", kSearches, name));
 }

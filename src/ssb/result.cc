@@ -52,6 +52,7 @@ std::string Result::json() const { return to_json(groups_to_read(*this)); }
 PhaseRecord Result::record() const {
   PhaseRecord record;
   write_fields(groups_to_read(*this), record);
+  record.quantity = quantity_of(image_options.method);
   record.pixel_size_A = pixel_size_A;
   record.pixel_height_A = pixel_size_A * (calibration.row_step_A() / calibration.column_step_A());
   return record;

@@ -167,18 +167,18 @@ Fit SSB::settle_rotation(const Fit& open, const Optics& known) const {
   return fit;
 }
 
-Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,
-                        const ImageOptions& image) const {
+Fit SSB::score(const Optics& optics) const {
   State& state = *state_;
   check_optics(optics, state.input.calibration);
-  Fit scored;
-  {
-    std::map<std::string, double> seconds;
-    const std::lock_guard lock(state.turn);
-    const Context::Stage stage(state.context, "frequencies", seconds);
-    scored = score_optics(state.prepared(), optics, state.kept_samples());
-  }
-  return reconstruct(scored, upsampling_factor, image);
+  std::map<std::string, double> seconds;
+  const std::lock_guard lock(state.turn);
+  const Context::Stage stage(state.context, "frequencies", seconds);
+  return score_optics(state.prepared(), optics, state.kept_samples());
+}
+
+Result SSB::reconstruct(const Optics& optics, std::optional<int> upsampling_factor,
+                        const ImageOptions& image) const {
+  return reconstruct(score(optics), upsampling_factor, image);
 }
 
 Result SSB::reconstruct(const Fit& fit, std::optional<int> upsampling_factor,

@@ -13,9 +13,9 @@ SOURCES = [
 
 # A header of the form <name.h> that is not one of these is taken to be the system's.
 PORTABLE = re.compile(
-    r"(fmt|hwy|nanobind|openssl|tbb)/.*"
+    r"(fmt|freetype|hwy|nanobind|openssl|tbb)/.*"
     r"|(cu(da|blas|fft|solver)\w*|csv|fftw3|hdf5|lz4|lzf|png|tiffio|unzip|xxhash)\.h"
-    r"|(zlib|zstd|stdbool|stdint)\.h"
+    r"|(cbor|httplib|zlib|zstd|stdbool|stdint)\.h"
 )
 
 

@@ -19,6 +19,7 @@ struct PhaseRecord {
   std::map<std::string, std::map<std::string, std::vector<double>>> tables = {};  // by column
   double pixel_height_A = 0;  // if it differs from the size
   Arrays arrays = {};         // of one or three dimensions, from a multislice reconstruction
+  std::string quantity = "Phase (rad)";  // for the colour bar
 
   // The phase, the mean pattern or one of `images`.
   Image<float>& image(const std::string& name) {

@@ -32,7 +32,7 @@ struct ResultPaths {
 ResultPaths plan_result(const std::filesystem::path& path,
                         std::span<const std::filesystem::path> inputs = {}, bool force = false);
 
-// Writes the HDF5 result, and beside it a calibrated TIFF, a PNG with a scale bar, and any `html`.
+// Writes the HDF5 result, and beside it a calibrated TIFF, a figure as a PNG, and any `html`.
 ResultPaths save_result(const std::filesystem::path& path, const PhaseRecord& record,
                         std::span<const std::filesystem::path> inputs = {},
                         std::string_view html = {}, bool force = false);

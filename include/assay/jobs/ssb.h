@@ -61,6 +61,12 @@ class Series {
 
   [[nodiscard]] const std::vector<std::filesystem::path>& outputs() const { return outputs_; }
 
+  // For scans that are not known beforehand. Returns the new scan's place.
+  std::size_t add(std::filesystem::path output) {
+    outputs_.push_back(std::move(output));
+    return outputs_.size() - 1;
+  }
+
   // The job for the next scan.
   [[nodiscard]] SsbJob job() const;
 

@@ -57,6 +57,8 @@ enum class Method { phase_of_mean, mean_phase, phase, complex, obf, matched, par
 
 Method parse_method(std::string_view name);
 std::string_view name_of(Method method);
+// What its image shows, with the unit.
+std::string_view quantity_of(Method method);
 
 struct ImageOptions {
   Method method = Method::phase;
@@ -184,6 +186,9 @@ class SSB {
   // The fit that goes with the rotation and handedness of `known`, which other evidence has
   // settled.
   [[nodiscard]] Fit settle_rotation(const Fit& open, const Optics& known) const;
+
+  // How well these optics fit the data.
+  [[nodiscard]] Fit score(const Optics& optics) const;
 
   [[nodiscard]] Result reconstruct(const Fit& fit, std::optional<int> upsampling_factor = {},
                                    const ImageOptions& image = {}) const;

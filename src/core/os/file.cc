@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,6 +31,12 @@ std::error_code File::open_to_read(const fs::path& path) {
 std::error_code File::create(const fs::path& path) {
   descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   return descriptor_ < 0 ? last_error() : std::error_code();
+}
+
+// Some network file systems have no locks, which must not stop the work.
+bool File::lock_folder(const fs::path& folder) {
+  descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
 }
 
 Index File::size() const {

@@ -24,6 +24,9 @@ class File {
   // Fails if the name is taken.
   [[nodiscard]] std::error_code create(const std::filesystem::path& path);
 
+  // Until it is closed, no other process can lock this folder. False if one has.
+  [[nodiscard]] bool lock_folder(const std::filesystem::path& folder);
+
   [[nodiscard]] Index size() const;
 
   // False unless it read them all. Many threads may call it at once.

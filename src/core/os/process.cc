@@ -143,6 +143,12 @@ std::optional<Exit> Child::wait(double seconds) const {
   return status == std::future_status::ready ? std::optional(ended_.get()) : std::nullopt;
 }
 
+void start_and_leave(const std::vector<std::string>& arguments) try {
+  spawn({arguments, "/", "ASSAY_LEFT=1", {}, "/dev/null"});
+} catch (const std::system_error&) {
+  return;
+}
+
 void kill_marked(const std::string& mark) {
   constexpr int kMostSweeps = 100;  // a process may fork between being found and being killed
   bool found = !mark.empty();       // every environment contains the empty text

@@ -55,6 +55,9 @@ class Child {
   std::shared_future<Exit> ended_;
 };
 
+// Starts a program that outlives this one, if it can be found.
+void start_and_leave(const std::vector<std::string>& arguments);
+
 // Kills every process that has inherited a Launch's mark, even one that has left its group.
 void kill_marked(const std::string& mark);
 

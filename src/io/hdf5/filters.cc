@@ -24,7 +24,6 @@ using Input = std::span<const std::uint8_t>;
 using Output = std::span<std::uint8_t>;
 
 constexpr int kLzfFilter = 32000;
-constexpr int kLz4Filter = 32004;
 constexpr unsigned kBitshuffleAlone = 0;
 constexpr Index kHeaderBytes = 12;  // the decoded size in 8 bytes, then the block size in 4
 constexpr Index kBitshuffleBlockBytes = 8192;
@@ -44,13 +43,6 @@ Input take_block(Input& in) {
   const Input block = in.subspan(4, read_big_endian(in.first(4)));
   in = in.subspan(4 + block.size());
   return block;
-}
-
-bool expand_lz4(Input block, std::uint8_t* out, Index bytes) {
-  return !block.empty() && bytes <= LZ4_MAX_INPUT_SIZE && block.size() <= LZ4_MAX_INPUT_SIZE &&
-         LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
-                             reinterpret_cast<char*>(out), static_cast<int>(block.size()),
-                             static_cast<int>(bytes)) == bytes;
 }
 
 bool decode_lz4(Input in, Output out) {
@@ -195,6 +187,13 @@ void register_filter(const char* name) {
 }
 
 }  // namespace
+
+bool expand_lz4(Input block, std::uint8_t* out, Index bytes) {
+  return !block.empty() && bytes <= LZ4_MAX_INPUT_SIZE && block.size() <= LZ4_MAX_INPUT_SIZE &&
+         LZ4_decompress_safe(reinterpret_cast<const char*>(block.data()),
+                             reinterpret_cast<char*>(out), static_cast<int>(block.size()),
+                             static_cast<int>(bytes)) == bytes;
+}
 
 bool can_decode(const Filter& filter) {
   const auto& parameters = filter.parameters;

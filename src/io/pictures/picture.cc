@@ -2,7 +2,6 @@
 #include <png.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <stdexcept>
 
@@ -17,78 +16,7 @@ namespace {
 using Picture = Image<std::uint8_t>;
 
 constexpr Index kSmallestLongSide = 512;
-constexpr Index kSmallestWidth = 256;  // room for the scale bar and its label
-constexpr double kMostStretch = 8;
 constexpr double kSaturatedFraction = 0.001;
-
-// Five columns by seven rows. These are all that a label can contain.
-constexpr std::string_view kGlyphNames = "0125.nm ";
-constexpr std::array<std::array<std::uint8_t, 7>, 8> kGlyphs{{
-    {0b01110, 0b10001, 0b10001, 0b10001, 0b10001, 0b10001, 0b01110},
-    {0b00100, 0b01100, 0b00100, 0b00100, 0b00100, 0b00100, 0b01110},
-    {0b01110, 0b10001, 0b00001, 0b00010, 0b00100, 0b01000, 0b11111},
-    {0b11111, 0b10000, 0b11110, 0b00001, 0b00001, 0b10001, 0b01110},
-    {0, 0, 0, 0, 0, 0b01100, 0b01100},
-    {0, 0, 0b11110, 0b10001, 0b10001, 0b10001, 0b10001},
-    {0, 0, 0b11110, 0b10101, 0b10101, 0b10101, 0b10101},
-    {},
-}};
-
-void fill_white(Picture& picture, Index top, Index left, Shape box) {
-  for (Index row = top; row < top + box.rows; ++row) {
-    for (Index column = left; column < left + box.columns; ++column) {
-      if (picture.shape.contains(row, column)) picture(row, column) = 255;
-    }
-  }
-}
-
-void draw_text(Picture& picture, Index top, Index left, Index dot, std::string_view text) {
-  for (const char letter : text) {
-    const auto& glyph = kGlyphs.at(kGlyphNames.find(letter));
-    for (Index row = 0; row < 7; ++row) {
-      for (Index column = 0; column < 5; ++column) {
-        if ((glyph[row] >> (4 - column) & 1) != 0) {
-          fill_white(picture, top + row * dot, left + column * dot, {dot, dot});
-        }
-      }
-    }
-    left += 6 * dot;
-  }
-}
-
-// The longest bar of 1, 2 or 5 times a power of ten that fits in a third of the width.
-void add_scale_bar(Picture& picture, double pixel_size_nm) {
-  const Index top = picture.shape.rows;
-  const Index dot = std::max<Index>(2, picture.shape.columns / 256);
-  picture.shape.rows += 15 * dot;
-  picture.values.resize(picture.shape.size());
-
-  const double longest = pixel_size_nm * static_cast<double>(picture.shape.columns) / 3;
-  const int exponent = static_cast<int>(std::floor(std::log10(longest)));
-  const double unit = std::pow(10.0, exponent);
-  const double length = unit * (longest >= 5 * unit ? 5 : longest >= 2 * unit ? 2 : 1);
-  const Index bar = std::lround(length / pixel_size_nm);
-  fill_white(picture, top + 6 * dot, 4 * dot, {3 * dot, bar});
-  draw_text(picture, top + 4 * dot, bar + 8 * dot, dot,
-            fmt::format("{:.{}f} nm", length, std::max(0, -exponent)));
-}
-
-Picture to_grey(const Image<float>& image, Shape shown) {
-  std::vector<double> finite(image.values.begin(), image.values.end());
-  std::erase_if(finite, [](double value) { return !std::isfinite(value); });
-  const double black = finite.empty() ? 0 : quantile(finite, kSaturatedFraction);
-  const double white = finite.empty() ? 0 : quantile(finite, 1 - kSaturatedFraction);
-  Picture picture({shown.rows, std::max(shown.columns, kSmallestWidth)});
-  for (Index row = 0; row < shown.rows; ++row) {
-    const float* line = &image(row * image.shape.rows / shown.rows, 0);
-    for (Index column = 0; column < shown.columns; ++column) {
-      const double level =
-          (line[column * image.shape.columns / shown.columns] - black) / (white - black);
-      if (level > 0) picture(row, column) = static_cast<std::uint8_t>(255 * std::min(level, 1.0));
-    }
-  }
-  return picture;
-}
 
 std::vector<std::byte> encode(Shape shape, png_uint_32 format, const void* values) {
   png_image png{};
@@ -108,14 +36,30 @@ std::vector<std::byte> encode(Shape shape, png_uint_32 format, const void* value
 
 }  // namespace
 
-Picture draw(const Image<float>& image, std::optional<PixelSize> pixel, Index widest) {
-  const Index zoom = divide_up(kSmallestLongSide, std::max(image.shape.rows, image.shape.columns));
-  const Index columns = std::min(zoom * image.shape.columns, widest);
-  const double scale = static_cast<double>(columns) / static_cast<double>(image.shape.columns);
-  const double stretch = pixel ? std::min(pixel->height_A / pixel->width_A, kMostStretch) : 1;
-  const Index rows = std::lround(stretch * scale * static_cast<double>(image.shape.rows));
-  Picture picture = to_grey(image, {std::max<Index>(rows, 1), columns});
-  if (pixel) add_scale_bar(picture, pixel->width_A / 10 / scale);
+GreyScale::GreyScale(const Image<float>& image) {
+  std::vector<double> finite(image.values.begin(), image.values.end());
+  std::erase_if(finite, [](double value) { return !std::isfinite(value); });
+  if (finite.empty()) return;
+  black = quantile(finite, kSaturatedFraction);
+  white = quantile(std::move(finite), 1 - kSaturatedFraction);
+}
+
+std::uint8_t GreyScale::level_of(double value) const {
+  const double level = (value - black) / (white - black);
+  return level > 0 ? static_cast<std::uint8_t>(std::lround(255 * std::min(level, 1.0))) : 0;
+}
+
+Picture draw(const Image<float>& image, Index widest) {
+  const auto [rows, columns] = image.shape;
+  const Index width =
+      std::min(divide_up(kSmallestLongSide, std::max(rows, columns)) * columns, widest);
+  const GreyScale scale(image);
+  Picture picture({divide_up(rows * width, columns), width});
+  for (Index row = 0; row < picture.shape.rows; ++row) {
+    const float* line = &image(row * rows / picture.shape.rows, 0);
+    for (Index column = 0; column < width; ++column)
+      picture(row, column) = scale.level_of(line[column * columns / width]);
+  }
   return picture;
 }
 

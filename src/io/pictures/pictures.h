@@ -2,7 +2,6 @@
 
 #include <array>
 #include <limits>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -35,10 +34,22 @@ struct TiffNotes {
 // Both are empty unless the file is a TIFF that has them.
 TiffNotes read_tiff_notes(const std::filesystem::path& path);
 
-// 8-bit grey, enlarged if small and thinned if wider than `widest`. Given a pixel size, the rows
-// are stretched to match, and a strip below carries a scale bar.
-Image<std::uint8_t> draw(const Image<float>& image, std::optional<PixelSize> pixel = {},
+// From black to white, with a thousandth of the finite values beyond each end.
+struct GreyScale {
+  explicit GreyScale(const Image<float>& image);
+  [[nodiscard]] std::uint8_t level_of(double value) const;
+
+  double black = 0;
+  double white = 0;
+};
+
+// The bare pixels, enlarged if they are few and thinned if wider than `widest`.
+Image<std::uint8_t> draw(const Image<float>& image,
                          Index widest = std::numeric_limits<Index>::max());
+
+// The image in its true proportions, with a scale bar, and a colour bar for the `quantity`.
+Image<std::uint8_t> draw_figure(const Image<float>& image, PixelSize pixel,
+                                std::string_view quantity, Index long_side);
 
 using Colour = std::array<std::uint8_t, 3>;  // red, green, blue
 

@@ -13,10 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::string kDetector = "/entry/instrument/detector/";
-
-// Below this, the recorded energy is an X-ray default and not an electron beam's.
-constexpr double kLowestBeamEnergy_eV = 20e3;
+using arina::kDetector;
 
 // data_000001, data_000002, ... in numeric order.
 std::vector<std::string> data_links(const h5::Handle& master) {
@@ -101,17 +98,10 @@ void read_detector(const h5::Handle& master, const std::string& channel, FramesI
     read_pixel_mask(h5::open_dataset(master, group + "pixel_mask"), info);
   for (const std::string& name : {arina::kDetectorGroup + "photon_energy",
                                   std::string("/entry/instrument/beam/incident_energy")}) {
-    if (const auto energy = h5::read_number(master, name); energy >= kLowestBeamEnergy_eV)
-      info.voltage_kV = *energy / 1000;
+    arina::take_energy(h5::read_number(master, name), info);
   }
-  if (kind_of(info.element_type) != 'u') return;
-  info.largest_count = std::min(
-      info.largest_valid(), std::ldexp(1.0, 8 * static_cast<int>(size_of(info.element_type))) - 2);
-  for (const std::string& group : {own, kDetector}) {
-    if (const auto saturation = h5::read_number(master, group + "saturation_value");
-        saturation >= 1)
-      info.largest_count = std::min(*info.largest_count, *saturation);
-  }
+  for (const std::string& group : {own, kDetector})
+    arina::limit_counts(h5::read_number(master, group + "saturation_value"), info);
 }
 
 void read_sidecar(const fs::path& path, FramesInfo& info) {

@@ -31,6 +31,13 @@ std::shared_ptr<Frames> describe_frames(std::shared_ptr<const Frames> source, Fr
   return std::make_shared<DescribedFrames>(std::move(source), std::move(info));
 }
 
+void warn_of_lost_frames(FramesInfo& info) {
+  if (info.lost_frames.size() == 0) return;
+  info.warnings.push_back(fmt::format(
+      "{} of the {} frames were never written, the first being frame {}.", info.lost_frames.size(),
+      info.frame_count, info.lost_frames.runs().begin()->first));
+}
+
 void require_frames_left(Index frames, Index skipped) {
   if (skipped < 0 || skipped >= frames) reject("Cannot skip {} of {} frames.", skipped, frames);
 }

@@ -15,6 +15,7 @@ namespace assay::io {
 // The frames of `source` under another description. If that counts fewer, they are the last ones.
 std::shared_ptr<Frames> describe_frames(std::shared_ptr<const Frames> source, FramesInfo info);
 FramesInfo without_first(FramesInfo info, Index skipped);
+void warn_of_lost_frames(FramesInfo& info);
 void require_frames_left(Index frames, Index skipped);
 
 // An array that lies in the file as `header` says.

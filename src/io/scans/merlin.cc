@@ -73,13 +73,7 @@ struct Acquisition {
     if (hdr) text = InputFile(*hdr).peek(0, kLongestHdr);
   }
 
-  [[nodiscard]] Index number(std::string_view key) const {
-    for (const std::string_view line : split_at(text, '\n')) {
-      if (equal_in_any_case(line.substr(0, key.size()), key))
-        return parse_number<int>(line.substr(line.rfind(':') + 1)).value_or(0);
-    }
-    return 0;
-  }
+  [[nodiscard]] Index number(std::string_view key) const { return merlin::hdr_number(text, key); }
 
   std::optional<fs::path> hdr;
   std::vector<fs::path> files;
@@ -110,7 +104,7 @@ class MerlinFrames final : public Frames {
     stored_ -= skipped;
     const auto [rows, columns] = decoder_.shape();
     info_.set_dimensions(std::array{stored_, rows, columns});
-    if (first_.layout == "2x2G" && columns == 514) flag_filler();
+    info_.flagged_pixels = merlin::filler_pixels(first_);
 
     lines_ = find_lines(acquisition, given);
     if (!lines_) return;
@@ -154,13 +148,6 @@ class MerlinFrames final : public Frames {
     if (first_.number > 1) {
       info_.warnings.push_back(fmt::format(
           "The frames start at number {}, so an earlier file may be missing.", first_.number));
-    }
-  }
-
-  // Two rows and two columns between the chips hold no measurement.
-  void flag_filler() {
-    for (Index pixel = 0; pixel < info_.detector_shape.size(); ++pixel) {
-      if (pixel / 514 / 2 == 128 || pixel % 514 / 2 == 128) info_.flagged_pixels.push_back(pixel);
     }
   }
 

@@ -52,6 +52,24 @@ std::optional<Header> parse_header(std::string_view text) {
   return header;
 }
 
+Index hdr_number(std::string_view text, std::string_view key) {
+  for (const std::string_view line : split_at(text, '\n')) {
+    if (equal_in_any_case(line.substr(0, key.size()), key))
+      return parse_number<int>(line.substr(line.rfind(':') + 1)).value_or(0);
+  }
+  return 0;
+}
+
+std::vector<Index> filler_pixels(const Header& header) {
+  constexpr Index kSide = 2 * kChip + 2;
+  std::vector<Index> pixels;
+  if (header.layout != "2x2G" || header.stored.columns != kSide) return pixels;
+  for (Index pixel = 0; pixel < header.stored.size(); ++pixel) {
+    if (pixel / kSide / 2 == kChip / 2 || pixel % kSide / 2 == kChip / 2) pixels.push_back(pixel);
+  }
+  return pixels;
+}
+
 Decoder::Decoder(const Header& header)
     : stored_(header.stored), shape_(header.stored), raw_(header.code == "R64") {
   FramesInfo().set_dimensions(std::array<Index, 3>{1, shape_.rows, shape_.columns});

@@ -26,6 +26,12 @@ struct Header {
 // Nothing unless `text` starts with a sound header.
 std::optional<Header> parse_header(std::string_view text);
 
+// The whole number under `key` in the text of a .hdr file, or 0.
+Index hdr_number(std::string_view text, std::string_view key);
+
+// The two rows and two columns between a quad's chips, which hold no measurement.
+std::vector<Index> filler_pixels(const Header& header);
+
 class Decoder {
  public:
   // Refuses a kind of frame that it cannot decode. Raw frames need the counter's depth.

@@ -47,7 +47,7 @@ report::Gallery::Picture show_section(const ptycho::Result& result) {
   const double height =
       result.pixel_size_A * static_cast<double>(shape.rows) / static_cast<double>(slices);
   return {
-      io::encode_png(io::draw(section, io::PixelSize{height, result.pixel_size_A}, kWidestPicture)),
+      figure_png(section, {height, result.pixel_size_A}, "Phase (rad)"),
       fmt::format("A depth section along the row {:.1f} Å down. The beam enters at the top, and "
                   "the picture is {:.1f} nm deep.",
                   static_cast<double>(row) * result.pixel_size_A,
@@ -62,12 +62,12 @@ void add_overview(const ptycho::Result& result, report::Page& page) {
   };
   report::Gallery gallery{
       2,
-      {{io::encode_png(io::draw(result.phase, pixel, kWidestPicture)),
+      {{figure_png(result.phase, pixel, "Phase (rad)"),
         fmt::format("The phase, summed over the slices. It runs {} rad.", range(result.phase))},
        {io::encode_png(io::draw(stem::draw_spectrum(result.phase, kWidestPicture))),
         fmt::format("Its Fourier transform, out to {:.3g} cycles an ångström at the sides.",
                     0.5 / result.pixel_size_A)},
-       {io::encode_png(io::draw(result.amplitude, pixel, kWidestPicture)),
+       {figure_png(result.amplitude, pixel, "Amplitude"),
         fmt::format("The amplitude, which runs {}.", range(result.amplitude))}}};
   if (result.slices.size() > 1) gallery.pictures.push_back(show_section(result));
   page.blocks.emplace_back(std::move(gallery));

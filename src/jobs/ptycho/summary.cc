@@ -12,6 +12,7 @@ Rows summarize(const ptycho::Result& result) {
   constexpr double kShownBlur = 0.15;
   const stem::Optics& optics = result.optics;
   Rows rows = describe_disk(result.calibration, result.settings);
+  rows.push_back(describe_dose(result.mean_pattern, result.calibration));
   rows.emplace_back("Rotation", fmt::format("{:.2f}°{}{}", optics.rotation_deg,
                                             optics.transposed ? ", transposed" : "",
                                             result.rotation_resolved ? "" : ", or a rival"));

@@ -14,7 +14,7 @@ namespace {
 constexpr Index kPanelSide = 384;
 
 std::vector<std::byte> draw_disk(const ssb::Result& result) {
-  const Image<std::uint8_t> grey = io::draw(result.mean_pattern, {}, kWidestPicture);
+  const Image<std::uint8_t> grey = io::draw(result.mean_pattern, kWidestPicture);
   const Shape detector = result.mean_pattern.shape;
   const double scale = static_cast<double>(grey.shape.rows) / static_cast<double>(detector.rows);
   const stem::Disk disk = ssb::disk_of(result.calibration);
@@ -55,7 +55,7 @@ void add_images(const ssb::Result& result, report::Page& page) {
   const auto [spectrum, reach_inv_A] = ssb::diffractogram(result, kWidestPicture);
   page.blocks.emplace_back(report::Gallery{
       2,
-      {{io::encode_png(io::draw(result.phase, pixel, kWidestPicture)),
+      {{figure_png(result.phase, pixel, quantity_of(result.image_options.method)),
         fmt::format("The phase, by the method '{}'. Atoms are bright.",
                     name_of(result.image_options.method))},
        {io::encode_png(io::draw(spectrum)),
@@ -63,6 +63,17 @@ void add_images(const ssb::Result& result, report::Page& page) {
                     reach_inv_A)},
        {draw_disk(result), "The mean pattern, and the disk that was used."},
        show_wavefront(result)}});
+}
+
+// The earliest results have none.
+void add_virtual_images(const ssb::Result& result, report::Page& page) {
+  if (result.bright_field.values.empty() || result.dark_field.values.empty()) return;
+  const io::PixelSize step{result.calibration.row_step_A(), result.calibration.column_step_A()};
+  page.blocks.emplace_back(report::Gallery{2,
+                                           {{figure_png(result.bright_field, step, "Counts"),
+                                             "The bright field, from in and near the disk."},
+                                            {figure_png(result.dark_field, step, "Counts"),
+                                             "The dark field, from the rest of the detector."}}});
 }
 
 void add_sidebands(const ssb::Result& result, report::Page& page) {
@@ -109,6 +120,7 @@ std::string report_html(const ssb::Result& result) {
   report::Page page = start_page(result.source, "SSB result", verdict(result.fit), result.warnings);
   auto& blocks = page.blocks;
   add_images(result, page);
+  add_virtual_images(result, page);
   blocks.insert(blocks.end(), {report::Heading{"Optics, with standard errors"},
                                report::Facts{summarize(result)}});
   add_sidebands(result, page);

@@ -6,28 +6,29 @@
 namespace assay::jobs {
 namespace {
 
+std::string fitted(const ssb::Fit& fit, std::string_view name, double value) {
+  return with_error(value, error_of(fit.errors, name));
+}
+
 void add_depth(const ssb::Fit& fit, Rows& rows) {
   if (fit.depth_spread_nm == 0) return;
-  rows.emplace_back("Tilt", fmt::format("{:.2f}{}, {:.2f}{} mrad", fit.tilt_mrad[0],
-                                        error_of(fit.errors, "tilt_row_mrad"), fit.tilt_mrad[1],
-                                        error_of(fit.errors, "tilt_column_mrad")));
-  rows.emplace_back("Depth spread", fmt::format("{:.2f}{} nm", fit.depth_spread_nm,
-                                                error_of(fit.errors, "depth_spread_nm")));
+  rows.emplace_back("Tilt",
+                    fmt::format("{}, {} mrad", fitted(fit, "tilt_row_mrad", fit.tilt_mrad[0]),
+                                fitted(fit, "tilt_column_mrad", fit.tilt_mrad[1])));
+  rows.emplace_back("Depth spread", fitted(fit, "depth_spread_nm", fit.depth_spread_nm) + " nm");
 }
 
 // The terms beside the aberrations and the depth, where the data need them.
 void add_instrument(const ssb::Fit& fit, Rows& rows) {
-  const auto add = [&](const char* label, std::string_view name, double value,
-                       std::string_view unit) {
-    if (value != 0)
-      rows.emplace_back(label, fmt::format("{:.2f}{}{}", value, error_of(fit.errors, name), unit));
+  const auto add = [&](const char* label, std::string_view name, double value, const char* unit) {
+    if (value != 0) rows.emplace_back(label, fitted(fit, name, value) + unit);
   };
   add("Focal spread", "focal_spread_nm", fit.focal_spread_nm, " nm");
   add("Detector blur", "detector_blur_px", fit.detector_blur_px, " px");
   add("Amplitude loss", "amplitude_contrast", fit.amplitude_contrast,
       " for each radian, by absorption or strong scattering");
   const auto percent = [&](double share, std::string_view name) {
-    return fmt::format("{:.1f}{}%", 100 * share, error_of(fit.errors, name, 0.01));
+    return with_error(share, error_of(fit.errors, name), 1, 0.01) + "%";
   };
   if (fit.scale_excess != 0)
     rows.emplace_back("Scan scale", percent(fit.scale_excess, "scale_excess") + " off");
@@ -36,10 +37,10 @@ void add_instrument(const ssb::Fit& fit, Rows& rows) {
                                         percent(fit.scan_shear[1], "scan_shear_column"));
   }
   if (fit.defocus_slope != std::array<double, 2>{}) {
-    rows.emplace_back("C10 slope",
-                      fmt::format("{:.2f}{}, {:.2f}{} nm a nm", fit.defocus_slope[0],
-                                  error_of(fit.errors, "defocus_slope_row"), fit.defocus_slope[1],
-                                  error_of(fit.errors, "defocus_slope_column")));
+    rows.emplace_back(
+        "C10 slope",
+        fmt::format("{}, {} nm a nm", fitted(fit, "defocus_slope_row", fit.defocus_slope[0]),
+                    fitted(fit, "defocus_slope_column", fit.defocus_slope[1])));
   }
 }
 
@@ -47,15 +48,16 @@ void add_instrument(const ssb::Fit& fit, Rows& rows) {
 
 Rows summarize(const ssb::Result& result) {
   Rows rows = describe_disk(result.calibration, result.settings);
+  rows.push_back(describe_dose(result.mean_pattern, result.calibration));
   const ssb::Fit& fit = result.fit;
   const bool has_other_rivals =
       fit.rivals.contains("agreement") && fit.rivals.at("agreement").size() > 1;
-  rows.emplace_back("Rotation", fmt::format("{:.2f}{}°{}{}", fit.rotation_deg,
-                                            error_of(fit.errors, "rotation_deg"),
-                                            fit.transposed ? ", transposed" : "",
-                                            fit.rotation_resolved || fit.options.rotation_deg ? ""
-                                            : has_other_rivals ? ", or a rival"
-                                                               : ", or 180° from that"));
+  rows.emplace_back("Rotation",
+                    fmt::format("{}°{}{}", fitted(fit, "rotation_deg", fit.rotation_deg),
+                                fit.transposed ? ", transposed" : "",
+                                fit.rotation_resolved || fit.options.rotation_deg ? ""
+                                : has_other_rivals                                ? ", or a rival"
+                                                   : ", or 180° from that"));
   add_aberrations(fit.aberrations, fit.errors, rows);
   add_depth(fit, rows);
   add_instrument(fit, rows);
