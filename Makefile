@@ -28,7 +28,7 @@ PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time libbl
 	libminizip-dev libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev \
 	libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 
-.PHONY: command build deps demo test test-long test-torch build-torch build-sanitized \
+.PHONY: command build deps demo-command demo demo-live test test-long test-torch build-torch build-sanitized \
 	test-sanitized fuzz lint gpu-kit qualify-gpu peers wheel bench clean
 
 command: deps
@@ -49,13 +49,26 @@ $(VENV)/ready: requirements-dev.txt | deps
 	touch $@
 
 # Only the commands that it runs, for this machine's processor.
-demo: deps
+demo-command: deps
 	test -f $(DEMO)/build.ninja || $(CONFIGURE) -B $(DEMO) -DASSAY_CUDA=OFF -DASSAY_ONE_TARGET=ON
 	cmake --build $(DEMO) --target assay_demo
+
+demo: demo-command
 	$(DEMO)/demo/assay simulate -o $(DEMO)/scan_master.h5 --rotation 133 \
 		--aberration C10_nm=-8,C12_nm=2,phi12_deg=30,C21_nm=60,phi21_deg=50
 	$(DEMO)/demo/assay ssb $(DEMO)/scan_master.h5 --semiangle 25 --upsample 4 -o $(DEMO)/result.h5
 	@echo "The image is build/demo/result.png; the true values are in build/demo/scan_truth.json."
+
+DEMO_PORT ?= 31099
+DEMO_SCANS ?= 20
+demo-live: demo-command
+	rm -rf $(DEMO)/live
+	$(DEMO)/demo/assay simulate --stream dectris://127.0.0.1:$(DEMO_PORT) --rate 3000 \
+		--scans $(DEMO_SCANS) --specimen mos2 --rotation 133 \
+		--aberration C10_nm=-8,C12_nm=2,phi12_deg=30 & player=$$!; \
+	trap 'kill $$player 2>/dev/null' EXIT INT; \
+	$(DEMO)/demo/assay live dectris://127.0.0.1:$(DEMO_PORT) -o $(DEMO)/live --scans $(DEMO_SCANS) \
+		--scan-shape 128x128 --semiangle 25 --scan-step 0.25
 
 test: build
 	$(CTEST) $(RELEASE)
@@ -100,11 +113,19 @@ lint: build
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/mypy
+	DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno fmt --check --quiet
+	DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno lint --quiet
 	run-clang-tidy-22 -p $(RELEASE) -quiet -hide-progress -extra-arg=-DHWY_COMPILE_ONLY_STATIC '\.cc$$'
 	clang-tidy-22 --quiet $(UNBUILT_FILES) -- -std=c++20 -Icli -Iinclude -Isrc
 
 # PyTorch comes from conda-forge, because the wheel on PyPI brings gigabytes of CUDA.
-peers: $(PEERS)/ready-torch $(PEERS)/quantem-0.1.9
+peers: $(PEERS)/ready-ptycho $(PEERS)/quantem-0.1.9 $(PEERS)/ready-others
+# py4DSTEM needs an older NumPy, so it has an environment of its own, which LiberTEM shares.
+$(PEERS)/ready-others: $(PEERS)/ready
+	$(PEERS)/bin/python -m venv $(PEERS)/others
+	$(PEERS)/others/bin/$(PIP_INSTALL) py4DSTEM==0.14.18 'libertem-live[sim]==0.3.0' \
+		libertem-dectris==0.3.2
+	touch $@
 $(PEERS)/ready-acbf: $(PEERS)/ready-torch
 	$(PEERS)/bin/$(PIP_INSTALL) fast-acbf==0.9.1
 	touch $@

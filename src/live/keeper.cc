@@ -35,7 +35,8 @@ bool Keeper::work() {
   if (Clock::now() < next_try_) return false;
   try {
     return std::ranges::any_of(recordings,
-                               [&](const auto& recording) { return keep(*recording, is_pressed); });
+                               [&](const auto& recording) { // The oldest, once it is closed, is about to be imaged and freed.
+return keep(*recording, is_pressed && (recording != recordings[0] || !recording->standing().closed)); });
   } catch (const InputError& refusal) {
     next_try_ = Clock::now() + std::chrono::milliseconds(500);
     const std::string fault =

@@ -16,6 +16,7 @@
 #include "live/keeper.h"
 #include "live/running_image.h"
 #include "live/viewer/server.h"
+#include "ssb/validate.h"
 #include "stem/calibration/given.h"
 
 namespace assay::live {
@@ -52,7 +53,9 @@ void check_job(const LiveJob& job, const std::optional<Address>& address) {
   if (scan.size() > kMaxScanFrames)
     reject("A live scan has at most {} frames, not {}.", kMaxScanFrames, scan.size());
   if (address->kind == Address::Kind::dectris) usual.voltage_kV = 200;  // which it may send
-  (void)stem::given_calibration(usual, jobs::complete(job.recipe.job, usual).settings);
+  const jobs::SsbJob whole = jobs::complete(job.recipe.job, usual);
+  ssb::check_search(whole.search, stem::given_calibration(usual, whole.settings));
+  ssb::check_image(whole.image);
 }
 
 // After every scan that is there already, with or without a result.

@@ -137,7 +137,6 @@ std::optional<ssb::Result> RunningImage::glance(const std::shared_ptr<const Fram
   if (!is_sure(result.fit) || result.fit.explained.value_or(0) < kExplainedAtAGlance)
     return std::nullopt;
   result.fit.detector_blur_px = 0;  // it is in binned pixels
-  result.settings = job_.settings;
   return result;
 } catch (const InputError&) {
   return std::nullopt;

@@ -109,3 +109,13 @@ def shared_data():
 def peer_python():
     peers = Path(os.environ.get("ASSAY_PEERS", Path.home() / ".cache/assay/peers"))
     return require(peers / "ready", "the peers are absent; run `make peers`").parent / "bin/python"
+
+
+@pytest.fixture(scope="session")
+def other_peers(peer_python):
+    """The programs of the environment that has py4DSTEM and LiberTEM."""
+    peers = peer_python.parents[1]
+    return (
+        require(peers / "ready-others", "LiberTEM is absent; run `make peers`").parent
+        / "others/bin"
+    )

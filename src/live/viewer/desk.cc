@@ -59,11 +59,12 @@ Desk::Desk(Entry entry, Recipe recipe, std::shared_ptr<const Frames> frames)
   try {
     if (!entry_.scan.empty()) frames_ = open_scan(entry_.scan, recipe_);
     if (!frames_) return;
-    if (const auto result = shown().result;
-        result && (result->source.frame_count != frames_->info().frame_count ||
-                   result->source.detector_shape != frames_->info().detector_shape))
+    auto explorer = std::make_unique<Explorer>(frames_, settings_.scan_shape);
+    const auto result = shown().result;
+    if (result && (result->source.detector_shape != frames_->info().detector_shape ||
+                   (!settings_.region && result->calibration.scan_shape != explorer->scan())))
       reject("{} has other sizes than the result's scan.", entry_.scan.filename().string());
-    explorer_ = std::make_unique<Explorer>(frames_, settings_.scan_shape);
+    explorer_ = std::move(explorer);
   } catch (const InputError& refusal) {
     scan_fault_ = refusal.what();
     frames_ = nullptr;

@@ -8,6 +8,7 @@ import { Pane } from "./pane.js";
 import { Sliders } from "./sliders.js";
 import { Tools } from "./tools.js";
 
+const HEADLINES = { "Defocus (-C10)": "Defocus", C12: "Astigmatism" };
 const POLL_MS = 100;
 const REST_MS = 150; // of a slider, before the exact image is made
 const DETECTOR_MS = 1500; // between the virtual images of a scan that is running
@@ -123,8 +124,16 @@ function showFacts() {
     ...(shown?.warnings ?? []),
   ];
   byId("warnings").replaceChildren(...warnings.map((textContent) => make("li", { textContent })));
+  const facts = shown?.facts ?? [];
+  const isHeadline = ([label]) => Object.hasOwn(HEADLINES, label);
+  byId("headline").replaceChildren(
+    ...facts.filter(isHeadline).map(([label, value]) =>
+      make("div", {}, HEADLINES[label], make("b", {}, value.split(" at ")[0]))
+    ),
+  );
+  const first = facts.findIndex(([label]) => label === "Rotation");
   byId("facts").replaceChildren(
-    ...(shown?.facts ?? []).flatMap((
+    ...[...facts.slice(first), ...facts.slice(0, first)].flatMap((
       [label, value],
     ) => [make("dt", {}, label), make("dd", {}, value)]),
   );

@@ -53,7 +53,7 @@ export class Detector {
     if (!this.isMoved || before?.rows !== mean.rows || before?.columns !== mean.columns) {
       this.#placeRing();
     }
-    this.#showPattern(mean, "mean");
+    this.#showPattern(mean, this.#reach());
     await this.refresh();
   }
 
@@ -76,7 +76,16 @@ export class Detector {
     }[byId("detector").value];
     this.ring = { row, column, inner, outer };
     this.isMoved = false;
+    this.pattern.readout.textContent = this.#reach();
     this.pattern.draw();
+  }
+
+  #reach() {
+    const { geometry, scan } = this.subject;
+    const [size, unit] = geometry ? [geometry.mrad, "mrad"] : [1, "px"];
+    return scan
+      ? `${brief(this.ring.inner * size, 2)}–${brief(this.ring.outer * size, 2)} ${unit}`
+      : "mean";
   }
 
   // The square root lets the dark field show beside the disk.
@@ -95,7 +104,7 @@ export class Detector {
     const [row, column] = (place ?? [-1, -1]).map(Math.round);
     const [rows, columns] = subject.scan.shape;
     if (!(row >= 0 && row < rows && column >= 0 && column < columns)) {
-      return this.#showPattern(mean, "mean");
+      return this.#showPattern(mean, this.#reach());
     }
     const pattern = await subject.ask("pattern", { row, column });
     if (pattern) this.#showPattern(pattern, `at ${row}, ${column}`);
@@ -110,14 +119,13 @@ export class Detector {
     const kind = byId("detector").value;
     if (!this.mean || turn !== this.#turn) return;
     const moments = kind === "moments";
-    if (moments && !subject.scan) return this.#showVirtual(null, "needs the scan");
+    if (moments && !subject.scan) return this.#showVirtual(null, "no scan");
     const image =
       await (subject.scan
         ? subject.ask("virtual", { ring, moments, rough })
         : subject.ask("picture", { kind: kind === "bright" ? "bright_field" : "dark_field" }));
     if (!image || turn !== this.#turn) return;
-    const [size, unit] = subject.geometry ? [subject.geometry.mrad, "mrad"] : [1, "px"];
-    const reach = `${brief(ring.inner * size, 2)}–${brief(ring.outer * size, 2)} ${unit}`;
+
     this.#showVirtual(
       {
         ...image,
@@ -125,7 +133,7 @@ export class Detector {
         pixel: subject.geometry?.step_A,
         quantity: moments ? null : "Counts",
       },
-      subject.scan ? reach : image.rows ? "as saved" : "needs the scan",
+      image.rows ? "" : "no scan",
     );
   }
 
@@ -152,6 +160,7 @@ export class Detector {
           this.ring.column = clamp(before.column + place[1] - start[1], 0, this.mean.columns - 1);
         }
         this.isMoved = true;
+        this.pattern.readout.textContent = this.#reach();
         this.pattern.draw();
         this.#refreshRoughly(turn);
       },
