@@ -82,10 +82,10 @@ test-long: build
 build-torch: build peers
 	$(CONFIGURE) -B $(TORCH) -DASSAY_TESTS=ON -DASSAY_PYTHON=ON \
 		-DPython_EXECUTABLE=$(PEERS)/bin/python
-	cmake --build $(TORCH) --target _core _density _ple _qualify
+	cmake --build $(TORCH) --target _core _density _io _ple _ptycho _qualify _ssb
 
 test-torch: build-torch
-	$(WITH_TORCH) -m pytest tests/python/test_*_torch.py
+	ASSAY_PEERS=$(PEERS) $(WITH_TORCH) -m pytest tests/python/test_*_torch.py
 
 # Instrumenting the kernels for every instruction set would be slow, and g++ takes three times as long.
 build-sanitized: deps

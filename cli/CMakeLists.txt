@@ -16,7 +16,7 @@ endfunction()
 if(ASSAY_FILES)
   set(scan_commands info.cc live.cc ptycho.cc scan_request.cc simulate.cc ssb.cc view.cc)
   assay_add_program(assay_command whole
-    SOURCES ${scan_commands} compare.cc msrm_fit.cc msrm_predict.cc qualify.cc verify.cc
+    SOURCES ${scan_commands} compare.cc export.cc msrm_fit.cc msrm_predict.cc qualify.cc verify.cc
     LIBRARIES assay::live assay::msrm_jobs assay::simulate assay_cases)
   assay_add_program(assay_demo demo SOURCES ${scan_commands} LIBRARIES assay::live assay::simulate)
   set_target_properties(assay_demo PROPERTIES

@@ -54,6 +54,7 @@ std::vector<Command> list_commands();
 
 Command bench_command();
 Command compare_command();
+Command export_command();
 Command info_command();
 Command live_command();
 Command msrm_fit_command();

@@ -52,8 +52,10 @@ def _find(tree: Any, *keys: str) -> Any:
     return tree
 
 
-def _positive(value: Any, scale: float = 1) -> float | None:
-    return value * scale if isinstance(value, int | float) and value > 0 else None
+def positive(value: Any, scale: float = 1) -> float | None:
+    return (
+        float(value) * scale if isinstance(value, int | float | np.number) and value > 0 else None
+    )
 
 
 def _open_dm(path: Path, dataset: str | None) -> Source:
@@ -64,9 +66,9 @@ def _open_dm(path: Path, dataset: str | None) -> Source:
     tags = _find(image, "original_metadata", "ImageList", "TagGroup0", "ImageTags")
     axes = [(float(axis["scale"]), str(axis.get("units") or "")) for axis in image["axes"]]
     source = Source(image["data"], dataset=name, axes=axes)
-    source.voltage_kV = _positive(_find(tags, "Microscope Info", "Voltage"), 1e-3)
+    source.voltage_kV = positive(_find(tags, "Microscope Info", "Voltage"), 1e-3)
     conditions = _find(tags, "EELS", "Experimental Conditions")
-    source.semiangle_mrad = _positive(_find(conditions, "Convergence semi-angle (mrad)"))
+    source.semiangle_mrad = positive(_find(conditions, "Convergence semi-angle (mrad)"))
     if len(axes) == 4 and all(unit.endswith("m") and "/" not in unit for _, unit in axes):
         source.step_doubt = "All four axes are lengths, so the camera did not know the optics."
     if len(axes) != 4 or _core.detector_comes_first(axes[::-1]):
@@ -135,8 +137,8 @@ def _open_zarr(path: Path, dataset: str | None) -> Source:
         source.axes = [(float(axis.get("scale", 0)), str(axis.get("units"))) for axis in axes]
         instrument = "metadata/Acquisition_instrument"
         microscope = attributes(f"{instrument}/SEM") | attributes(f"{instrument}/TEM")
-        source.voltage_kV = _positive(microscope.get("beam_energy"))
-        source.semiangle_mrad = _positive(microscope.get("convergence_angle"))
+        source.voltage_kV = positive(microscope.get("beam_energy"))
+        source.semiangle_mrad = positive(microscope.get("convergence_angle"))
     elif name.startswith("array"):
         _read_abtem(dict(root.attrs), name.removeprefix("array"), source)
     return source
@@ -157,19 +159,20 @@ def _read_abtem(attributes: dict[str, Any], number: str, source: Source) -> None
     else:
         return
     source.axes = [(float(axis.get("sampling", 0)), str(axis.get("units"))) for axis in axes]
-    source.voltage_kV = _positive(notes.get("energy"), 1e-3)
-    source.semiangle_mrad = _positive(notes.get("semiangle_cutoff"))
+    source.voltage_kV = positive(notes.get("energy"), 1e-3)
+    source.semiangle_mrad = positive(notes.get("semiangle_cutoff"))
     if axes[-1].get("fftshift") is False:
-        source.array = _Centred(source.array)
+        source.array = Centred(source.array)
         source.warnings.append("The patterns have zero frequency in a corner, and were centred.")
 
 
-class _Centred:
+class Centred:
     """Is sliced along the scan's axes alone."""
 
     def __init__(self, array: Any) -> None:
         self._array = array
-        self.shape, self.dtype, self.chunks = array.shape, array.dtype, array.chunks
+        self.shape, self.dtype = array.shape, array.dtype
+        self.chunks = getattr(array, "chunks", None)
 
     def __getitem__(self, index: Any) -> Any:
         return np.fft.fftshift(self._array[index], axes=(-2, -1))

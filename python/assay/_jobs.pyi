@@ -17,6 +17,15 @@ def save_result(
     force: bool,
     /,
 ) -> list[Path]: ...
+def export_result(
+    result: Result | _ptycho.Result,
+    to: str,
+    path: str | PathLike[str],
+    slices: bool,
+    force: bool,
+    inputs: Sequence[Path],
+    /,
+) -> list[Path]: ...
 
 class SsbJob(_Declared): ...
 class PtychoJob(_Declared): ...

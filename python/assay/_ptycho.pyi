@@ -1,3 +1,5 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ class Result(_ssb._Declared):
     slices: list[NDArray[np.float32]]
     probe: list[NDArray[np.complex64]]
     json: str
+    def hand_over(self, tool: str, /) -> tuple[Any, ...]: ...
     def as_earlier(self) -> _ssb.Result: ...
 
 class Reconstruction:

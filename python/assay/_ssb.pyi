@@ -29,8 +29,20 @@ class Result(_Declared):
     fit: Fit
     calibration: Calibration
     json: str
+    quantity: str
+    def transform(self, side: int, /) -> tuple[NDArray[np.float32], float]: ...
     def holding(self, values: Result, fit: Fit, calibration: Calibration, /) -> Result: ...
 
+def hand_over(
+    optics: Optics,
+    calibration: Calibration,
+    detector: tuple[int, int],
+    bin: int,
+    counts: float,
+    tool: str,
+    /,
+) -> tuple[Any, ...]: ...
+def wavefront(optics: Optics, calibration: Calibration, side: int, /) -> NDArray[np.float32]: ...
 def reuse_calibration(earlier: Result, frames: Frames, given: Settings, /) -> Settings: ...
 def reuse_optics(earlier: Result, refit: str, given: SearchOptions, /) -> SearchOptions: ...
 

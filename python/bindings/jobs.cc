@@ -3,14 +3,26 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/tuple.h>
 
+#include "assay/jobs/export.h"
 #include "fields.h"
 #include "jobs/ptycho/fields.h"
 
 namespace assay::python {
 
+namespace {
+
+using Path = std::filesystem::path;
+using Paths = std::vector<Path>;
+
+template <typename Result>
+Paths export_result(const Result& result, const std::string& to, const Path& path, bool slices,
+                    bool force, const Paths& inputs) {
+  return jobs::export_result(result, {to, path, slices, force, inputs});
+}
+
+}  // namespace
+
 NB_MODULE(_jobs, module) {
-  using Path = std::filesystem::path;
-  using Paths = std::vector<Path>;
   nb::module_::import_("assay._ptycho");
 
   module.def("load_result", &jobs::load_result, ReleaseGil());
@@ -41,6 +53,9 @@ NB_MODULE(_jobs, module) {
         return std::vector{paths.hdf5, paths.tiff, paths.png};
       },
       ReleaseGil());
+
+  module.def("export_result", export_result<ssb::Result>, ReleaseGil());
+  module.def("export_result", export_result<ptycho::Result>, ReleaseGil());
 
   bind_declared<jobs::SsbJob>(module, "SsbJob", jobs::fields_of);
   bind_declared<jobs::PtychoJob>(module, "PtychoJob", jobs::fields_of);

@@ -3,8 +3,8 @@
 #include <nanobind/stl/complex.h>
 
 #include "assay/jobs/joint.h"
+#include "handover.h"
 #include "ptycho/fields.h"
-#include "records.h"
 
 namespace assay::python {
 namespace {
@@ -43,6 +43,10 @@ NB_MODULE(_ptycho, module) {
       .def_prop_ro("slices", [](const Result& self) { return copies_of(self.slices); })
       .def_prop_ro("probe", [](const Result& self) { return copies_of(self.probe); })
       .def_prop_ro("json", &Result::json)
+      .def("hand_over",
+           [](const Result& self, const std::string& tool) {
+             return hand_over(jobs::Experiment::of(self), tool);
+           })
       .def("as_earlier", &jobs::as_earlier)
       .def("__getstate__", &pickle<Result>)
       .def("__setstate__", &unpickle<Result>);

@@ -5,8 +5,9 @@
 
 #include "assay/jobs/joint.h"
 #include "core/execution_fields.h"
-#include "records.h"
+#include "handover.h"
 #include "ssb/fields.h"
+#include "ssb/views.h"
 
 namespace assay::python {
 namespace {
@@ -60,6 +61,15 @@ NB_MODULE(_ssb, module) {
       .def_ro("fit", &ssb::Result::fit)
       .def_ro("calibration", &ssb::Result::calibration)
       .def_prop_ro("json", &ssb::Result::json)
+      .def_prop_ro("quantity",
+                   [](const ssb::Result& self) {
+                     return std::string(quantity_of(self.image_options.method));
+                   })
+      .def("transform",
+           [](const ssb::Result& self, Index side) {
+             auto [image, reach_inv_A] = ssb::diffractogram(self, side);
+             return nb::make_tuple(view_of(image).cast(nb::rv_policy::copy), reach_inv_A);
+           })
       .def("holding",
            [](const ssb::Result& self, ssb::Result values, const ssb::Fit& fit,
               const ssb::Calibration& calibration) {
@@ -73,6 +83,19 @@ NB_MODULE(_ssb, module) {
       .def("__getstate__", &pickle<ssb::Result>)
       .def("__setstate__", &unpickle<ssb::Result>);
 
+  module.def("hand_over", [](const ssb::Optics& optics, const ssb::Calibration& calibration,
+                             std::array<Index, 2> detector, Index bin, double counts,
+                             const std::string& tool) {
+    return hand_over({optics, calibration, {detector[0], detector[1]}, bin, counts}, tool);
+  });
+  module.def("wavefront",
+             [](const ssb::Optics& optics, const ssb::Calibration& calibration, Index side) {
+               ssb::Result result;
+               static_cast<ssb::Optics&>(result.fit) = optics;
+               result.calibration = calibration;
+               Image<float> chi = ssb::wavefront_map(result, side);
+               return view_of(chi).cast(nb::rv_policy::copy);
+             });
   module.def("reuse_calibration",
              [](const ssb::Result& earlier, const Frames& frames, const ssb::Settings& given) {
                return ssb::reuse_calibration(earlier, frames.info(), given);

@@ -29,6 +29,10 @@ bool is_npy(const std::filesystem::path& path);
 NpyHeader parse_npy_header(std::string_view start, const std::filesystem::path& path);
 NpyHeader read_npy_header(const std::filesystem::path& path);
 
+// For two to four dimensions.
+std::string make_npy_header(ElementType type, const std::vector<Index>& shape);
+std::string as_npy(const Array& array);
+
 // Nothing unless the file holds numbers.
 std::optional<Array> read_npy_array(const std::filesystem::path& path);
 

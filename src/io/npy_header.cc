@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <bit>
+
 #include "io/npy.h"
 
 #include <fstream>
@@ -94,6 +98,20 @@ NpyHeader parse_npy_header(std::string_view start, const fs::path& path) {
     reject("The header of {} is damaged.", path.string());
   header.shape = std::move(*shape);
   return header;
+}
+
+std::string make_npy_header(ElementType type, const std::vector<Index>& shape) {
+  std::string text = fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
+                                 std::endian::native == std::endian::little ? '<' : '>',
+                                 kind_of(type), size_of(type), fmt::join(shape, ", "));
+  constexpr char kLength = 118;  // so that the data start at byte 128
+  text.resize(kLength - 1, ' ');
+  return std::string(kNpyMagic) + std::string{1, 0, kLength, 0} + text + '\n';
+}
+
+std::string as_npy(const Array& array) {
+  return make_npy_header(array.type, array.shape)
+      .append(reinterpret_cast<const char*>(array.bytes.data()), array.bytes.size());
 }
 
 }  // namespace assay::io

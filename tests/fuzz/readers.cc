@@ -1,4 +1,4 @@
-// For libFuzzer. The first byte picks a parser, and the rest is its file or chunk.
+// For libFuzzer. The first byte picks a parser, and the rest is its file, chunk or stream.
 
 #include <unistd.h>
 
@@ -11,6 +11,9 @@
 #include "assay/io/table.h"
 #include "io/hdf5/filters.h"
 #include "io/scans/formats.h"
+#include "live/assembler.h"
+#include "live/sources/dectris.h"
+#include "live/sources/merlin.h"
 
 namespace assay::io {
 namespace {
@@ -33,7 +36,7 @@ fs::path write(const char* name, Bytes bytes) {
   return path;
 }
 
-void read_some(const std::shared_ptr<Frames>& frames) {
+void read_some(const std::shared_ptr<const Frames>& frames) {
   const FramesInfo& info = frames->info();
   std::vector<std::byte> frame(info.frame_bytes());
   for (const Index i : {Index{0}, info.frame_count / 2, info.frame_count - 1})
@@ -64,6 +67,36 @@ void decode(Bytes bytes) {
   decode_chunk(pipeline, 0, bytes.subspan(3), out);
 }
 
+// Each part follows two bytes: the top bit says whether it opens a message, and the rest its
+// length.
+void receive(live::Address::Kind kind, Bytes bytes) {
+  const live::LiveJob job;
+  live::Board board;
+  live::Assembler assembler(job, kind, 1, board);
+  live::DectrisStream dectris;
+  live::MerlinStream merlin;
+  while (bytes.size() >= 2) {
+    const bool opens_message = bytes[0] >= 128;
+    const Bytes given = bytes.subspan(2).first(
+        std::min<std::size_t>(bytes[0] % 128 * 256 + bytes[1], bytes.size() - 2));
+    const std::vector<std::uint8_t> part(given.begin(),
+                                         given.end());  // so that a read past it is seen
+    bytes = bytes.subspan(2 + part.size());
+    const bool is_merlin = kind == live::Address::Kind::merlin;
+    if (is_merlin) merlin.append(part);
+    for (bool more = true; more;) {
+      try {
+        more = is_merlin && merlin.take_next(assembler);
+        if (!is_merlin) dectris.take(part, opens_message, assembler);
+      } catch (const InputError& fault) {
+        assembler.note_malformed(fault.what());
+      }
+    }
+  }
+  assembler.close_all();
+  if (const auto newest = board.newest.get()) read_some(newest->frames());
+}
+
 void parse(char parser, Bytes bytes) {
   if (parser == 'm') read_merlin(bytes);
   if (parser == 'e') read_empad(bytes);
@@ -71,6 +104,8 @@ void parse(char parser, Bytes bytes) {
   if (parser == 'z') read_some(open_npz(write("a.npz", bytes), "", Index{1} << 28));
   if (parser == 't') load_table(write("a.csv", bytes));
   if (parser == 'c') decode(bytes);
+  if (parser == 'D') receive(live::Address::Kind::dectris, bytes);
+  if (parser == 'M') receive(live::Address::Kind::merlin, bytes);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import signal
 import subprocess
@@ -83,12 +84,48 @@ def test_tiff_is_the_phase_with_its_pixel_size(finished):
 
 def test_png_shows_the_phase_over_a_true_scale_bar(finished):
     path, _ = finished
-    picture = np.asarray(Image.open(path.with_suffix(".png")))
+    picture = Image.open(path.with_suffix(".png"))
     with h5py.File(path) as result:
-        shown = picture[: 3 * 168 : 3, ::3].ravel()
-        assert np.corrcoef(shown, result["phase"][()].ravel())[0, 1] > 0.99
-    edges = np.flatnonzero(np.diff(picture[3 * 168 + 14]))
-    assert edges[1] - edges[0] == 180  # half a nanometre
+        phase = result["phase"][()]
+    margin, height, width = 30, 1050, 1200
+    shown = picture.crop((margin, margin, margin + width, margin + height)).resize(
+        phase.shape[::-1]
+    )
+    assert np.corrcoef(np.ravel(shown), phase.ravel())[0, 1] > 0.99
+    levels = np.asarray(picture)
+    edges = np.flatnonzero(np.diff(levels[margin + height + 38]))
+    assert edges[1] - edges[0] == 375  # half a nanometre, where 1200 pixels are 1.6
+    colour_bar = levels[margin : margin + height, width + 2 * margin + 20]
+    np.testing.assert_allclose(colour_bar, np.linspace(255, 0, height), atol=1)
+
+
+def test_each_value_is_rounded_to_its_error(small, tmp_path):
+    printed = run_assay("ssb", small.path, *CALIBRATION, "-o", tmp_path / "r.h5").stdout
+    pairs = re.findall(r"(-?[\d.]+) ± ([\d.]+)", printed)
+    assert len(pairs) > 5
+    for value, error in pairs:
+        assert len(value.partition(".")[2]) == len(error.partition(".")[2])
+        assert int(error.replace(".", "").strip("0")) < 30
+    dose = re.search(r"Dose +(\d+) counts/Å² on the detector, (\d+) a pattern", printed)
+    assert [int(number) for number in dose.groups()] == pytest.approx(
+        [20000 / 0.25**2, 20000], rel=0.02
+    )
+
+
+def test_help_starts_with_an_example_and_is_grouped():
+    commands = re.findall(r"^  (\w+)  ", run_assay("--help").stdout.split("Subcommands:")[1], re.M)
+    assert {"ssb", "live", "view", "export"} < set(commands)
+    for command in (*commands, "msrm fit", "msrm predict"):
+        assert run_assay(*command.split(), "--help").stdout.startswith(f"Example: assay {command} ")
+    titles = re.findall(r"^([A-Z][a-z ]+):$", run_assay("ssb", "--help").stdout, re.M)
+    assert titles[1:] == [
+        "Input and output",
+        "Calibration",
+        "Selection and cleaning",
+        "Optics",
+        "Image",
+        "Running",
+    ]
 
 
 def test_table_gives_the_defocus(small, tmp_path):

@@ -148,16 +148,25 @@ def test_the_report_in_a_browser(small, tmp_path):
     assert page.find(".//script") is None
     assert "/" + HOSTILE in [value.text for value in page.iter("dd")]
     text = "".join(page.itertext())
-    assert re.search(r"C10-\d\.\d\d ± ", text)
+    assert re.search(r"C10-\d\.\d+ ± ", text)
     assert all(
-        word in text for word in ("Fourier", "wavefront", "mean pattern", "Modelled", "Times")
+        word in text
+        for word in (
+            "Dose",
+            "dark field",
+            "Fourier",
+            "wavefront",
+            "mean pattern",
+            "Modelled",
+            "Times",
+        )
     )
     pictures = [
         np.asarray(Image.open(io.BytesIO(base64.b64decode(image.get("src").split(",")[1]))), float)
         for image in page.iter("img")
     ]
-    assert len(pictures) == 12
-    for measured, modelled in zip(pictures[4::2], pictures[5::2], strict=True):
+    assert len(pictures) == 14
+    for measured, modelled in zip(pictures[6::2], pictures[7::2], strict=True):
         assert np.corrcoef(measured.ravel(), modelled.ravel())[0, 1] > 0.85
     open_in_chromium(
         tmp_path / "r.html", f"--screenshot={tmp_path}/r.png", "--window-size=1000,700"

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from assay import _ptycho, _ssb
 from assay._fields import Record, read, record
-from assay.ssb._results import Calibration, framed, inputs_of
+from assay._handover import Handover, make_handover
+from assay._plots import Panel, draw, from_corner, probe_panel
+from assay.ssb._results import Calibration, count_warnings, framed, inputs_of
 
 
 @record(_ptycho.Result, eq=False)
@@ -56,28 +58,43 @@ class Result(Record):
 
     def plot(self) -> Any:
         """A matplotlib figure of the phase, a depth section through its peak, and the probe."""
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError("A plot needs matplotlib: pip install matplotlib") from error
         phase, slices, pixel = np.asarray(self.phase), np.asarray(self.slices), self.pixel_size_A
         row = int(phase.max(axis=1).argmax())
-        across = (-pixel / 2, (phase.shape[1] - 0.5) * pixel)
+        extent = from_corner(phase, pixel, pixel)
         top = self.first_slice_nm - self.slice_thickness_nm / 2
-        depths = (top + len(slices) * self.slice_thickness_nm, top)
-        beam = (np.abs(np.asarray(self.probe)) ** 2).sum(axis=0)
-        half = len(beam) * pixel / 2
-        panels = [
-            ("Phase (rad)", phase, (*across, (len(phase) - 0.5) * pixel, -pixel / 2), "Å"),
-            (f"Section at {row * pixel:.1f} Å (rad)", slices[:, row], across + depths, "nm deep"),
-            ("Probe (counts)", beam, (-half, half, half, -half), "Å"),
-        ]
-        figure, all_axes = pyplot.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
-        for axes, (title, image, extent, unit) in zip(all_axes, panels, strict=True):
-            aspect = "equal" if unit == "Å" else "auto"
-            figure.colorbar(axes.imshow(image, "gray", extent=extent, aspect=aspect))
-            axes.set(title=title, xlabel="Å", ylabel=unit)
-        return figure
+        section = (*extent[:2], top + len(slices) * self.slice_thickness_nm, top)
+        return draw(
+            [
+                Panel("Phase (rad)", phase, extent),
+                Panel(
+                    f"Section at {row * pixel:.1f} Å (rad)",
+                    slices[:, row],
+                    section,
+                    ("Å", "nm deep"),
+                ),
+                probe_panel(np.asarray(self.probe), pixel),
+            ]
+        )
+
+    def to(self, tool: str) -> Handover:
+        """As `assay.ssb.Fit.to`, with the probe and the positions that were reconstructed."""
+        return make_handover(self._record.hand_over(tool))
+
+    def export(
+        self, path: str | PathLike[str], to: str, *, slices: bool = False, force: bool = False
+    ) -> list[Path]:
+        """Writes what `assay export` does, and returns the paths."""
+        from assay import _jobs
+
+        return _jobs.export_result(self._record, to, path, slices, force, self._inputs)
+
+    def __repr__(self) -> str:
+        rows, columns = self.phase.shape
+        image = (
+            f"{rows} x {columns} pixels of {self.pixel_size_A:.3g} Å in {len(self.slices)} slices"
+        )
+        specimen = f"{self.thickness_nm:.1f} nm thick, misfit {self.misfit:.3g}"
+        return f"<ptycho.Result: {image}, {specimen}{count_warnings(self.warnings)}>"
 
     def _as_earlier(self) -> _ssb.Result:
         return self._record.as_earlier()

@@ -6,6 +6,7 @@ Every pair is (row, column). A bad value raises `ValueError`, and a bad type `Ty
 from collections.abc import Mapping
 
 from assay import _ssb
+from assay._handover import Handover
 from assay.ssb._engine import SSB
 from assay.ssb._results import Calibration, Fit, Result, load_result
 from assay.ssb._series import Outcome, series
@@ -14,6 +15,7 @@ __all__ = [
     "SSB",
     "Calibration",
     "Fit",
+    "Handover",
     "Outcome",
     "Result",
     "load_result",

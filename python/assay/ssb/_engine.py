@@ -13,8 +13,9 @@ from assay._arguments import as_array, is_tensor
 from assay._counts import Counts
 from assay._fields import build, read, takes
 from assay._lazy import Source, is_lazy, lazy_frames
+from assay._objects import source_of
 from assay._warnings import Warner
-from assay.ssb._results import Calibration, Fit, Result, make_fit, make_result
+from assay.ssb._results import Calibration, Fit, Origin, Result, make_fit, make_result
 
 
 class SSB:
@@ -22,6 +23,7 @@ class SSB:
 
     `data` is a path, a scan from `assay.io.load`, a NumPy or PyTorch array, or a lazy one such as
     Dask's, Zarr's or h5py's. Its axes are (scan row, scan column, detector row, detector column).
+    It may also be a scan of py4DSTEM, quantem, HyperSpy or abTEM, whose calibration is then used.
     A 3D stack of frames needs `scan_shape`. A path also takes the options of `assay.io.load`.
     Values given here win over a file's own, and over what would be measured.
 
@@ -58,6 +60,8 @@ class SSB:
         if isinstance(counts, Counts):
             frames = counts._frames
             scan_shape = counts._scan_shape if scan_shape is None else scan_shape
+        elif (source := source_of(data)) is not None:
+            frames = lazy_frames(source)
         elif _gpu.holds(data):
             frames = lazy_frames(Source(_gpu.OnHost(data)))
         elif is_lazy(data) and not is_tensor(data):
@@ -79,6 +83,10 @@ class SSB:
         if self._earlier is not None:
             settings = _ssb.reuse_calibration(self._earlier, frames, settings)
         self._engine = _ssb.SSB(frames, settings)
+        counts = float(self._engine.mean_pattern().sum())
+        self._origin = Origin(
+            self.calibration, frames.info.detector_shape, settings.values()["bin"], counts
+        )
         self._warn(self._engine.warnings)
 
     @property
@@ -128,4 +136,6 @@ class SSB:
         return result
 
     def _fit(self, search: _ssb.SearchOptions) -> Fit:
-        return make_fit(self._engine.settle_rivals(self._engine.find_aberrations(search)))
+        return make_fit(
+            self._engine.settle_rivals(self._engine.find_aberrations(search)), self._origin
+        )

@@ -116,6 +116,15 @@ void Writer::set(const std::string& path, const std::string& name,
   set_attribute(path, name, *text_type(), {std::ssize(values)}, texts.data());
 }
 
+void Writer::set_flag(const std::string& path, const std::string& name, bool value) {
+  const Lock lock;
+  const std::array<std::int8_t, 2> codes{0, 1};
+  const Handle type(check(H5Tenum_create(H5T_NATIVE_INT8)));
+  check(H5Tenum_insert(*type, "FALSE", codes.data()));
+  check(H5Tenum_insert(*type, "TRUE", &codes[1]));
+  set_attribute(path, name, *type, {}, &codes.at(value ? 1 : 0));
+}
+
 void Writer::set_attribute(const std::string& path, const std::string& name, hid_t type,
                            const std::vector<Index>& dimensions, const void* values) {
   const Handle object(check(H5Oopen(*file_, path.c_str(), H5P_DEFAULT)));

@@ -30,6 +30,9 @@ class Writer {
   void set(const std::string& path, const std::string& name,
            const std::vector<std::string>& values);
 
+  // As h5py stores a boolean.
+  void set_flag(const std::string& path, const std::string& name, bool value);
+
   void write_to(AtomicFile& file) const;
 
  private:

@@ -66,6 +66,7 @@ bool find_mark(const fs::path& path, OutputKind kind, std::string_view subject) 
   const std::string extension = lower_extension(path);
   if (extension == ".tif") return read_tiff_notes(path).software == mark_of(kind);
   if (extension == ".png") return holds_at(file, kAfterPngHeader, png_mark(kind));
+  if (extension == ".mrc") return holds_at(file, kMrcLabels, mark_of(kind));
   if (extension == ".html")
     return holds_at(file, file.size() - std::ssize(page_mark(kind)), page_mark(kind));
   const InputFile receipt(receipt_path(path));
@@ -75,7 +76,8 @@ bool find_mark(const fs::path& path, OutputKind kind, std::string_view subject) 
 }  // namespace
 
 std::string_view name_of(OutputKind kind) {
-  constexpr std::array kNames{"result", "model", "prediction", "scan", "picture", "reconstruction"};
+  constexpr std::array kNames{"result",  "model",          "prediction", "scan",
+                              "picture", "reconstruction", "export"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

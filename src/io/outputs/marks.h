@@ -8,14 +8,14 @@
 
 // How a file shows that assay wrote it, and as what. The mark is inside the file wherever its
 // format has room, so that it survives a move: in HDF5's root attribute `format`, in TIFF's and
-// PNG's Software, and in a comment that ends a page.
+// PNG's Software, in MRC's first label, and in a comment that ends a page.
 namespace assay::io {
 
 namespace h5 {
 class Writer;
 }  // namespace h5
 
-enum class OutputKind { result, model, prediction, scan, picture, reconstruction };
+enum class OutputKind { result, model, prediction, scan, picture, reconstruction, handover };
 
 std::string_view name_of(OutputKind kind);
 std::string mark_of(OutputKind kind);

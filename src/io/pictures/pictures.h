@@ -21,10 +21,25 @@ struct Pages {
   Shape shape;
   PixelSize pixel;
   double spacing_nm = 0;
+
+  [[nodiscard]] Index count() const { return std::ssize(values) / shape.size(); }
 };
 
 // 32-bit floats, with the sizes in the form that ImageJ reads.
 void write_tiff(const Pages& pages, const std::string& software, AtomicFile& file);
+
+// MRC2014, in this machine's byte order, with the rows as they are in memory.
+inline constexpr Index kMrcLabels = 224;  // where they start in the file
+void write_mrc(const Pages& pages, std::string_view label, AtomicFile& file);
+
+struct SignalNotes {
+  std::string quantity;
+  double voltage_kV;
+  double semiangle_mrad;
+};
+
+// A Signal2D of HyperSpy, marked as an export.
+void write_hspy(const Pages& pages, const SignalNotes& notes, AtomicFile& file);
 
 struct TiffNotes {
   std::string software;

@@ -34,7 +34,7 @@ void write_tiff(const Pages& pages, const std::string& software, AtomicFile& fil
   const Tiff tiff = open_tiff(file.temporary_path(), "w");
   if (!tiff) file.fail();
 
-  const Index count = std::ssize(pages.values) / pages.shape.size();
+  const Index count = pages.count();
   // TIFF has no unit below the centimetre. ImageJ takes one from the description instead. That has
   // no "images", since ImageJ would then take the pages' values to lie in one piece.
   std::string description = "ImageJ=1.11a\nunit=nm\n";

@@ -55,19 +55,6 @@ class NpyFrames final : public Frames {
   std::shared_ptr<Frames> scattered_;
 };
 
-std::string make_header(const FramesInfo& info) {
-  std::vector<Index> shape{info.frame_count};
-  if (info.scan_shape) shape = {info.scan_shape->rows, info.scan_shape->columns};
-  shape.insert(shape.end(), {info.detector_shape.rows, info.detector_shape.columns});
-  std::string text =
-      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({})}}",
-                  std::endian::native == std::endian::little ? '<' : '>',
-                  kind_of(info.element_type), size_of(info.element_type), fmt::join(shape, ", "));
-  constexpr char kLength = 118;  // so that the data start at byte 128
-  text.resize(kLength - 1, ' ');
-  return std::string(kNpyMagic) + std::string{1, 0, kLength, 0} + text + '\n';
-}
-
 }  // namespace
 
 std::shared_ptr<Frames> open_array(const fs::path& path, const NpyHeader& header,
@@ -85,7 +72,10 @@ void save_npy(const fs::path& path, const Frames& frames, const Execution& execu
   const FramesInfo& info = frames.info();
   Outputs{OutputKind::scan, info.files, force}.check(path);
   AtomicFile file(path);
-  const std::string header = make_header(info);
+  std::vector<Index> shape{info.frame_count};
+  if (info.scan_shape) shape = {info.scan_shape->rows, info.scan_shape->columns};
+  shape.insert(shape.end(), {info.detector_shape.rows, info.detector_shape.columns});
+  const std::string header = make_npy_header(info.element_type, shape);
   file.write(std::as_bytes(std::span(header)));
 
   Context context(execution);

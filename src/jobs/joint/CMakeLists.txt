@@ -1,1 +1,1 @@
-assay_add_part(joint COLD . PARTS ptycho ssb)
+assay_add_part(joint COLD . PARTS ptycho ssb LIBRARIES fftw fftw3_threads fftw3f_threads)
