@@ -167,6 +167,7 @@ bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho
 		--peers $(PEERS)/bin/python --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/ptycho.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
+	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/live.py
 	$(WITH_TORCH) benchmarks/density.py --data build/bench
 	$(WITH_TORCH) benchmarks/ple.py --data build/bench
 

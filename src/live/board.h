@@ -2,35 +2,11 @@
 
 #include <algorithm>
 #include <deque>
-#include <mutex>
-#include <utility>
 
+#include "live/guarded.h"
 #include "live/recording.h"
 
 namespace assay::live {
-
-// A value that several threads use.
-template <typename T>
-class Guarded {
- public:
-  template <typename Use>
-  auto with(const Use& use) {
-    const std::lock_guard lock(mutex_);
-    return use(value_);
-  }
-  [[nodiscard]] T get() const {
-    const std::lock_guard lock(mutex_);
-    return value_;
-  }
-  T exchange(T value) {
-    const std::lock_guard lock(mutex_);
-    return std::exchange(value_, std::move(value));
-  }
-
- private:
-  mutable std::mutex mutex_;
-  T value_{};
-};
 
 // A scan's image so far.
 struct Preview {

@@ -29,14 +29,17 @@ bool Keeper::work() {
   const bool is_pressed = held > memory_bytes_ / 2;
   if (!board_.memory_is_full.exchange(held > memory_bytes_) && held > memory_bytes_)
     board_.note("Memory is full, so the stream waits for the disk. The detector may lose frames.");
-  for (const auto& recording : recordings) {
-    if (is_pressed || recording->is_kept()) recording->release_kept();
-  }
+  for (const auto& recording : recordings)
+    recording->release_kept(is_pressed || recording->is_kept());
   if (Clock::now() < next_try_) return false;
   try {
-    return std::ranges::any_of(recordings,
-                               [&](const auto& recording) { // The oldest, once it is closed, is about to be imaged and freed.
-return keep(*recording, is_pressed && (recording != recordings[0] || !recording->standing().closed)); });
+    return std::ranges::any_of(
+        recordings,
+        [&](const auto&
+                recording) {  // The oldest, once it is closed, is about to be imaged and freed.
+          return keep(*recording,
+                      is_pressed && (recording != recordings[0] || !recording->standing().closed));
+        });
   } catch (const InputError& refusal) {
     next_try_ = Clock::now() + std::chrono::milliseconds(500);
     const std::string fault =

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
-#include "core/memory.h"
 #include "core/numbers.h"
 #include "io/hdf5/filters.h"
 #include "io/scans/arina_writer.h"
 #include "io/scans/formats.h"
+#include "live/page_pool.h"
 
 namespace assay::live {
 namespace {
 
-constexpr Index kPageBytes = Index{2} << 20;
 constexpr Index kMostBlockBytes = Index{256} << 20;  // before compression
 
 // Whole rows, so that what a crash leaves is still a scan.
@@ -49,8 +48,7 @@ void Recording::add(Index frame, Bytes chunk) {
   Block& block = blocks_[frame / block_frames_];
   if (block.room.size() < chunk.size()) {
     const Index bytes = std::max(kPageBytes, std::ssize(chunk));
-    block.room =
-        std::span(block.pages.emplace_back(allocate_pages<std::uint8_t>(bytes)).get(), bytes);
+    block.room = std::span(block.pages.emplace_back(take_page(bytes)).get(), bytes);
     block.bytes += bytes;
     bytes_ += bytes;
   }
@@ -230,11 +228,12 @@ bool Recording::keep_next(const std::filesystem::path& master, bool all) {
   return ready.has_value();
 }
 
-void Recording::release_kept() {
+void Recording::release_kept(bool all) {
   std::vector<std::shared_ptr<std::uint8_t[]>> freed;  // once the lock is gone
   const std::lock_guard lock(mutex_);
   for (auto& [index, block] : blocks_) {
-    if (block.written != block.received || block.pages.empty()) continue;
+    const bool is_recent = reached_ < (index + 2) * block_frames_;
+    if (block.written != block.received || block.pages.empty() || (is_recent && !all)) continue;
     std::ranges::move(std::exchange(block.pages, {}), std::back_inserter(freed));
     block.chunks = std::vector<Bytes>();
     block.room = {};

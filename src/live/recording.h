@@ -46,8 +46,9 @@ class Recording : public std::enable_shared_from_this<Recording> {
   bool keep_next(const std::filesystem::path& master, bool all);
   // Whether it is closed and wholly on the disk.
   [[nodiscard]] bool is_kept() const { return is_kept_; }
-  // Frees the blocks that are on the disk, from which they are then read.
-  void release_kept();
+  // Frees the blocks that are on the disk, from which they are then read. Without `all`, those that
+  // the running image will soon want stay.
+  void release_kept(bool all);
 
   std::atomic<bool> wants_keeping = false;
 

@@ -25,6 +25,9 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
+constexpr int kNiceOfPreviews = 8;
+constexpr int kNiceOfFinishing = 15;
+
 constexpr double kShareForFrames = 0.4;
 constexpr double kShareForFinishing = 0.3;
 constexpr double kShareForPreviews = 0.15;  // and as much for the page
@@ -169,7 +172,7 @@ class LiveRun {
   }
 
   void preview() {
-    os::lower_thread_priority();
+    os::lower_thread_priority(kNiceOfPreviews);
     RunningImage image(with_share(job_.recipe, kShareForPreviews).job, board_,
                        [this] { return is_over_ || stops_receiving_; });
     while (!is_over_ && !stops_receiving_) {
@@ -178,7 +181,7 @@ class LiveRun {
   }
 
   void finish() {
-    os::lower_thread_priority();
+    os::lower_thread_priority(kNiceOfFinishing);
     const std::shared_ptr<void> at_the_end(nullptr, [&](void*) { is_over_ = true; });
     FolderWatch watch(job_.source, job_.recipe);
     for (Index count = 0; !is_over_;) {

@@ -38,7 +38,8 @@ RunningImage::RunningImage(jobs::SsbJob job, Board& board, std::function<bool()>
     : job_(std::move(job)), board_(board) {
   job_.settings.execution.progress = [this, wants_to_stop = std::move(wants_to_stop)](
                                          std::string_view, double) {
-    if (wants_to_stop() || (shown_ && board_.newest.get() != recording_.lock())) throw Outdated{};
+    if (wants_to_stop() || (is_settling_ && board_.newest.get() != recording_.lock()))
+      throw Outdated{};
   };
 }
 
@@ -52,14 +53,23 @@ void RunningImage::begin(const std::shared_ptr<Recording>& recording) {
   name_ = recording->name();
   scan_ = recording->announced().scan_shape.value_or(Shape{});
   shown_.reset();
+  is_settling_ = false;
   tried_rows_ = imaged_rows_ = 0;
 }
 
-bool RunningImage::wants_fit(Index rows, Index columns) const {
-  if (tried_rows_ == 0)
-    return rows >= std::min(scan_.rows / 2, std::max(kFirstRows, kFirstFrames / columns));
+Index RunningImage::first_rows() const {
+  return std::max<Index>(
+      std::min(scan_.rows / 2, std::max(kFirstRows, kFirstFrames / scan_.columns)), 2);
+}
+
+Index RunningImage::longest_strip() const {
+  return std::max(2 * kOverlapRows, kEnoughFrames / scan_.columns);
+}
+
+bool RunningImage::wants_fit(Index rows) const {
+  if (tried_rows_ == 0) return rows >= first_rows();
   const bool has_enough =
-      tried_rows_ * columns >= (shown_ && is_sure(shown_->fit) ? 1 : 8) * kEnoughFrames;
+      tried_rows_ * scan_.columns >= (shown_ && is_sure(shown_->fit) ? 1 : 8) * kEnoughFrames;
   return rows >= (shown_ ? kRowsBetweenFits : 2) * tried_rows_ && (!shown_ || !has_enough);
 }
 
@@ -70,15 +80,18 @@ bool RunningImage::work() try {
   const Recording::Standing standing = newest->standing();
   if (scan_.size() == 0) return false;
   const Index rows = standing.reached / scan_.columns;
-  if (rows < 2 || board_.preview.with(
-                      [&](const Preview& shown) { return shown.name == name_ && shown.is_final; }))
+  if (board_.preview.with(
+          [&](const Preview& shown) { return shown.name == name_ && shown.is_final; }))
     return false;
-  if (wants_fit(rows, scan_.columns) && !(standing.closed && shown_)) {
-    tried_rows_ = rows;
+  // The result itself is about to be made.
+  const bool is_next = board_.unfinished.with([&](const auto& all) { return all.size() <= 1; });
+  if (is_next && rows == scan_.rows) return false;
+  if (wants_fit(rows)) {
     fit(newest->frames(), rows);
-  } else if (shown_ && rows > imaged_rows_ && Clock::now() >= next_strip_) {
+  } else if (shown_ && rows > imaged_rows_ &&
+             (rows > imaged_rows_ + longest_strip() || Clock::now() >= next_strip_)) {
     next_strip_ = Clock::now() + kBetweenStrips;
-    extend(newest->frames(), rows);
+    extend(newest->frames(), std::min(rows, imaged_rows_ + longest_strip()));
   } else {
     return false;
   }
@@ -94,7 +107,9 @@ ssb::Result RunningImage::fit_rows(const std::shared_ptr<const Frames>& frames, 
                                    jobs::SsbJob job, bool settles) const {
   const ssb::SSB engine(frames, for_rows(std::move(job.settings), frames->info(), 0, rows));
   ssb::Fit found = engine.find_aberrations(job.search);
+  is_settling_ = settles;
   if (settles) found = jobs::settle_rivals(engine, std::move(found));
+  is_settling_ = false;
   found.defocus_slope = {};  // it holds about the middle of these rows alone
   const auto most =
       static_cast<int>(std::max<Index>(kWidestPreview / std::max(scan_.rows, scan_.columns), 1));
@@ -144,6 +159,10 @@ std::optional<ssb::Result> RunningImage::glance(const std::shared_ptr<const Fram
 
 void RunningImage::fit(const std::shared_ptr<const Frames>& frames, Index rows) {
   const bool is_first = !shown_;
+  // However many have come, a first picture is wanted soon. Only a weak signal needs more.
+  if (is_first && std::exchange(tried_rows_, rows) == 0)
+    tried_rows_ = rows = std::min(rows, first_rows());
+  if (!is_first) tried_rows_ = rows = std::min(rows, kRowsBetweenFits * tried_rows_);
   std::optional<ssb::Result> found = follow(frames, rows);
   if (!found && is_first) found = glance(frames, rows);
   if (!found) found = fit_rows(frames, rows, jobs::complete(job_, frames->info()), !is_first);
@@ -152,8 +171,11 @@ void RunningImage::fit(const std::shared_ptr<const Frames>& frames, Index rows) 
     return;
   }
   const Index factor = found->upsampling_factor;
+  // Rows that were imaged with the earlier optics stay until they are imaged again.
+  const Shape whole{factor * scan_.rows, factor * scan_.columns};
+  const bool goes_on = shown_ && shown_->phase.shape == whole;
   const Image<float> strip =
-      std::exchange(found->phase, Image<float>({factor * scan_.rows, factor * scan_.columns}, NAN));
+      std::exchange(found->phase, goes_on ? std::move(shown_->phase) : Image<float>(whole, NAN));
   found->calibration.scan_shape = scan_;
   found->settings.execution.progress = {};
   shown_ = std::move(found);

@@ -5,7 +5,7 @@
 namespace assay::live {
 
 // Fits the optics on the rows of the newest scan that have come, and images them a strip at a time.
-// However far it falls behind, its next strip reaches the newest row.
+// What is left when a newer scan begins is skipped.
 class RunningImage {
  public:
   RunningImage(jobs::SsbJob job, Board& board, std::function<bool()> wants_to_stop);
@@ -17,7 +17,9 @@ class RunningImage {
   struct Outdated {};
 
   void begin(const std::shared_ptr<Recording>& recording);
-  [[nodiscard]] bool wants_fit(Index rows, Index columns) const;
+  [[nodiscard]] Index first_rows() const;
+  [[nodiscard]] Index longest_strip() const;
+  [[nodiscard]] bool wants_fit(Index rows) const;
   void fit(const std::shared_ptr<const Frames>& frames, Index rows);
   [[nodiscard]] std::optional<ssb::Result> follow(const std::shared_ptr<const Frames>& frames,
                                                   Index rows) const;
@@ -36,6 +38,7 @@ class RunningImage {
   std::shared_ptr<const ssb::Result> carried_;  // from an earlier scan
   std::weak_ptr<const ssb::Result> last_result_;
   std::optional<ssb::Result> shown_;
+  mutable bool is_settling_ = false;  // which may take seconds, and so gives way to a newer scan
   Index tried_rows_ = 0;
   Index imaged_rows_ = 0;
   Clock::time_point next_strip_;

@@ -29,6 +29,9 @@ add_executable(assay_tpe_densities tpe_densities.cc)
 target_compile_options(assay_tpe_densities PRIVATE -O1)
 target_link_libraries(assay_tpe_densities PRIVATE assay::ssb assay_internal)
 
+add_executable(assay_receive_only receive_only.cc)
+target_link_libraries(assay_receive_only PRIVATE assay::live assay_internal)
+
 enable_language(C)
 add_executable(assay_c_test ple_c_test.c)
 target_link_libraries(assay_c_test PRIVATE assay::ple m)

@@ -9,6 +9,7 @@ import hdf5plugin
 import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
+import streams
 import writers
 
 XML = b"""<root><pix_x>2</pix_x><pix_y>2</pix_y><raw_file filename="scan_x2_y2.raw"/>
@@ -17,7 +18,30 @@ XML = b"""<root><pix_x>2</pix_x><pix_y>2</pix_y><raw_file filename="scan_x2_y2.r
 </optics.get_full_scan_field_of_view></iom_measurements></root>"""
 
 
+def as_parts(messages):
+    """Each message is a list of parts, or one."""
+    return b"".join(
+        (len(part) + 32768 * (i == 0)).to_bytes(2, "big") + part
+        for message in messages
+        for i, part in enumerate(message if isinstance(message, list) else [message])
+    )
+
+
+def stream_seeds():
+    frames = np.arange(4 * 48, dtype="u2").reshape(4, 6, 8) // 50
+    mask = {"threshold_1": streams.cbor_array(frames[0], frames[0].tobytes())}
+    for method in ("bslz4", "lz4", None):
+        start, images, end = streams.version_2(frames, method=method, pixel_mask=mask)
+        yield b"D" + as_parts([start, *images, end])
+    for encoding in ("bs16-lz4<", "lz4<"):
+        yield b"D" + as_parts(streams.version_1(frames, mask=frames[0], encoding=encoding))
+    header = streams.merlin_header(**{"Frames in Acquisition": 6, "ScanX": 2, "ScanY": 2})
+    bodies = [writers.mib_frame(i + 1, frames[i % 4], i, 1) for i in range(6)]
+    yield b"M" + as_parts([header, *map(streams.mpx, bodies)])
+
+
 def seeds():
+    yield from stream_seeds()
     pixels = np.arange(512, dtype="u2").reshape(2, 256)
     hdr = b"HDR,\nScanX:\t2\nScanY:\t3\nFrames per Trigger:\t2\nCounter Depth:\t12\n".ljust(128)
     times = [3 if number % 3 == 0 else 1 for number in range(1, 10)]

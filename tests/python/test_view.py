@@ -189,6 +189,7 @@ def test_a_slider_a_detector_a_region_and_saving(page, folder, small, tmp_path):
 
         page.click("[data-tab=adjust]")
         agreement = page.locator("#agreement-value")
+        expect(agreement).to_contain_text("%")
         fitted = agreement.text_content()
         changes(page, "phase", lambda: page.fill("input[name=C10_nm]", "-9"))
         assert float(agreement.text_content()[:-1]) < float(fitted[:-1]) - 20
@@ -198,6 +199,7 @@ def test_a_slider_a_detector_a_region_and_saving(page, folder, small, tmp_path):
         expect(page.locator("#message")).to_contain_text("result_view1.h5")
         page.click("#undo")
         expect(agreement).to_have_text(fitted)
+        expect(page.locator("#headline")).to_contain_text("±")
 
         page.click("[data-tool=region]")
         drag(page, "phase", (0.15, 0.2), (0.75, 0.8))

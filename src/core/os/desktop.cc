@@ -21,9 +21,8 @@ void allow_quick_restart(int socket) {
 }
 
 // Linux keeps a nice value for each thread.
-void lower_thread_priority() {
-  constexpr int kSteps = 10;
-  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kSteps);
+void lower_thread_priority(int steps) {
+  setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + steps);
 }
 
 }  // namespace assay::os

@@ -5,7 +5,6 @@
 #include <array>
 #include <stdexcept>
 
-#include "core/memory.h"
 #include "io/hdf5/filters.h"
 
 namespace assay::io::h5 {
@@ -134,12 +133,15 @@ void Writer::set_attribute(const std::string& path, const std::string& name, hid
 }
 
 void Writer::write_to(AtomicFile& file) const {
-  const Lock lock;
+  std::optional<Lock> lock(std::in_place);
   check(H5Fflush(*file_, H5F_SCOPE_LOCAL));
   const ssize_t size = check(H5Fget_file_image(*file_, nullptr, 0));
-  Buffer<std::byte> image(size);
-  check(H5Fget_file_image(*file_, image.data(), size));
-  file.write({image.data(), static_cast<std::size_t>(size)});
+  // The core driver's handle is the address of its pointer to the image, which need not be copied.
+  void* handle = nullptr;
+  check(H5Fget_vfd_handle(*file_, H5P_DEFAULT, &handle));
+  const std::span image(*static_cast<const std::byte**>(handle), size);
+  lock.reset();  // so that others can read while the disk is busy
+  file.write(image);
 }
 
 }  // namespace assay::io::h5

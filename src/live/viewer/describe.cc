@@ -107,8 +107,7 @@ Json describe(const Shown& shown) {
     return json;
   }
   json["method"] = name_of(result.image_options.method);
-  json["agreement"] = result.fit.agreement;
-  json["explained"] = result.fit.explained ? Json(*result.fit.explained) : Json();
+  if (shown.agreement) json["agreement"] = *shown.agreement;
   return json;
 }
 

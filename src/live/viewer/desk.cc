@@ -45,6 +45,7 @@ Desk::Desk(Entry entry, Recipe recipe, std::shared_ptr<const Frames> frames)
     stored.result = std::make_shared<ssb::Result>(stored.stack ? jobs::as_earlier(*stored.stack)
                                                                : jobs::load_result(entry_.result));
     shown_.exchange(stored);
+    fitted_ = stored.result->fit;
     // A result stores every setting but these.
     settings_ = stored.result->settings;
     settings_.mask = given().mask;
@@ -127,9 +128,14 @@ std::shared_ptr<const ssb::Result> Desk::require_result() const {
   return now.result;
 }
 
-Shown Desk::show(ssb::Result result, bool is_rough) {
+Shown Desk::show(ssb::Result result, bool is_rough, double agreement) {
   static std::atomic<Index> versions = 0;  // so that no other desk's can pass for this one
-  Shown next{std::make_shared<ssb::Result>(std::move(result)), nullptr, ++versions, is_rough};
+  Shown next{std::make_shared<ssb::Result>(std::move(result)),
+             nullptr,
+             ++versions,
+             is_rough,
+             false,
+             agreement};
   shown_.exchange(next);
   return next;
 }
@@ -172,17 +178,20 @@ Shown Desk::fit(const ssb::Settings& calibration, std::optional<std::array<Index
   } else {
     found = find(whole);
   }
+  fitted_ = found;
   return show(whole.reconstruct(found, recipe_.job.upsampling_factor,
                                 earlier ? earlier->image_options : recipe_.job.image),
-              false);
+              false, whole.score(found).agreement);
 }
 
-void Desk::prepare() {
+Shown Desk::prepare() {
   const std::lock_guard lock(working_);
   turn_.reset();
   const auto result = require_result();
-  (void)engine().score(result->fit);
+  const double agreement = engine().score(result->fit).agreement;
   if (const ssb::SSB* rough = rough_engine(*result)) (void)rough->score(result->fit);
+  shown_.with([&](Shown& now) { now.agreement = agreement; });
+  return shown();
 }
 
 Shown Desk::render(const std::function<void(ssb::Optics&)>& edit, ssb::Method method, bool rough) {
@@ -197,21 +206,23 @@ Shown Desk::render(const std::function<void(ssb::Optics&)>& edit, ssb::Method me
 
   ssb::Optics optics = earlier->fit;
   edit(optics);
-  const bool is_same = optics.aberrations.values == earlier->fit.aberrations.values &&
-                       optics.rotation_deg == earlier->fit.rotation_deg &&
-                       optics.transposed == earlier->fit.transposed;
-  const ssb::Fit scored = is_same ? earlier->fit : whole.score(optics);
+  const bool is_same = optics.aberrations.values == fitted_.aberrations.values &&
+                       optics.rotation_deg == fitted_.rotation_deg &&
+                       optics.transposed == fitted_.transposed;
+  ssb::Fit scored = whole.score(optics);
+  const double agreement = scored.agreement;
+  if (is_same) scored = fitted_;
   ssb::ImageOptions image = earlier->image_options;
   if (std::exchange(image.method, method) != method) image.damping.reset();
   if (binned == nullptr)
-    return show(whole.reconstruct(scored, earlier->upsampling_factor, image), false);
+    return show(whole.reconstruct(scored, earlier->upsampling_factor, image), false, agreement);
   ssb::Fit coarse = scored;
   coarse.detector_blur_px = 0;
   ssb::Result result = *earlier;
   result.phase = binned->reconstruct(coarse, earlier->upsampling_factor, image).phase;
   result.fit = scored;
   result.image_options = image;
-  return show(std::move(result), true);
+  return show(std::move(result), true, agreement);
 }
 
 fs::path Desk::save(Index version, const fs::path& folder) {

@@ -28,6 +28,7 @@ struct Shown {
   Index version = 0;
   bool is_rough = false;
   bool is_saved = false;
+  std::optional<double> agreement = {};  // on the same frequencies, whatever the optics
 };
 
 // An entry that is open. Any thread may call it.
@@ -51,7 +52,7 @@ class Desk {
   Shown fit(const ssb::Settings& calibration, std::optional<std::array<Index, 4>> region);
 
   // Reads the scan, so that the first `render` is quick.
-  void prepare();
+  Shown prepare();
   // A rough image comes from a binned detector, where that is much quicker and loses little.
   Shown render(const std::function<void(ssb::Optics&)>& edit, ssb::Method method, bool rough);
 
@@ -65,7 +66,7 @@ class Desk {
   [[nodiscard]] ssb::Settings settings() const;
   const ssb::SSB& engine();
   const ssb::SSB* rough_engine(const ssb::Result& result);
-  Shown show(ssb::Result result, bool is_rough);
+  Shown show(ssb::Result result, bool is_rough, double agreement);
   [[nodiscard]] std::shared_ptr<const ssb::Result> require_result() const;
 
   Entry entry_;
@@ -86,6 +87,7 @@ class Desk {
   std::mutex working_;         // guards the rest
   std::optional<Index> turn_;  // of the work that runs, if it may be cancelled
   ssb::Settings settings_;
+  ssb::Fit fitted_;  // with its errors, for when the sliders come back to it
   std::optional<ssb::SSB> engine_;
   std::optional<ssb::SSB> rough_engine_;
   std::optional<Index> rough_bin_;

@@ -102,10 +102,7 @@ std::string Requests::answer_at(Desk& desk, std::string_view name, const Json& g
     return pack({}, desk.virtual_image(ring_in(given), given.at("moments"), given.at("rough")));
   if (name == "render") return pack_picture(render_as_asked(desk, given), "phase", -1);
   if (name == "fit") return pack_picture(fit_as_asked(desk, given), "phase", -1);
-  if (name == "prepare") {
-    desk.prepare();
-    return pack({});
-  }
+  if (name == "prepare") return pack({{"shown", describe(desk.prepare())}});
   if (name == "save") return pack({{"path", desk.save(given.at("version"), folder_).string()}});
   if (name != "open") reject("There is no request '{}'.", name);
   Json json{{"scan", nullptr},

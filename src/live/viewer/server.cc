@@ -33,6 +33,7 @@ namespace {
 constexpr const char* kLoopback = "127.0.0.1";
 constexpr std::size_t kLongestRequest = 16384;
 constexpr int kServerThreads = 16;
+constexpr int kNiceWhileLive = 8;
 
 constexpr const char* kText = "text/plain; charset=utf-8";
 
@@ -164,7 +165,7 @@ Server::Server(const PageOptions& options, Shelf& shelf, Recipe recipe,
     os::open_in_browser(page);
   }
   state.listening = std::async(std::launch::async, [&state, board] {
-    if (board != nullptr) os::lower_thread_priority();
+    if (board != nullptr) os::lower_thread_priority(kNiceWhileLive);
     state.server.listen_after_bind();
   });
 }

@@ -105,15 +105,19 @@ function showPhase(image) {
   phase.figure.firstElementChild.firstChild.textContent = shown.quantity;
   byId("placeholder").textContent = "";
   byId("calibration").hidden = true;
-  byId("agreement").value = shown.agreement ?? 0;
-  byId("agreement-value").textContent = shown.slices
-    ? ""
-    : `${(100 * shown.agreement).toFixed(1)}%`;
+  showAgreement(shown);
   byId("save").disabled = !subject.canAdjust || shown.is_saved || shown.is_rough;
   if (tools.ends) tools.update();
   if (!shown.is_rough) showFacts();
   showCompanions(subject);
   phase.figure.dispatchEvent(new CustomEvent("shown", { detail: shown }));
+}
+
+function showAgreement({ agreement }) {
+  byId("agreement").value = agreement ?? 0;
+  byId("agreement-value").textContent = agreement === undefined
+    ? ""
+    : `${(100 * agreement).toFixed(1)}%`;
 }
 
 function showFacts() {
@@ -225,8 +229,10 @@ function adjust(isDragging) {
   (isDragging ? renderRoughly : renderExactly)(subject);
 }
 
-function prepare() {
-  if (subject.canAdjust) subject.ask("prepare").catch((error) => tell(error.message));
+async function prepare() {
+  const answer = subject.canAdjust &&
+    await subject.ask("prepare").catch((error) => tell(error.message));
+  if (answer && answer.shown.version === subject.shown.version) showAgreement(answer.shown);
 }
 
 async function fit(given) {
