@@ -35,4 +35,7 @@ ptycho::Result load_reconstruction(const std::filesystem::path& path);
 std::vector<std::pair<std::string, std::string>> summarize(const ptycho::Result& result);
 std::string report_html(const ptycho::Result& result);
 
+// The black and the white of a scale that suits every slice.
+std::array<double, 2> range_of_slices(const ptycho::Result& result);
+
 }  // namespace assay::jobs

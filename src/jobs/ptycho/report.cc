@@ -76,12 +76,7 @@ void add_overview(const ptycho::Result& result, report::Page& page) {
 void add_slices(const ptycho::Result& result, report::Page& page) {
   const Index count = std::ssize(result.slices);
   if (count < 2) return;
-  double low = 0;
-  double high = 0;
-  for (const Image<float>& slice : result.slices) {
-    low = std::min(low, quantile({slice.values.begin(), slice.values.end()}, 0.02));
-    high = std::max<double>(high, std::ranges::max(slice.values));
-  }
+  const auto [low, high] = range_of_slices(result);
   report::Gallery gallery{6};
   for (Index slice = 0; slice < count; slice += divide_up(count, kMostSlicesShown))
     gallery.pictures.push_back({draw_between(result.slices[slice], low, high, kWidestSlice),
@@ -192,6 +187,16 @@ void add_choices(const ptycho::Result& result, report::Page& page) {
 }
 
 }  // namespace
+
+std::array<double, 2> range_of_slices(const ptycho::Result& result) {
+  double low = 0;
+  double high = 0;
+  for (const Image<float>& slice : result.slices) {
+    low = std::min(low, quantile({slice.values.begin(), slice.values.end()}, 0.02));
+    high = std::max<double>(high, std::ranges::max(slice.values));
+  }
+  return {low, high};
+}
 
 std::string report_html(const ptycho::Result& result) {
   report::Page page = start_page(

@@ -162,8 +162,11 @@ std::string pack(Json notes, const Image<float>& image) {
 std::string pack_picture(const Shown& shown, std::string_view kind, Index slice) {
   if (!shown.result) reject("There is no image yet.");
   const ssb::Result& result = *shown.result;
-  if (kind == "phase")
-    return pack({{"pixel", pixel_of(shown)}, {"shown", describe(shown)}}, phase_of(shown, slice));
+  if (kind == "phase") {
+    Json notes{{"pixel", pixel_of(shown)}, {"shown", describe(shown)}};
+    if (shown.stack && slice >= 0) notes["range"] = jobs::range_of_slices(*shown.stack);
+    return pack(notes, phase_of(shown, slice));
+  }
   if (kind == "transform") return pack_transform(shown, slice);
   if (kind == "wavefront") return pack({}, ssb::wavefront_map(result, kWavefrontSide));
   if (kind == "mean_pattern")

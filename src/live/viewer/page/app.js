@@ -71,7 +71,7 @@ const largePane = () => panes.find((pane) => pane.isLarge);
 
 function showContrast() {
   const { image, range } = largePane();
-  const [low, high] = image ? largePane().autoRange(image.values) : [0, 1];
+  const [low, high] = image ? largePane().usualRange() : [0, 1];
   [byId("black"), byId("white")].forEach((slider, i) =>
     Object.assign(slider, {
       min: low - (high - low) / 2,

@@ -44,9 +44,13 @@ export class Pane {
     this.image = image?.values.length
       ? { pixel: null, ...image, rows: image.rows / (image.isVectors ? 2 : 1) }
       : null;
-    if (this.image && !this.isRangeHeld) this.range = this.autoRange(image.values);
+    if (this.image && !this.isRangeHeld) this.range = this.usualRange();
     this.#paint();
     this.onRange();
+  }
+
+  usualRange() {
+    return this.image.range ?? this.autoRange(this.image.values);
   }
 
   holdRange(range) {
@@ -56,7 +60,7 @@ export class Pane {
 
   reset() {
     Object.assign(this, { zoom: 1, centre: [0.5, 0.5], isRangeHeld: false });
-    if (this.image) this.range = this.autoRange(this.image.values);
+    if (this.image) this.range = this.usualRange();
     this.#paint();
     this.onRange();
   }
@@ -159,11 +163,16 @@ export class Pane {
   #drawColourBar(context, left, from, to) {
     const length = Math.max(to - from - 24, 120);
     const top = (from + to - length) / 2;
-    for (let level = 0; level < 256; level++) {
-      const colour = this.colours[255 - level];
-      context.fillStyle = `rgb(${colour & 255} ${colour >> 8 & 255} ${colour >> 16 & 255})`;
-      context.fillRect(left, top + level * length / 256, 10, length / 256 + 1);
+    const ramp = context.createLinearGradient(0, top + length, 0, top);
+    for (const level of [0, 128, 255]) {
+      const colour = this.colours[level];
+      ramp.addColorStop(
+        level / 255,
+        `rgb(${colour & 255} ${colour >> 8 & 255} ${colour >> 16 & 255})`,
+      );
     }
+    context.fillStyle = ramp;
+    context.fillRect(left, top, 10, length);
     const [black, white] = this.range;
     const step = roundStep((white - black) / 3);
     context.fillStyle = "#c6ced9";
