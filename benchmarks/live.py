@@ -134,11 +134,10 @@ def memory(folder: Path) -> str:
                     for name in ("VmRSS", "VmHWM")
                 ]
             )
-    return "; ".join(
-        f"{last / second:.2f}x {name} ({last:.0f} MB)"
-        for name, second, last in zip(
-            ("between scans", "at the peak"), sizes[1], sizes[-1], strict=True
-        )
+    between, peaks = zip(*sizes[1:], strict=True)
+    return (
+        f"{peaks[-1] / peaks[0]:.2f}x at the peak ({peaks[-1]:.0f} MB); "
+        f"{min(between):.0f} to {max(between):.0f} MB between scans"
     )
 
 
