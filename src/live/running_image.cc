@@ -7,6 +7,7 @@
 #include "assay/jobs/joint.h"
 #include "core/numbers.h"
 #include "jobs/scan_job.h"
+#include "ssb/coarseness.h"
 
 namespace assay::live {
 namespace {
@@ -149,7 +150,10 @@ std::optional<ssb::Result> RunningImage::glance(const std::shared_ptr<const Fram
   job.settings.bin = bin;
   job.search.tilt = false;
   ssb::Result result = fit_rows(frames, rows, job, false);
-  if (!is_sure(result.fit) || result.fit.explained.value_or(0) < kExplainedAtAGlance)
+  // Wide pixels can mimic a smaller defocus on a wrong scale.
+  if (!is_sure(result.fit) || result.fit.explained.value_or(0) < kExplainedAtAGlance ||
+      result.fit.scale_excess != 0 ||
+      !ssb::coarseness_warnings(result.fit, result.calibration).empty())
     return std::nullopt;
   result.fit.detector_blur_px = 0;  // it is in binned pixels
   return result;

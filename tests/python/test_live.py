@@ -366,6 +366,18 @@ def test_the_simulator_plays_what_it_saves(port, tmp_path):
         )
 
 
+def test_a_far_defocus_is_right_in_the_first_image(shared_data, port, tmp_path):
+    with h5py.File(shared_data / "simulated/duck.h5") as file:
+        start, images, _ = version_2(file["counts"][()].reshape(-1, 128, 128))
+    known = ("--voltage", 80, "--semiangle", 18.8, "--scan-step", 5, "--no-browser")
+    source = f"dectris://127.0.0.1:{port}"
+    with Running("live", source, "-o", tmp_path, *known) as live, pushing(port) as send:
+        send(start, *images[:300])
+        wait_for(lambda: live.ask("state", known=0)["live"]["preview"]["number"])
+        shown = live.ask("picture", entry="live", kind="phase")["shown"]
+    assert shown["optics"]["values"]["C10_nm"] == pytest.approx(-50, rel=0.1)
+
+
 def test_the_image_grows_and_follows_the_focus(small, messages, expected, port, tmp_path):
     refocused = {"C10_nm": 3, "C12_nm": 2.5, "phi12_deg": -40, "C21_nm": 50, "phi21_deg": 70}
     instrument = {

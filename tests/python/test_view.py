@@ -268,6 +268,7 @@ def test_a_live_scan_fills_the_page(page, small, tmp_path):
         assert third > 0.05
         send(*images[1282:3200])
         wait_for(lambda: bright_share() > 1.8 * third)
+        wait_for(lambda: np.mean(grey_of(page, "virtual") > 30) > 0.6)
         expect(page.locator("#faults")).to_have_text("2 lost")
         send(*images[3200:], end)
         expect(page.locator("#entries")).to_contain_text("scan_0001")

@@ -333,6 +333,7 @@ function addEntry(entry) {
 }
 
 let detectorDue = 0;
+let detectorNumber = 0; // of the preview that the virtual image has caught up with
 const refreshDetector = latestOnly((of) => detector.open(of));
 
 /** Shows the running image, and when its scan is finished, the result. */
@@ -345,11 +346,14 @@ async function follow() {
     subject.number = number;
     return void opening.catch((error) => tell(error.message));
   }
-  if (entry !== "live" || subject.number === number) return;
-  subject.number = number;
-  const image = await subject.ask("picture", { kind: "phase" });
-  if (image) showPhase(image);
-  if (performance.now() < detectorDue) return;
+  if (entry !== "live") return;
+  if (subject.number !== number) {
+    subject.number = number;
+    const image = await subject.ask("picture", { kind: "phase" });
+    if (image) showPhase(image);
+  }
+  if (detectorNumber === number || performance.now() < detectorDue) return;
+  detectorNumber = number;
   detectorDue = performance.now() + DETECTOR_MS;
   refreshDetector(subject);
 }
