@@ -1,11 +1,13 @@
 """`assay live`, with senders that share no code with it."""
 
+import re
 import resource
 import shutil
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -292,9 +294,9 @@ def test_merlin_without_end_is_cut_into_scans_across_a_broken_connection(frames,
 
 
 @contextmanager
-def peer(*command):
+def peer(*command, log=subprocess.DEVNULL):
     limited = ["timeout", 3 * PATIENCE_S, *command]
-    with subprocess.Popen([str(word) for word in limited], stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([str(word) for word in limited], stderr=log) as process:
         try:
             yield
         finally:
@@ -321,7 +323,7 @@ def test_libertems_merlin_simulator(other_peers, frames, port, tmp_path):
     np.testing.assert_array_equal(phase_of(entry), load_result(tmp_path / "file.h5").phase)
 
 
-def test_libertems_dectris_simulator(other_peers, frames, expected, port, tmp_path):
+def test_libertems_dectris_simulator(other_peers, frames, expected, tmp_path):
     parts = [part for message in version_1(frames) for part in message]
     (tmp_path / "dump.bin").write_bytes(
         b"".join(len(part).to_bytes(8, "little") + part for part in parts)
@@ -336,18 +338,17 @@ def test_libertems_dectris_simulator(other_peers, frames, expected, port, tmp_pa
         except ConnectionRefusedError:
             return False
 
-    command = (
-        other_peers / "libertem-live-dectris-sim",
-        tmp_path / "dump.bin",
-        "--port",
-        control,
-        "--zmqport",
-        port,
-    )
-    with peer(*command), listen(port, tmp_path / "live") as live:
-        live.said("Connected")
-        wait_for(arm)
-        (entry,) = live.results()
+    # It binds several times as it starts, and may find a fixed port not yet free.
+    ports = ("--port", control, "--zmqport", 0)
+    command = other_peers / "libertem-live-dectris-sim", tmp_path / "dump.bin", *ports
+    with (tmp_path / "log").open("w") as log, peer(*command, log=log):
+        said = wait_for(
+            lambda: re.search(r"listening on tcp.*:(\d+)\n", Path(log.name).read_text())
+        )
+        with listen(said[1], tmp_path / "live") as live:
+            live.said("Connected")
+            wait_for(arm)
+            (entry,) = live.results()
     assert counts_of(entry) == (0, 0, 0, 0)
     np.testing.assert_array_equal(kept(entry), frames)
     np.testing.assert_array_equal(phase_of(entry), expected)

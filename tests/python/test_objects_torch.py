@@ -44,6 +44,8 @@ def test_patterns_of_abtem(centred):
     abtem = pytest.importorskip("abtem", reason="abTEM is absent")
     from ase import Atoms
 
+    abtem.config.set({"fft": "numpy"})  # pyFFTW cannot plan beside the peers' MKL
+
     places = np.random.default_rng(0).uniform(0, 1, (30, 3)) * (12, 12, 2)
     potential = abtem.Potential(Atoms("C30", places, cell=(12, 12, 2)), gpts=96, slice_thickness=2)
     probe = abtem.Probe(energy=100e3, semiangle_cutoff=30, C10=-35, C12=12, phi12=0.5)

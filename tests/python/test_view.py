@@ -58,7 +58,8 @@ def grey_of(page, name):
     values = page.evaluate(
         """name => {
             const canvas = document.querySelector(`#${name} canvas`);
-            const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+            const { width, height } = canvas;
+            const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
             return Array.from(data.filter((_, i) => i % 68 === 1));
         }""",
         name,
