@@ -21,6 +21,7 @@ void bind_responses(nb::module_& module) {
     const Response response = checked_response(json);
     return std::tuple(response.parameter_bounds(), response.support_envelope());
   });
+  module.def("preset", [](std::string_view name) { return to_json(Response::preset(name)); });
   module.def("support", [](std::string_view json) { return checked_kernel(json).support(); });
   module.def("peak_delay", [](std::string_view json) { return checked_kernel(json).peak_delay(); });
   module.def("evaluate", [](std::string_view json, const Vector& lags) {
@@ -145,6 +146,7 @@ NB_MODULE(_msrm, module) {
       return to_archive(fit(parse_settings(settings), to_data(streams), on(where), only));
     }));
   });
+  module.def("upgrade", &upgrade);
   module.def("best_of", [](const std::vector<Packed>& fits) {
     std::vector<Model> models;
     models.reserve(fits.size());

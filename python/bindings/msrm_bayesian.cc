@@ -71,6 +71,7 @@ auto fit_with_hooks(const Problem& problem, bool posterior, const Where& where,
   return packed_model([&](Model& model) {
     model = fit(problem, posterior ? Inference::posterior : Inference::map, on(where), hooks);
     model.data.clear();
+    model.settings.learned.reset();
   });
 }
 
@@ -111,11 +112,14 @@ void bind_fitting(nb::class_<Problem>& problem) {
                model.chains = self.sample(to_model<Model>(starts).starts, on(where), only);
              });
            })
-      .def("timing_covariance",
-           [](const Problem& self, const Vector& x, bool over_runs, const Where& where) {
-             return to_numpy(released(
-                 [&] { return self.timing_covariance(span_of(x), over_runs, on(where)); }));
-           });
+      .def("delay_errors", [](const Problem& self, const Vector& x, const std::string& reference,
+                              TimingErrors kind, const Where& where) {
+        std::map<std::string, std::pair<double, double>> errors;
+        for (const auto& [modality, own] :
+             released([&] { return self.delay_errors(span_of(x), reference, kind, on(where)); }))
+          errors[modality] = {own.lag, own.peak_delay};
+        return errors;
+      });
 }
 
 void bind_prediction(nb::class_<Problem>& problem) {
@@ -210,15 +214,24 @@ void bind_bayesian(nb::module_& module) {
   module.attr("GRADIENT_GATE") = kGradientGate;
   bind_mixture(module);
 
+  nb::enum_<TimingErrors>(module, "TimingErrors")
+      .value("laplace", TimingErrors::laplace)
+      .value("blocks", TimingErrors::blocks)
+      .value("runs", TimingErrors::runs);
   nb::class_<Problem> problem(module, "Problem");
   problem
-      .def(
-          "__init__",
-          [](Problem* self, std::string_view settings, const Streams& streams,
-             const std::map<std::string, msrm::Interval>& domains, const Where& where) {
-            new (self) Problem(parse_settings(settings), to_data(streams), on(where), domains);
-          },
-          ReleaseGil())
+      .def("__init__",
+           [](Problem* self, const Packed& settings, const Streams& streams,
+              const std::map<std::string, msrm::Interval>& domains, const Where& where) {
+             const Archive given = from_python(settings);
+             const nb::gil_scoped_release release;
+             new (self) Problem(parse_settings(given.json, given.arrays), to_data(streams),
+                                on(where), domains);
+           })
+      .def("settings",
+           [](const Problem& self) {
+             return packed_model([&](Model& model) { model.settings = self.settings(); });
+           })
       .def(
           "with_data",
           [](const Problem& self, const Streams& streams, const Where& where) {

@@ -3,6 +3,7 @@
 #include "msrm/catalog.h"
 #include "msrm/codec.h"
 #include "msrm/regularized/settings.h"
+#include "msrm/survey/prepare.h"
 
 namespace assay::msrm {
 namespace {
@@ -23,8 +24,25 @@ Json parse(std::string_view text) {
 }
 
 template <typename T>
-T parse_as(std::string_view text, const char* name) {
-  return Decoder(parse(text), {}, name).get<T>();
+T parse_as(std::string_view text, const char* name, const Arrays& arrays = {}) {
+  return Decoder(parse(text), arrays, name).get<T>();
+}
+
+// Version 1 had only multimodalsrm's defaults, and no verdicts.
+Json upgraded(Json json) {
+  const Json::json_pointer settings("/model/settings");
+  if (!json.contains(settings) || !json[settings].is_object() ||
+      json[settings].contains("defaults"))
+    return json;
+  json[settings]["defaults"] = "multimodalsrm";
+  json["model"]["lags"] = Json::array();
+  if (json["kind"] == kRegularized) {
+    json["model"]["preparations"] = Json::array();
+  } else {
+    json[settings].update(
+        {{"standardize", false}, {"noise_floors", Json::object()}, {"learned", nullptr}});
+  }
+  return json;
 }
 
 template <typename T>
@@ -46,10 +64,18 @@ void check(const Model& model) {
     names.push_back({participant, {}, model.settings.responses->front().first});
   }
   regularized::complete(model.settings, names);
-  require_whole(model.settings.modality_weights && model.best_restart >= 0 &&
-                model.best_restart < std::ssize(model.restarts));
+  for (const Preparation& own : model.preparations) {
+    require_whole(is_whole(own));
+    for (const Mapping& mapping : model.mappings) {
+      if (mapping.scaling.participant == own.participant &&
+          mapping.scaling.modality == own.modality)
+        require_whole(mapping.scaling.mean.size() == own.mean.size());
+    }
+  }
+  require_whole(model.settings.modality_weights && model.settings.edge_observations &&
+                model.best_restart >= 0 && model.best_restart < std::ssize(model.restarts));
   const Index factors = model.settings.features;
-  for (const auto& [scaling, kernel, loadings] : model.mappings) {
+  for (const auto& [scaling, kernel, loadings, noise] : model.mappings) {
     require_whole(kernel.fault().empty() && scaling.mean.size() == scaling.scale.size() &&
                   loadings.shape == Shape{std::ssize(scaling.mean), factors});
   }
@@ -61,8 +87,8 @@ void check(const Model& model) {
     require_duration(run.run, run.grid.domain);
     const Grid grid = regularized::make_grid(model.settings, run.grid.domain);
     require_whole(grid.count == run.grid.count && grid.start == run.grid.start &&
-                  grid.step == run.grid.step && !run.paths.empty() &&
-                  run.paths.size() == model.training[0].paths.size() &&
+                  grid.step == run.grid.step && grid.padding == run.grid.padding &&
+                  !run.paths.empty() && run.paths.size() == model.training[0].paths.size() &&
                   run.paths.size() <= model.groups().size());
     for (const Matrix& path : run.paths) require_whole(path.shape == Shape{grid.count, factors});
   }
@@ -94,9 +120,11 @@ bayesian::Prior bayesian::parse_prior(std::string_view json) {
   return parse_as<Prior>(json, "prior");
 }
 
-bayesian::Settings bayesian::parse_settings(std::string_view json) {
-  return parse_as<Settings>(json, "settings");
+bayesian::Settings bayesian::parse_settings(std::string_view json, const Arrays& arrays) {
+  return parse_as<Settings>(json, "settings", arrays);
 }
+
+std::string to_json(const Response& response) { return Encoder()(response).dump(); }
 
 Archive to_archive(const Model& model) { return encode(kRegularized, model); }
 Archive bayesian::to_archive(const Model& model) { return encode(kBayesian, model); }
@@ -113,8 +141,10 @@ std::vector<ColumnNames> read_column_names(const Archive& archive) {
   return Decoder(json, archive.arrays, "the file").at("columns").get<std::vector<ColumnNames>>();
 }
 
+std::string upgrade(std::string_view json) { return upgraded(parse(json)).dump(); }
+
 std::variant<Model, bayesian::Model> from_archive(const Archive& archive) {
-  const Json json = parse(archive.json);
+  const Json json = upgraded(parse(archive.json));
   const Decoder whole(json, archive.arrays, "the file");
   const auto kind = whole.at("kind").get<std::string>();
   if (kind == kRegularized) return checked(whole.at("model").get<Model>());

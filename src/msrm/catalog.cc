@@ -23,11 +23,6 @@ Eigen::Map<const Eigen::ArrayXd> row_of(const Stream& stream, Index row) {
   return {&stream.values[row * stream.features], stream.features};
 }
 
-std::string name_feature(const Stream& stream, Index feature) {
-  return stream.describe_feature ? stream.describe_feature(feature)
-                                 : fmt::format("feature {}", feature);
-}
-
 void check_shape(const Stream& stream) {
   const Index rows = std::ssize(stream.times);
   if (rows == 0 || stream.features <= 0)
@@ -92,10 +87,6 @@ Eigen::ArrayXd sum_over(const Catalog& catalog, const Catalog::Pair& pair,
 Scaling scaling_of(const Catalog& catalog, const Catalog::Pair& pair) {
   const Eigen::ArrayXd zero = Eigen::ArrayXd::Zero(pair.features);
   const Eigen::ArrayXd counts = sum_over(catalog, pair, zero, [](double) { return 1.0; });
-  if (Index feature = 0; counts.minCoeff(&feature) == 0) {
-    reject("{} is never observed.",
-           describe_feature(catalog.entries[pair.streams[0]].stream, feature));
-  }
   const Eigen::ArrayXd mean = sum_over(catalog, pair, zero, [](double x) { return x; }) / counts;
   const Eigen::ArrayXd squares = sum_over(catalog, pair, mean, [](double x) { return x * x; });
   Scaling scaling{pair.participant, pair.modality, to_vector(mean),
@@ -105,12 +96,17 @@ Scaling scaling_of(const Catalog& catalog, const Catalog::Pair& pair) {
     const double rounding = std::max(1.0, counts[f] * std::abs(mean[f]));
     scaling.constant.push_back(scaling.scale[f] <=
                                std::numeric_limits<double>::epsilon() * rounding);
-    if (scaling.constant[f]) scaling.scale[f] = 1;
+    if (scaling.constant[f] || counts[f] == 0) scaling.scale[f] = 1;
   }
   return scaling;
 }
 
 }  // namespace
+
+std::string name_feature(const Stream& stream, Index feature) {
+  return stream.describe_feature ? stream.describe_feature(feature)
+                                 : fmt::format("feature {}", feature);
+}
 
 std::string describe(const Stream& stream) {
   return fmt::format("participant '{}', run '{}', modality '{}'", stream.participant, stream.run,
@@ -210,9 +206,20 @@ std::vector<Index> Catalog::scored_rows(Index stream, Interval envelope, Interva
   return rows;
 }
 
-std::vector<Scaling> Catalog::scalings(Context& context) const {
+std::vector<Scaling> Catalog::statistics(Context& context) const {
   std::vector<Scaling> all(pairs.size());
   context.for_each(std::ssize(pairs), [&](Index i) { all[i] = scaling_of(*this, pairs[i]); });
+  return all;
+}
+
+std::vector<Scaling> Catalog::scalings(Context& context) const {
+  std::vector<Scaling> all = statistics(context);
+  for (std::size_t p = 0; p < all.size(); ++p) {
+    const Index feature = position(all[p].mean, true, [](double mean) { return std::isnan(mean); });
+    if (feature < pairs[p].features)
+      reject("{} is never observed.",
+             describe_feature(entries[pairs[p].streams[0]].stream, feature));
+  }
   return all;
 }
 

@@ -19,6 +19,7 @@ Index position(const List& list, const Item& item, Key key = {}) {
 // "participant 'a', run 'b', modality 'c'"
 std::string describe(const Stream& stream);
 std::string describe(const std::string& participant, const std::string& modality);
+std::string name_feature(const Stream& stream, Index feature);
 // These start a sentence: "Feature 0 of participant 'a', modality 'c'", or as the stream has it.
 std::string describe_feature(const Stream& stream, Index feature);
 std::string describe_feature(const Data& data, const std::string& participant,
@@ -50,7 +51,9 @@ struct Catalog {
   [[nodiscard]] std::vector<Index> scored_rows(Index stream, Interval envelope, Interval domain,
                                                double tolerance) const;
 
-  // Refuses a feature that was never observed.
+  // The mean of a feature that was never observed is NaN.
+  [[nodiscard]] std::vector<Scaling> statistics(Context& context) const;
+  // The same, but it refuses such a feature.
   [[nodiscard]] std::vector<Scaling> scalings(Context& context) const;
 
   std::vector<std::string> participants;

@@ -170,6 +170,9 @@ class Decoder {
     } else if constexpr (requires { value.begin(); }) {
       read_list(value);
     } else {
+      if constexpr (std::is_same_v<T, Response>) {
+        if (json_.is_string()) return void(value = Response::preset(get<std::string>()));
+      }
       const std::vector<std::string> names = stored_names<T>();
       for (const auto& item : expect(json_.is_object(), "an object").items())
         choose(names, item.key());

@@ -1,5 +1,7 @@
 #include "assay/msrm/data.h"
 
+#include <cmath>
+
 #include "core/numbers.h"
 #include "msrm/catalog.h"
 
@@ -72,14 +74,10 @@ std::map<std::string, Interval> run_domains(const Data& data) {
 
 std::vector<Scaling> fit_standardizer(const Data& data) {
   Context context({});
-  std::vector<Scaling> scalings = Catalog(data, context).scalings(context);
-  for (const Scaling& scaling : scalings) {
-    for (std::size_t f = 0; f < scaling.scale.size(); ++f) {
-      if (!scaling.constant[f] && scaling.scale[f] > 1e-12) continue;
-      reject("{} is constant, so it cannot be standardised.",
-             describe_feature(data, scaling.participant, scaling.modality, static_cast<Index>(f)));
-    }
-  }
+  std::vector<Scaling> scalings = Catalog(data, context).statistics(context);
+  for (Scaling& scaling : scalings)
+    std::ranges::replace_if(
+        scaling.mean, [](double mean) { return std::isnan(mean); }, 0);
   return scalings;
 }
 

@@ -30,6 +30,7 @@ struct Fields;
     static constexpr std::string_view kNames = #__VA_ARGS__; \
   }
 
+ASSAY_ENUMERATORS(Defaults, assay, multimodalsrm);
 ASSAY_ENUMERATORS(Pooling, shared, partial, none);
 ASSAY_ENUMERATORS(Edges, exclude, include);
 ASSAY_ENUMERATORS(LatentPooling, shared, components, population, neighborhood);
@@ -41,6 +42,11 @@ ASSAY_ENUMERATORS(bayesian::Prior::Family, normal, lognormal, uniform);
 
 ASSAY_FIELDS(Scaling, participant, modality, mean, scale, constant);
 ASSAY_FIELDS(ColumnNames, participant, modality, names);
+ASSAY_FIELDS(Target, participant, modality);
+ASSAY_FIELDS(Components, forward, back, covariance, unexplained, noise_shares, noise);
+ASSAY_FIELDS(Preparation, participant, modality, mean, scale, constant, unobserved, components);
+ASSAY_FIELDS(Optimum, peak_delays, excess);
+ASSAY_FIELDS(LagVerdict, modality, against, supported, p_value, rivals);
 ASSAY_FIELDS(Normal, mean, sd);
 ASSAY_FIELDS(Response, kernel, pooling, estimate, fixed, bounds, pooling_strength, lag_prior,
              prior_reference, prior_strength);
@@ -48,8 +54,8 @@ ASSAY_FIELDS(Settings, features, latent_dt, responses, latent_pooling, latent_st
              modality_weights, loading_ridge, loading_penalty_scaling, latent_ridge,
              temporal_strength, max_iter, tol, n_init, init, random_state, gap_threshold,
              kernel_max_iter, balance_scale, kernel_tol, kernel_extrapolation, latent_timescale,
-             lag_init, edge_observations, response_penalty_scaling, affinity);
-ASSAY_FIELDS(Mapping, scaling, kernel, loadings);
+             lag_init, edge_observations, response_penalty_scaling, affinity, defaults);
+ASSAY_FIELDS(Mapping, scaling, kernel, loadings, noise);
 ASSAY_FIELDS(Source, participant, modality, observed, scored_times);
 ASSAY_FIELDS(Grid, start, step, count, padding, domain);
 ASSAY_FIELDS(RunPaths, run, grid, paths, sources);
@@ -61,7 +67,7 @@ ASSAY_FIELDS(Restart, restart, seed, initialization, failure, converged, objecti
              objective_components, stationarity);
 ASSAY_FIELDS(RunRecord, backend, threads, seconds, warnings);
 ASSAY_FIELDS(Model, settings, participants, mappings, group_kernels, training, restarts,
-             best_restart, calibration, record);
+             best_restart, calibration, record, preparations, lags);
 ASSAY_FIELDS(Calibration, against_training, affinity, modality_weights);
 
 ASSAY_FIELDS(Convergence, r_hat, ess_bulk, ess_tail);
@@ -71,16 +77,18 @@ ASSAY_FIELDS(bayesian::SearchConfig, starts, maxiter, ftol, gtol, physical_gradi
 ASSAY_FIELDS(bayesian::SamplerConfig, chains, warmup, draws, start_objective_window, start_jitter,
              blocks);
 ASSAY_FIELDS(bayesian::Feature, participant, modality, index);
+ASSAY_FIELDS(bayesian::Learned, pairs, preparations, start, optima);
 ASSAY_FIELDS(bayesian::Settings, priors, features, responses, length_scale, length_scale_prior,
              anchor, factor_anchors, run_baseline_sd, noise_timescales, response_quadrature_order,
-             edge_observations, search, sampler, random_state);
+             edge_observations, search, sampler, random_state, defaults, standardize, noise_floors,
+             learned);
 ASSAY_FIELDS(bayesian::Start, start, parameters, objective, negative_log_likelihood,
              physical_projected_gradient, at_bounds, iterations, function_evaluations, fallbacks,
              message);
 ASSAY_FIELDS(bayesian::Chain, draws, log_likelihood, timing_acceptance);
 ASSAY_FIELDS(bayesian::Verdict, worst, overall, quantities, passes);
 ASSAY_FIELDS(bayesian::Model, settings, data, domains, standardizer, starts, chains, verdict,
-             record);
+             record, lags);
 
 #undef ASSAY_FIELDS
 #undef ASSAY_ENUMERATORS

@@ -70,7 +70,8 @@ Terms test_terms(LoadingScaling scaling) {
   EXPECT_EQ(grid.start, -4);
   EXPECT_EQ(grid.count, 13);
   const regularized::Design design(settings, catalog, catalog.scalings(context), {grid}, context);
-  const regularized::Setup setup{settings, design, {{"a"}}, {settings, {{"a"}}, 1}};
+  const Model model{settings, {"a"}};
+  const regularized::Setup setup(model, design);
   regularized::Alternation state(setup, {{}, kGaussian}, context);
   state.set_loadings({test_loadings(0), test_loadings(1)});
   state.paths[0][0] =

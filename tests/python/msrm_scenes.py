@@ -1,14 +1,28 @@
 """Simulated recordings and models, for either package: `api` is assay.msrm or multimodalsrm."""
 
 import importlib
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
 
 FINE_STEP = 0.02
 
 
 def bayesian(api):
-    return importlib.import_module(f"{api.__name__}.bayesian")
+    return getattr(api, "bayesian", None) or importlib.import_module(f"{api.__name__}.bayesian")
+
+
+def as_multimodalsrm(api):
+    """assay.msrm, with estimators that have multimodalsrm's defaults."""
+
+    def changed(module, name, **more):
+        estimator = partial(getattr(module, name), defaults="multimodalsrm")
+        return SimpleNamespace(**vars(module) | {name: estimator} | more)
+
+    return changed(api, "MultimodalSRM", bayesian=changed(api.bayesian, "BayesianMultimodalSRM"))
 
 
 def matern_path(rng, duration, factors, length_scale=3.0):
@@ -132,4 +146,44 @@ def with_holes(api, data, share=0.1, seed=0):
                 modalities[name] = api.TimeSeries(
                     np.where(mask, series.values, np.nan), series.times, mask
                 )
+    return data
+
+
+def red_noise(rng, shape, correlation):
+    """Of unit variance, and correlated along the first axis."""
+    white = rng.normal(size=shape)
+    white[1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], white, axis=0)
+
+
+def restless_study(api, seed, *, related=True, lag=4.0, people=4, features=24, duration=480):
+    """A brain's noise is a mixture of timescales, and most of it is common to a person's features.
+
+    Neither the path nor any noise is of the kind that the GP assumes.
+    """
+    rng = np.random.default_rng(seed)
+    clock = np.arange(-60, duration + 60, FINE_STEP)
+
+    def path():
+        slow = gaussian_filter1d(red_noise(rng, len(clock), np.exp(-FINE_STEP / 4)), 40)
+        return slow[None] / slow.std()
+
+    shown, seen = path(), path()
+    scans, clicks = np.arange(0, duration, 1.5), np.arange(0, duration, 1.0)
+    brain = filtered(clock, shown if related else seen, api.Gaussian(1.5, lag), scans)
+    rated = filtered(clock, shown, api.Identity(), clicks)
+    data = {}
+    for person in range(people):
+        own = np.column_stack([red_noise(rng, len(scans), x) for x in (0.95, 0.8, 0.6)])
+        own = gaussian_filter1d(own, 0.7, axis=0) @ rng.normal(0.5, 1, (3, features))
+        shape = len(scans), features
+        noise = own + red_noise(rng, shape, 0.7) + 0.7 * rng.normal(size=shape)
+        values = 0.5 * brain / brain.std() * rng.normal(0.5, 1, features) + noise
+        ratings = rated + red_noise(rng, rated.shape, 0.9) + 0.2 * rng.normal(size=rated.shape)
+        data[f"p{person}"] = {
+            "film": {
+                "brain": api.TimeSeries(1000 + 10 * values, scans),
+                "rating": api.TimeSeries(ratings, clicks),
+            }
+        }
     return data

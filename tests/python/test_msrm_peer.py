@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from assay import msrm
 from conftest import require
+from msrm_scenes import as_multimodalsrm
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -43,10 +44,17 @@ def upstream(peer_python, folder):
     ],
 )
 def test_a_program_gives_the_same_under_both(upstream, tmp_path, program, atol, rtol):
-    ours, theirs = getattr(programs, program)(msrm, tmp_path), upstream(program)
+    ours, theirs = getattr(programs, program)(as_multimodalsrm(msrm), tmp_path), upstream(program)
     assert ours.keys() == set(theirs)
     for name, values in ours.items():
         np.testing.assert_allclose(values, theirs[name], atol=atol, rtol=rtol, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("program", ["r_example", "gp_example", "r_options", "evaluation"])
+def test_its_programs_run_with_assays_own_defaults(tmp_path, program):
+    for name, values in getattr(programs, program)(msrm, tmp_path).items():
+        assert np.isfinite(values).any(), name
 
 
 def test_its_archives_load(upstream, folder):

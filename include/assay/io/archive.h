@@ -7,7 +7,7 @@
 // A fitted model, as one HDF5 file.
 namespace assay::io {
 
-inline constexpr int kModelFormatVersion = 1;
+inline constexpr int kModelFormatVersion = 2;
 
 // It is written by the rules in assay/io/save.h, and each array is freed once it is.
 void save_archive(const std::filesystem::path& path, Archive archive, bool force = false);

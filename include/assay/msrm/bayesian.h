@@ -11,6 +11,7 @@
 
 #include "assay/core/execution.h"
 #include "assay/msrm/diagnostics.h"
+#include "assay/msrm/donors.h"
 #include "assay/msrm/mixture.h"
 #include "assay/msrm/regularized.h"
 
@@ -40,7 +41,8 @@ struct Priors {
   Prior noise = {Prior::Family::lognormal, -1, 1.5, 0};  // suits standardised data
   double loading_sd = 1;
   double offset_sd = 1;
-  std::map<std::string, std::map<std::string, Prior>> filters = {};  // by modality and parameter
+  // By modality and parameter. One that is left out comes from the response, or is broad.
+  std::map<std::string, std::map<std::string, Prior>> filters = {};
 };
 
 struct SearchConfig {
@@ -66,21 +68,36 @@ struct Feature {
   Index index = 0;
 };
 
+// What a Problem finds out about its data before the search, and so need not find out again.
+struct Learned {
+  std::vector<Target> pairs = {};              // that were looked at
+  std::vector<Preparation> preparations = {};  // of those that need one
+  std::vector<double> start = {};              // of the first search, for the prepared features
+  std::vector<Optimum> optima = {};
+};
+
+// What is optional and left out follows `defaults`.
 struct Settings {
   Priors priors = {};
   Index features = 1;
   Responses responses = {};  // a modality that is left out is Identity
-  double length_scale = 3;
+  std::optional<double> length_scale = {};
   std::optional<Prior> length_scale_prior = {};  // with one, the length scale is learned
   std::optional<Feature> anchor = {};            // for one factor, a loading that is not negative
   std::vector<Feature> factor_anchors = {};      // for several, orients what is reported
   Weights run_baseline_sd = {};
-  Weights noise_timescales = {};
+  Weights noise_timescales = {};  // 0 is white noise
   std::optional<Index> response_quadrature_order = {};
-  Edges edge_observations = Edges::exclude;
+  std::optional<Edges> edge_observations = {};
   SearchConfig search = {};
   SamplerConfig sampler = {};
   std::uint32_t random_state = 0;
+  Defaults defaults = Defaults::assay;
+  bool standardize = false;  // the priors are then for standardised features
+  // The least white noise in a modality, as a share of its variance. It is learned, and is only
+  // for a lone series: its smooth noise would otherwise pass for the path and bend its response.
+  Weights noise_floors = {};
+  std::optional<Learned> learned = {};
 };
 
 // The order of a parameter vector: loadings by feature and then factor, offsets, one noise
@@ -169,7 +186,18 @@ struct Moments {
   [[nodiscard]] Matrix standard_deviation() const;
 };
 
-// Data prepared for one model. Copies share it, and threads may too.
+// Laplace's approximation; that, rescaled to the spread between blocks of time; or the jackknife
+// over runs.
+enum class TimingErrors { laplace, blocks, runs };
+
+// Standard errors, of a modality's delays less those of a reference.
+struct DelayErrors {
+  double lag = 0;
+  double peak_delay = 0;
+};
+
+// Data prepared for one model. Copies share it, and threads may too. Parameters are always those
+// of the original features.
 class Problem {
  public:
   // The runs named in `domains` keep those, in place of the span of their data.
@@ -179,7 +207,7 @@ class Problem {
   // Other runs of the same participants and modalities.
   [[nodiscard]] Problem with_data(const Data& data, const Execution& execution = {}) const;
 
-  [[nodiscard]] const Settings& settings() const;
+  [[nodiscard]] const Settings& settings() const;  // with nothing left open
   [[nodiscard]] const Layout& layout() const;
   [[nodiscard]] const Data& data() const;
   [[nodiscard]] std::map<std::string, Interval> domains() const;
@@ -205,10 +233,15 @@ class Problem {
   // The rotation that makes the factor anchors' loadings lower triangular, or the identity.
   [[nodiscard]] Matrix orientation(std::span<const double> parameters) const;
 
-  // The covariance of the timing parameters: by Laplace's approximation at the optimum `x`, or by
-  // the jackknife over runs. It is NaN for those at a bound.
-  [[nodiscard]] Matrix timing_covariance(std::span<const double> x, bool over_runs,
+  // The covariance of the timing parameters at the optimum `x`. It is NaN for those at a bound.
+  [[nodiscard]] Matrix timing_covariance(std::span<const double> x, TimingErrors kind,
                                          const Execution& execution = {}) const;
+  // By modality. They are NaN where a lag is at a bound.
+  [[nodiscard]] std::map<std::string, DelayErrors> delay_errors(
+      std::span<const double> x, const std::string& reference, TimingErrors kind,
+      const Execution& execution = {}) const;
+  [[nodiscard]] std::vector<LagVerdict> judge_lags(std::span<const Start> starts,
+                                                   const Execution& execution = {}) const;
 
   // `draws` holds a parameter vector in each row. Paths are turned by `orientation`.
   [[nodiscard]] Moments latent(const Matrix& draws, const std::string& run,
@@ -230,6 +263,7 @@ class Problem {
                                                   const Execution& execution = {}) const;
 
  private:
+  struct Frame;
   struct Shared;
   explicit Problem(std::shared_ptr<Shared> shared) : shared_(std::move(shared)) {}
 
@@ -252,6 +286,7 @@ struct Model {
   std::vector<Chain> chains = {};  // none for a MAP fit
   std::optional<Verdict> verdict = {};
   RunRecord record = {};
+  std::vector<LagVerdict> lags = {};
 
   [[nodiscard]] Problem problem(const Execution& execution = {}) const {
     return {settings, data, execution, domains};

@@ -61,7 +61,7 @@ struct Scaling {
   Flags constant = {};  // such a feature has a scale of 1
 };
 
-// Refuses a feature that is constant or observed only once.
+// A feature that is constant or never observed keeps its scale.
 std::vector<Scaling> fit_standardizer(const Data& data);
 Data standardize(const Data& data, const std::vector<Scaling>& scalings);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "assay/core/execution.h"
+#include "assay/msrm/preparation.h"
 #include "assay/msrm/response.h"
 
 // R-MSRM: penalised least squares on a latent grid.
@@ -17,13 +18,14 @@ enum class LoadingScaling { pair, feature };
 enum class ResponseScaling { objective, likelihood };
 enum class Init { random, spectral, hybrid };
 
-// `scan` starts the lags where `scan_lags` puts them. `check` starts them as given, but tries the
-// scan's too if a restart ends far from those, and keeps the lower objective.
+// `scan` starts the lags where the modalities correlate best. `check` also tries them as given, and
+// keeps the lower objective.
 enum class LagInit { none, check, scan };
 
 using Weights = std::map<std::string, double>;
 using Affinity = std::map<std::string, Weights>;
 
+// What is optional and left out follows `defaults`.
 struct Settings {
   Index features = 10;
   double latent_dt = 0;
@@ -38,18 +40,19 @@ struct Settings {
   Index max_iter = 100;
   double tol = 1e-5;
   Index n_init = 1;
-  Init init = Init::random;
+  std::optional<Init> init = {};
   std::uint32_t random_state = 0;
   std::optional<double> gap_threshold = {};
   Index kernel_max_iter = 50;
   bool balance_scale = true;
   std::optional<double> kernel_tol = {};
-  bool kernel_extrapolation = false;
+  std::optional<bool> kernel_extrapolation = {};
   std::optional<double> latent_timescale = {};  // sets temporal_strength from latent_ridge
-  LagInit lag_init = LagInit::check;
-  Edges edge_observations = Edges::exclude;
-  ResponseScaling response_penalty_scaling = ResponseScaling::objective;
+  std::optional<LagInit> lag_init = {};
+  std::optional<Edges> edge_observations = {};
+  std::optional<ResponseScaling> response_penalty_scaling = {};
   Affinity affinity = {};
+  Defaults defaults = Defaults::assay;
 };
 
 // How one participant's modality sees the latent path.
@@ -57,6 +60,7 @@ struct Mapping {
   Scaling scaling;
   Kernel kernel = {};
   Matrix loadings = {};  // feature by factor
+  double noise = 0;      // the mean square that the fit left, in the features that it saw
 };
 
 // A stream that shaped a run's paths.
@@ -119,7 +123,7 @@ struct RunRecord {
 };
 
 struct Model {
-  Settings settings;  // with responses and modality weights filled in
+  Settings settings;  // with nothing left open
   std::vector<std::string> participants = {};
   std::vector<Mapping> mappings = {};
   std::map<std::string, Kernel> group_kernels = {};
@@ -128,6 +132,8 @@ struct Model {
   Index best_restart = 0;  // a position in `restarts`
   std::optional<Restart> calibration = {};
   RunRecord record = {};
+  std::vector<Preparation> preparations = {};  // of the pairs that need one
+  std::vector<LagVerdict> lags = {};
 
   // The participants who share each path.
   [[nodiscard]] std::vector<std::vector<std::string>> groups() const;

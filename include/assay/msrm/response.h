@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "assay/msrm/data.h"
+#include "assay/msrm/lags.h"
 
 namespace assay::msrm {
 
@@ -61,6 +61,9 @@ struct Response {
   std::map<std::string, double> prior_reference = {};
   double prior_strength = 0;
 
+  // For "bold", "skin_conductance", "pupil" or "rating": a kernel with its bounds and priors.
+  static Response preset(std::string_view name);
+
   [[nodiscard]] Kernel initial_kernel() const;
   [[nodiscard]] std::vector<Index> free_parameters() const;
   [[nodiscard]] std::vector<Interval> parameter_bounds() const;
@@ -75,15 +78,5 @@ using Responses = std::vector<std::pair<std::string, Response>>;
 
 // Whether rows whose response reaches outside their run are scored.
 enum class Edges { exclude, include };
-
-// Each modality's delay, from the canonical correlations between modalities. Only differences mean
-// anything, so the delays sum to zero.
-struct LagScan {
-  std::map<std::string, double> delays = {};
-  double prominence = 0;   // of the weakest peak
-  std::string doubt = {};  // why the delays should not be used, or nothing
-};
-
-LagScan scan_lags(const Data& data, double max_lag_s = 15);
 
 }  // namespace assay::msrm

@@ -2,7 +2,7 @@
 
 import secrets
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
 from os import PathLike
@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from assay import _io
+from assay import _io, _msrm
 from assay._arguments import text
-from assay.msrm._wire import Names, Tree, Where, pack, unpack
+from assay.msrm._wire import Name, Names, Tree, Where, pack, unpack
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 
@@ -35,6 +35,30 @@ def warn_unless(converged: bool, message: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
+def warn_of(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        warnings.warn(sentence, stacklevel=3)
+
+
+def set_aside_in(preparations: Iterable[Tree], names: Names) -> dict[Name, dict[Name, Tree]]:
+    found: dict[Name, dict[Name, Tree]] = {}
+    for own in preparations:
+        if own["constant"] or own["unobserved"]:
+            found.setdefault(names[own["participant"]], {})[names[own["modality"]]] = {
+                key: own[key] for key in ("constant", "unobserved")
+            }
+    return found
+
+
+def components_in(preparations: Iterable[Tree], names: Names) -> dict[Name, dict[Name, int]]:
+    found: dict[Name, dict[Name, int]] = {}
+    for own in preparations:
+        if own["components"]:
+            count = len(own["components"]["covariance"])
+            found.setdefault(names[own["participant"]], {})[names[own["modality"]]] = count
+    return found
+
+
 def save_file(
     path: str | PathLike[str], kind: str, model: Tree, names: Names, extras: Tree, force: bool
 ) -> None:
@@ -52,7 +76,8 @@ def save_file(
 def load_file(path: str | PathLike[str]) -> Iterator[tuple[str, Tree, Names, Tree]]:
     """Gives what `save_file` took. A part that proves to be missing is put down to the file."""
     try:
-        tree = unpack(_io.load_archive(Path(path)))
+        text, arrays = _io.load_archive(Path(path))
+        tree = unpack((_msrm.upgrade(text), arrays))
         extras = tree.get("python", {})
         extras["columns"] = {
             (own["participant"], own["modality"]): tuple(own["names"])

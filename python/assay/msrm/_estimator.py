@@ -1,7 +1,6 @@
 """R-MSRM."""
 
 import copy
-import warnings
 from collections.abc import Mapping
 from os import PathLike
 from typing import Self
@@ -11,7 +10,16 @@ from numpy.typing import ArrayLike
 
 from assay import _msrm
 from assay.msrm import _inspection
-from assay.msrm._base import Estimator, Seed, save_file, to_seed, warn_unless
+from assay.msrm._base import (
+    Estimator,
+    Seed,
+    components_in,
+    save_file,
+    set_aside_in,
+    to_seed,
+    warn_of,
+    warn_unless,
+)
 from assay.msrm._cluster import Client, run_tasks
 from assay.msrm._data import (
     Columns,
@@ -64,7 +72,10 @@ def _describe_restart(restart: Tree) -> Tree:
 
 
 class MultimodalSRM(Estimator):
-    """Penalised least squares for a shared path, seen through each modality's response."""
+    """Penalised least squares for a shared path, seen through each modality's response.
+
+    Options that are left out follow `defaults`, which is "assay" or "multimodalsrm".
+    """
 
     def __init__(
         self,
@@ -83,17 +94,18 @@ class MultimodalSRM(Estimator):
         tol: float = 1e-5,
         n_init: int = 1,
         n_jobs: int = 1,
-        init: str = "random",
+        init: str | None = None,
         random_state: Seed = None,
         gap_threshold: float | None = None,
         kernel_max_iter: int = 50,
         balance_scale: bool = True,
         kernel_tol: float | None = None,
-        kernel_extrapolation: bool = False,
+        kernel_extrapolation: bool | None = None,
         latent_timescale: float | None = None,
-        lag_init: str | None = "check",
-        edge_observations: str = "exclude",
-        response_penalty_scaling: str = "objective",
+        lag_init: str | None = "auto",
+        edge_observations: str | None = None,
+        response_penalty_scaling: str | None = None,
+        defaults: str = "assay",
         threads: int = 0,
         device: str = "auto",
     ) -> None:
@@ -122,6 +134,7 @@ class MultimodalSRM(Estimator):
         self.lag_init = lag_init
         self.edge_observations = edge_observations
         self.response_penalty_scaling = response_penalty_scaling
+        self.defaults = defaults
         self.threads = threads
         self.device = device
 
@@ -132,7 +145,7 @@ class MultimodalSRM(Estimator):
         settings.update(
             responses=None if self.responses is None else responses_tree(self.responses),
             random_state=to_seed(self.random_state),
-            lag_init=self.lag_init or "none",
+            lag_init=None if self.lag_init == "auto" else self.lag_init or "none",
             affinity=affinity if graph and affinity else {},
         )
         return to_json(settings)
@@ -157,8 +170,7 @@ class MultimodalSRM(Estimator):
             job = settings, streams, self._where
             packed = _msrm.best_of(run_tasks(client, _fit_restart, job, range(max(self.n_init, 1))))
         self._install(unpack_model(packed), names, columns_in(data))
-        for warning in self.warnings_:
-            warnings.warn(warning, stacklevel=2)
+        warn_of(self.warnings_)
         warn_unless(self.converged_, "The fit reached max_iter before it converged.")
         return self
 
@@ -198,6 +210,8 @@ class MultimodalSRM(Estimator):
                 "scale": scaling["scale"],
                 "constant_features": scaling["constant"] != 0,
             }
+        self.set_aside_ = set_aside_in(model["preparations"], names)
+        self.n_components_ = components_in(model["preparations"], names)
         self._install_paths(Paths(model, names))
         self._install_diagnostics(model)
         self.configuration_ = (
@@ -328,6 +342,7 @@ class MultimodalSRM(Estimator):
         result.modality_weights = modality_weights or self.modality_weights
         names = self._names.including(names_in(data))
         result._install(unpack_model(packed), names, columns_in(data) | self._columns)
+        warn_of(result.warnings_)
         warn_unless(
             result.calibration_diagnostics_["converged"], "The calibration reached max_iter."
         )
@@ -354,12 +369,13 @@ class MultimodalSRM(Estimator):
         )
 
     def timing_report(self, reference: Name = None, *, subject: Name = None) -> dict[Name, Tree]:
-        """Each modality's lag and peak delay, for the group or one participant."""
+        """Each modality's lag and peak delay, for the group or one participant, and whether the
+        data support them."""
         self._require_fit()
         kernels = self.group_kernels_ if subject is None else self.subject_kernels_.get(subject)
         if not kernels:
             raise ValueError(f"No response was fitted for {subject or 'the group'}.")
-        return _inspection.timing_rows(kernels, self.responses_, reference)
+        return _inspection.timing_rows(kernels, self.responses_, self._model["lags"], reference)
 
     def plot_kernels(
         self, modality: Name, show_subjects: bool = True, ax: Axes | None = None

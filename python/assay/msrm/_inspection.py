@@ -1,6 +1,6 @@
 """Looking at fitted responses and paths."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -11,7 +11,7 @@ from assay import _msrm
 from assay.msrm._data import Nested, checked_times, frozen, names_in, normalize, to_streams
 from assay.msrm._kernels import Identity, Kernel
 from assay.msrm._response import Response
-from assay.msrm._wire import Flags, Floats, Name, Names, Tree
+from assay.msrm._wire import Flags, Floats, Name, Names, Tree, label
 
 # Matplotlib's. That package is optional.
 Axes: TypeAlias = Any
@@ -84,8 +84,30 @@ def fixed_lag_modality(responses: Mapping[Name, Response]) -> Name | None:
     return min(fixed, key=str, default=None)
 
 
+def _verdict(verdicts: Sequence[Tree], own: str, reference: str) -> Tree:
+    """A lag between two modalities holds if each one's that was learned does."""
+    both = [x for x in verdicts if x["modality"] in (own, reference) and own != reference]
+    rivals = [
+        {
+            "relative_peak_delay": rival["peak_delays"][own] - rival["peak_delays"][reference],
+            "excess": rival["excess"],
+        }
+        for verdict in both
+        for rival in verdict["rivals"]
+        if {own, reference} <= rival["peak_delays"].keys()
+    ]
+    return {
+        "supported": all(x["supported"] for x in both) if both else None,
+        "p_value": max((x["p_value"] for x in both), default=None),
+        "rivals": rivals,
+    }
+
+
 def timing_rows(
-    kernels: Mapping[Name, Kernel], responses: Mapping[Name, Response], reference: Name | None
+    kernels: Mapping[Name, Kernel],
+    responses: Mapping[Name, Response],
+    verdicts: Sequence[Tree],
+    reference: Name | None,
 ) -> dict[Name, Tree]:
     if reference is None:
         reference = fixed_lag_modality({name: responses[name] for name in kernels})
@@ -108,7 +130,7 @@ def timing_rows(
                 for name in responses[modality].free_parameters
                 if np.isclose(kernel.parameters[name], box[name], rtol=1e-7, atol=1e-7).any()
             ],
-        }
+        } | _verdict(verdicts, label(modality), label(reference))
     return rows
 
 

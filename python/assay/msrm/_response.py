@@ -1,5 +1,6 @@
 """A kernel, and how much of it is learned."""
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -71,6 +72,11 @@ class Response:
             raise ValueError(f"{kernel!r} has no lag to learn.")
         shape = {name: kernel.parameters[name] for name in kernel.positive_parameters}
         return cls(kernel, pooling, True, shape, bounds or {}, pooling_strength, lag_prior)
+
+    @staticmethod
+    def preset(name: str) -> "Response":
+        """For "bold", "skin_conductance", "pupil" or "rating", with its bounds and priors."""
+        return responses_from({name: json.loads(_msrm.preset(name))}, Names())[name]
 
     def _tree(self) -> Tree:
         reference = self.prior.reference if self.prior else {}

@@ -46,8 +46,8 @@ Archive load_archive(const std::filesystem::path& path) {
   if (!std::filesystem::exists(path)) reject("There is no file {}.", path.string());
   const std::optional<double> version = version_of(path);
   if (!version) reject("{} is not an assay model.", path.string());
-  if (*version != kModelFormatVersion) {
-    reject("{} has format version {:g}, and this assay reads {}; upgrade it.", path.string(),
+  if (*version != 1 && *version != kModelFormatVersion) {
+    reject("{} has format version {:g}, and this assay reads up to {}; upgrade it.", path.string(),
            *version, kModelFormatVersion);
   }
   Archive archive;

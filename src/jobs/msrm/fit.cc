@@ -12,25 +12,10 @@ namespace {
 
 namespace gp = msrm::bayesian;
 
-// A manifest may leave out what the GP model has only one sensible choice for.
-gp::Settings with_defaults(gp::Settings settings) {
-  for (auto& [modality, response] : settings.responses) {
-    msrm::validate(response);
-    if (response.pooling == msrm::Pooling::partial) response.pooling = msrm::Pooling::shared;
-    for (const Index i : response.free_parameters()) {
-      const auto [low, high] = response.parameter_bounds()[i];
-      settings.priors.filters[modality].try_emplace(
-          std::string(msrm::parameter_names(response.kernel.family)[i]),
-          gp::Prior{.family = gp::Prior::Family::uniform, .lower = low, .upper = high});
-    }
-  }
-  return settings;
-}
-
 using Fitted = std::pair<decltype(MsrmFitOutcome::model), MsrmSummary>;
 
 Fitted fit_gp(MsrmManifest& manifest, const Budget& budget) {
-  const gp::Settings settings = with_defaults(gp::parse_settings(manifest.settings));
+  const gp::Settings settings = gp::parse_settings(manifest.settings);
   const auto scalings =
       manifest.standardize ? msrm::fit_standardizer(manifest.data) : std::vector<msrm::Scaling>();
   budget.require("saving the model, which holds the data,", 2 * bytes_of(manifest.data));

@@ -28,7 +28,9 @@ std::vector<double> evenly(msrm::Interval range, Index count) {
 // Adds the responses' table and plot.
 class ResponseSection {
  public:
-  explicit ResponseSection(MsrmSummary& summary) : summary_(summary) {
+  ResponseSection(MsrmSummary& summary, const std::vector<msrm::LagVerdict>& verdicts,
+                  std::map<std::string, gp::DelayErrors> errors = {})
+      : summary_(summary), verdicts_(verdicts), errors_(std::move(errors)) {
     summary.json["responses"] = Json::array();
   }
 
@@ -55,9 +57,16 @@ class ResponseSection {
               fmt::format("The {} of {} ended at its bound, {:g}.", names[i], name, bound));
       }
     }
+    std::string peak = fmt::format("{:.2f} s", kernel.peak_delay());
+    if (const auto own = errors_.find(modality); own != errors_.end()) {
+      entry.update({{"standard_error_s", own->second.lag},
+                    {"peak_standard_error_s", own->second.peak_delay}});
+      if (own->second.peak_delay > 0)
+        peak = fmt::format("{:.2f} ± {:.2g} s", kernel.peak_delay(), own->second.peak_delay);
+    }
+    const std::string verdict = add_verdict(modality, entry);
     summary_.json["responses"].push_back(entry);
-    table_.rows.push_back({name, std::string(msrm::name_of(kernel.family)),
-                           fmt::format("{:.2f} s", kernel.peak_delay()),
+    table_.rows.push_back({name, std::string(msrm::name_of(kernel.family)), peak, verdict,
                            fmt::format("{}", fmt::join(values, ", "))});
     if (kernel.family == msrm::Family::identity) return;
     const std::vector<double> lags = evenly(kernel.support(), kPoints);
@@ -71,8 +80,27 @@ class ResponseSection {
   }
 
  private:
+  // Returns it in words.
+  std::string add_verdict(const std::string& modality, Json& entry) const {
+    const auto own = std::ranges::find(verdicts_, modality, &msrm::LagVerdict::modality);
+    entry["supported"] = nullptr;
+    if (own == verdicts_.end()) return "";
+    entry.update({{"supported", own->supported},
+                  {"p_value", own->p_value},
+                  {"against", own->against},
+                  {"rivals", Json::array()}});
+    std::string words = fmt::format("{} (p = {:.2g})", own->supported ? "yes" : "no", own->p_value);
+    for (const auto& [peaks, excess] : own->rivals) {
+      entry["rivals"].push_back({{"peak_delay_s", peaks.at(modality)}, {"excess", excess}});
+      words += fmt::format("; rival at {:.2f} s, worse by {:.3g}", peaks.at(modality), excess);
+    }
+    return words;
+  }
+
   MsrmSummary& summary_;
-  report::Table table_{{"Modality", "Family", "Peak", "Parameters"}};
+  const std::vector<msrm::LagVerdict>& verdicts_;
+  std::map<std::string, gp::DelayErrors> errors_;
+  report::Table table_{{"Modality", "Family", "Peak", "Lag supported", "Parameters"}};
   report::LinePlot plot_{
       "Lag (s)", "Response",
       "Each response has unit energy. Only differences between delays are identified."};
@@ -152,11 +180,11 @@ MsrmSummary summarize(const msrm::Model& model) {
       {{"objective", objective}, {"converged", best.converged}, {"iterations", iterations}});
   if (!best.converged)
     summary.warnings.emplace_back("The fit reached max_iter before it converged.");
-  ResponseSection responses(summary);
+  ResponseSection responses(summary, model.lags);
   for (const auto& [modality, response] : *model.settings.responses) {
     if (model.group_kernels.contains(modality))
       responses.add(modality, {}, response, model.group_kernels.at(modality));
-    for (const auto& [scaling, kernel, loadings] : model.mappings) {
+    for (const auto& [scaling, kernel, loadings, noise] : model.mappings) {
       if (scaling.modality == modality && response.pooling == msrm::Pooling::none)
         responses.add(modality, scaling.participant, response, kernel);
     }
@@ -186,18 +214,23 @@ MsrmSummary summarize(const gp::Model& model, const gp::Problem& problem,
          fmt::format("{}: the projected gradient is {:.2g}", best.qualified() ? "yes" : "no",
                      best.physical_projected_gradient)},
         {"Fallbacks", std::to_string(best.fallbacks)}}});
-  summary.json.update(
-      {{"objective", best.objective},
-       {"qualified", best.qualified()},
-       {"projected_gradient", best.physical_projected_gradient},
-       {"iterations", best.iterations},
-       {"form", "banded"},
-       {"fallbacks", best.fallbacks},
-       {"length_scale_s",
-        model.settings.length_scale_prior ? best.parameters.back() : model.settings.length_scale}});
+  summary.json.update({{"objective", best.objective},
+                       {"qualified", best.qualified()},
+                       {"projected_gradient", best.physical_projected_gradient},
+                       {"iterations", best.iterations},
+                       {"form", "banded"},
+                       {"fallbacks", best.fallbacks},
+                       {"length_scale_s", model.settings.length_scale_prior
+                                              ? best.parameters.back()
+                                              : model.settings.length_scale.value()}});
   if (!best.qualified())
     summary.warnings.push_back(fmt::format("The fit is not qualified: {}.", best.message));
-  ResponseSection responses(summary);
+  summary.json["noise_timescales_s"] = model.settings.noise_timescales;
+  ResponseSection responses(summary, model.lags,
+                            model.lags.empty() || model.verdict
+                                ? std::map<std::string, gp::DelayErrors>()
+                                : problem.delay_errors(best.parameters, model.lags[0].against,
+                                                       gp::TimingErrors::blocks, execution));
   const std::vector<msrm::Kernel> kernels = layout.kernels(best.parameters);
   for (std::size_t m = 0; m < kernels.size(); ++m)
     responses.add(layout.responses[m].first, {}, layout.responses[m].second, kernels[m]);

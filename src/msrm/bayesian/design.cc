@@ -1,5 +1,7 @@
 #include "msrm/bayesian/design.h"
 
+#include "msrm/survey/course.h"
+
 namespace assay::msrm::bayesian {
 namespace {
 
@@ -19,11 +21,10 @@ Node whitened(Index modality, double time, double previous_time, double timescal
 
 }  // namespace
 
-Design::Design(Settings given, std::optional<Layout> known, Data streams,
+Design::Design(Settings given, Layout known, Data streams,
                const std::map<std::string, Interval>& domains, Context& context)
-    : settings(std::move(given)), data(std::move(streams)) {
+    : settings(std::move(given)), layout(std::move(known)), data(std::move(streams)) {
   const Catalog catalog(data, context);
-  layout = known ? std::move(*known) : make_layout(settings, catalog);
   settings.priors.noise = settings.priors.noise.bounded({0, kInfinity});
   if (const Index order = quadrature_order(settings); order > 0) rule = gauss_legendre(order);
   for (const std::string& name : catalog.runs) {
@@ -61,6 +62,7 @@ Design::Design(Settings given, std::optional<Layout> known, Data streams,
     }
   }
   context.for_each(std::ssize(panels), [&](Index i) { standardize(panels[i], nodes); });
+  bound_noise(catalog);
   constant = pair_counts.sum() * std::log(kRootTwoPi);
   for (std::size_t s = 0; s < stretches.size(); ++s) {
     for (const Node& node : nodes[s])
@@ -150,6 +152,32 @@ void Design::standardize(Panels::Panel& panel, const std::vector<std::vector<Nod
       const std::vector<Node>& own = nodes[segment.pattern];
       for (Index n = column.size() - 1; n > 0 && !settings.noise_timescales.empty(); --n)
         column[n] = own[n].gain * column[n] + own[n].previous_gain * column[n - 1];
+    }
+  }
+}
+
+void Design::bound_noise(const Catalog& catalog) {
+  const Prior& prior = settings.priors.noise;
+  noise_bounds.assign(layout.pairs.size(), {prior.lower, prior.upper});
+  redness.setOnes(std::ssize(layout.pairs));
+  for (const Catalog::Pair& pair : catalog.pairs) {
+    const Index p = layout.pair_of(pair.participant, pair.modality);
+    const double step = typical_step(catalog.entries[pair.streams[0]].stream.times);
+    if (const double timescale = lookup(settings.noise_timescales, pair.modality);
+        timescale > 0 && step > 0)
+      redness[p] = 1 / std::tanh(step / timescale / 2);
+    const double floor = lookup(settings.noise_floors, pair.modality) * redness[p] *
+                         variances.segment(layout.pairs[p].first_feature, pair.features).mean();
+    noise_bounds[p][0] = std::max(prior.lower, std::min(floor, prior.upper / 2));
+  }
+}
+
+void Design::require_observations() const {
+  for (const auto& [participant, modality, first, count] : layout.pairs) {
+    for (Index f = 0; f < count; ++f) {
+      if (counts[first + f] > 0) continue;
+      reject("{} is never observed far enough inside a run for its response to fit.",
+             describe_feature(data, participant, modality, f));
     }
   }
 }

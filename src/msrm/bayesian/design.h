@@ -37,9 +37,11 @@ struct Design {
     std::vector<Index> stretches = {};
   };
 
-  // Without a layout, the data defines one.
-  Design(Settings given, std::optional<Layout> known, Data streams,
-         const std::map<std::string, Interval>& domains, Context& context);
+  Design(Settings given, Layout known, Data streams, const std::map<std::string, Interval>& domains,
+         Context& context);
+
+  // Refuses a feature that has no scored row.
+  void require_observations() const;
 
   [[nodiscard]] Covariance covariance(const VectorXd& x) const;
   [[nodiscard]] Index run_of(const std::string& name) const;
@@ -58,7 +60,9 @@ struct Design {
   VectorXd variances;
   std::vector<Index> counts;
   VectorXd pair_counts;
-  double constant = 0;  // the negative log likelihood's, whitening included
+  std::vector<Interval> noise_bounds;  // by pair
+  VectorXd redness;                    // by pair: the noise's variance over its least density
+  double constant = 0;                 // the negative log likelihood's, whitening included
 
  private:
   [[nodiscard]] std::pair<Interval, double> edge_rule(Index run,
@@ -66,6 +70,7 @@ struct Design {
   std::vector<std::vector<Node>> place_rows(const Catalog& catalog,
                                             const std::vector<std::vector<Index>>& rows,
                                             const std::vector<Panels::Pattern>& patterns);
+  void bound_noise(const Catalog& catalog);
   void standardize(Panels::Panel& panel, const std::vector<std::vector<Node>>& nodes);
 };
 

@@ -3,6 +3,8 @@
 #include "assay/msrm/bayesian.h"
 #include "core/reject.h"
 #include "msrm/call.h"
+#include "msrm/survey/lag_judge.h"
+#include "msrm/survey/prepare.h"
 
 namespace assay::msrm::bayesian {
 
@@ -24,13 +26,20 @@ Model fit(const Problem& problem, Inference inference, const Execution& executio
   stage("search", [&] {
     model.starts = hooks.search ? hooks.search() : problem.search(execution);
     best_of(model.starts);
+    model.lags = problem.judge_lags(model.starts, execution);
   });
-  if (inference == Inference::map) return model;
-  stage("sample", [&] {
-    model.chains =
-        hooks.sample ? hooks.sample(model.starts) : problem.sample(model.starts, execution);
-  });
-  stage("diagnose", [&] { model.verdict = problem.judge(model.chains, execution); });
+  if (inference == Inference::posterior) {
+    stage("sample", [&] {
+      model.chains =
+          hooks.sample ? hooks.sample(model.starts) : problem.sample(model.starts, execution);
+    });
+    stage("diagnose", [&] { model.verdict = problem.judge(model.chains, execution); });
+  }
+  model.record.warnings = describe_doubts(model.lags);
+  if (settings.learned) {
+    std::ranges::move(describe_set_aside(settings.learned->preparations, problem.data()),
+                      std::back_inserter(model.record.warnings));
+  }
   return model;
 }
 

@@ -13,7 +13,7 @@ constexpr std::array<std::string_view, 5> kBlocks{"loading", "offset", "noise", 
 
 void check_numbers(const Settings& settings) {
   require_range("number of features", settings.features, 1, kMaxFactors);
-  require_range("length_scale", settings.length_scale, 1e-12, 1e15);
+  require_range("length_scale", settings.length_scale.value_or(1), 1e-12, 1e15);
   require_range("loading_sd", settings.priors.loading_sd, 1e-100, 1e100);
   require_range("offset_sd", settings.priors.offset_sd, 1e-100, 1e100);
   validate(settings.priors.noise);
@@ -43,6 +43,14 @@ void check_numbers(const Settings& settings) {
   }
 }
 
+double least_length_scale(const Response& response) {
+  Kernel longest = response.initial_kernel();
+  for (const Index i : response.free_parameters())
+    longest.parameters[i] = response.parameter_bounds()[i][1];
+  const auto [low, high] = longest.support();
+  return std::numbers::sqrt3 * (high - low) / kLongestSupport;
+}
+
 void check_response(const Settings& settings, const std::string& modality,
                     const Response& response) {
   validate(response);
@@ -51,24 +59,9 @@ void check_response(const Settings& settings, const std::string& modality,
     reject("The GP model takes no SampledKernel, as '{}' has.", modality);
   if (response.pooling != Pooling::shared && !response.free_parameters().empty())
     reject("The GP model needs pooling 'shared' for the response of '{}'.", modality);
-  if (response.lag_prior || !response.prior_reference.empty())
-    reject("The GP model takes the priors of '{}' from its filters, not its response.", modality);
-  if (family == Family::double_gamma) {
-    Kernel worst = response.initial_kernel();
-    for (const Index i : response.free_parameters())
-      worst.parameters[i] = response.parameter_bounds()[i][i < 2 ? 1 : 0];
-    if (!worst.fault().empty()) {
-      reject(
-          "The bounds for '{}' let the undershoot come before the peak; narrow them, or learn "
-          "only the lag.",
-          modality);
-    }
-  }
-  const auto [low, high] = response.support_envelope();
-  const double shortest =
-      settings.length_scale_prior ? settings.length_scale_prior->lower : settings.length_scale;
-  if (quadrature_order(settings) > 0 &&
-      std::numbers::sqrt3 * (high - low) > kLongestSupport * shortest)
+  const double shortest = settings.length_scale_prior ? settings.length_scale_prior->lower
+                                                      : settings.length_scale.value_or(INFINITY);
+  if (quadrature_order(settings) > 0 && least_length_scale(response) > shortest)
     reject("The response of '{}' is too long for a length_scale of {:g}.", modality, shortest);
 }
 
@@ -79,10 +72,9 @@ void add_timing(const Settings& settings, const std::string& modality, const Res
       given == settings.priors.filters.end() ? std::map<std::string, Prior>() : given->second;
   for (const Index i : response.free_parameters()) {
     const std::string name(parameter_names(response.kernel.family)[i]);
-    const auto prior = priors.extract(name);
-    if (!prior) reject("The {} of '{}' is learned, so it needs a filter prior.", name, modality);
     layout.timing.push_back(
-        {modality, name, prior.mapped().bounded(response.parameter_bounds()[i])});
+        {modality, name, priors.at(name).bounded(response.parameter_bounds()[i])});
+    priors.erase(name);
     validate(layout.timing.back().prior);
   }
   if (!priors.empty())
@@ -116,6 +108,24 @@ Index quadrature_order(const Settings& settings) {
   return settings.response_quadrature_order.value_or(structured ? kDefaultOrder : 0);
 }
 
+double shortest_length_scale(const Settings& settings) {
+  double shortest = 0;
+  for (const auto& [modality, response] : settings.responses)
+    shortest = std::max(shortest, least_length_scale(response));
+  return quadrature_order(settings) > 0 ? shortest : 0;
+}
+
+Responses all_responses(const Settings& settings, const Catalog& catalog) {
+  Responses all;
+  for (const std::string& modality : catalog.modalities) {
+    const Index given = position(settings.responses, modality, &Responses::value_type::first);
+    all.emplace_back(modality, given < std::ssize(settings.responses)
+                                   ? settings.responses[given].second
+                                   : Response{.pooling = Pooling::shared, .estimate = false});
+  }
+  return all;
+}
+
 Layout make_layout(const Settings& settings, const Catalog& catalog) {
   check_numbers(settings);
   const auto require_observed = [&](const auto& by_modality, std::string_view what) {
@@ -133,18 +143,17 @@ Layout make_layout(const Settings& settings, const Catalog& catalog) {
   for (const auto& [modality, seconds] : settings.noise_timescales)
     require_range("noise timescale", seconds, 0, 1e15, "s");
 
+  for (const auto& [modality, share] : settings.noise_floors)
+    require_range("noise floor", share, 0, 1);
+
   Layout layout{.factors = settings.features};
   for (const Catalog::Pair& pair : catalog.pairs) {
     layout.pairs.push_back({pair.participant, pair.modality, layout.features, pair.features});
     layout.features += pair.features;
   }
-  for (const std::string& modality : catalog.modalities) {
-    const Index given = position(settings.responses, modality, &Responses::value_type::first);
-    const Response response = given < std::ssize(settings.responses)
-                                  ? settings.responses[given].second
-                                  : Response{.pooling = Pooling::shared, .estimate = false};
+  layout.responses = all_responses(settings, catalog);
+  for (const auto& [modality, response] : layout.responses) {
     check_response(settings, modality, response);
-    layout.responses.emplace_back(modality, response);
     add_timing(settings, modality, response, layout);
   }
   if (settings.length_scale_prior)

@@ -9,6 +9,12 @@ namespace assay::msrm::bayesian {
 // Checks the settings against the data as well.
 Layout make_layout(const Settings& settings, const Catalog& catalog);
 
+// Those of every modality in the data, in order of first appearance.
+Responses all_responses(const Settings& settings, const Catalog& catalog);
+
+// The least that the quadrature of the responses allows, within their bounds.
+double shortest_length_scale(const Settings& settings);
+
 // The points in each panel of the quadrature, or 0 where the closed form serves.
 Index quadrature_order(const Settings& settings);
 
@@ -17,7 +23,7 @@ inline Index modality_of(const Layout& layout, const std::string& name) {
 }
 
 inline double length_scale(const Settings& settings, const VectorXd& x) {
-  return settings.length_scale_prior ? x[x.size() - 1] : settings.length_scale;
+  return settings.length_scale_prior ? x[x.size() - 1] : settings.length_scale.value();
 }
 
 // Factor by feature.

@@ -26,8 +26,7 @@ Optimizer::Optimizer(const Design& design, VectorXd free, LongTask& task)
       free_(std::move(free)),
       task_(task),
       objective_(design),
-      bounds_(layout_.pairs.size(),
-              {design.settings.priors.noise.lower, design.settings.priors.noise.upper}),
+      bounds_(design.noise_bounds),
       curvature_(VectorXd::Ones(std::ssize(layout_.timing))),
       history_(kHistory) {
   constexpr Index kOtherVectors = 20;

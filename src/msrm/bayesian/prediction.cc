@@ -74,19 +74,14 @@ class Queries {
 struct Readout {
   MatrixXd weights;  // output by factor
   VectorXd offsets;
-  double noise = 0;
+  VectorXd noise;
 
   void write(const Eigen::Ref<const VectorXd>& mean, const MatrixXd& covariance, Index row,
              Matrix& means, Matrix& variances) const {
     const Index count = offsets.size();
     Eigen::Map<VectorXd>(&means(row, 0), count) = offsets + cpu::product(weights, mean);
-    Eigen::Map<VectorXd>(&variances(row, 0), count) = cpu::product(weights, covariance)
-                                                          .cwiseProduct(weights)
-                                                          .rowwise()
-                                                          .sum()
-                                                          .cwiseMax(0)
-                                                          .array() +
-                                                      noise;
+    Eigen::Map<VectorXd>(&variances(row, 0), count) =
+        cpu::product(weights, covariance).cwiseProduct(weights).rowwise().sum().cwiseMax(0) + noise;
   }
 };
 
@@ -96,9 +91,9 @@ VectorXd draw_at(const Layout& layout, const Matrix& draws, Index row) {
 }
 
 template <typename MakeReadout>
-Moments project(const Design& design, const Matrix& draws, const Queries& queries, Index outputs,
-                const Execution& execution, const MakeReadout& readout_at) {
-  const Index k = design.layout.factors;
+Moments project(const Translation& translation, const Matrix& draws, const Queries& queries,
+                Index outputs, const Execution& execution, const MakeReadout& readout_at) {
+  const Index k = translation.outer.factors;
   const Shape shape{std::ssize(queries.valid), outputs};
   require_memory(
       "the predictions",
@@ -108,23 +103,24 @@ Moments project(const Design& design, const Matrix& draws, const Queries& querie
   moments.means.resize(draws.shape.rows, Matrix(shape, NAN));
   moments.variances = moments.means;
   run_tasks(execution, "predict", draws.shape.rows, [&](Index d, LongTask& task) {
-    const VectorXd x = draw_at(design.layout, draws, d);
+    const VectorXd x = draw_at(translation.outer, draws, d);
     const Readout readout = readout_at(x);
-    queries.condition(x, task.context, [&](const std::vector<Index>& rows, const Path& path) {
-      const MatrixXd covariances = path.uncertainty(nullptr).nodes;
-      for (Index node = covariances.cols() - std::ssize(rows); const Index row : rows) {
-        readout.write(path.mean().col(node), covariances.col(node).reshaped(k, k), row,
-                      moments.means[d], moments.variances[d]);
-        ++node;
-      }
-    });
+    queries.condition(
+        translation.inward(x), task.context, [&](const std::vector<Index>& rows, const Path& path) {
+          const MatrixXd covariances = path.uncertainty(nullptr).nodes;
+          for (Index node = covariances.cols() - std::ssize(rows); const Index row : rows) {
+            readout.write(path.mean().col(node), covariances.col(node).reshaped(k, k), row,
+                          moments.means[d], moments.variances[d]);
+            ++node;
+          }
+        });
   });
   return moments;
 }
 
 Readout latent_readout(const Problem& problem, const VectorXd& x) {
-  return {view(problem.orientation(span_of(x))).transpose(),
-          VectorXd::Zero(problem.layout().factors)};
+  const VectorXd zero = VectorXd::Zero(problem.layout().factors);
+  return {view(problem.orientation(span_of(x))).transpose(), zero, zero};
 }
 
 Matrix shaped_like(const Matrix& pattern, std::vector<double> values) {
@@ -153,7 +149,8 @@ Matrix Moments::standard_deviation() const {
 Moments Problem::latent(const Matrix& draws, const std::string& run, std::span<const double> times,
                         const Execution& execution) const {
   const Design& design = shared_->design;
-  return project(design, draws, Queries(design, run, {}, times), design.layout.factors, execution,
+  return project(shared_->translation, draws, Queries(design, run, {}, times),
+                 design.layout.factors, execution,
                  [&](const VectorXd& x) { return latent_readout(*this, x); });
 }
 
@@ -162,40 +159,54 @@ Moments Problem::predict(const Matrix& draws, const std::string& run,
                          std::span<const double> times, bool include_noise,
                          const Execution& execution) const {
   const Design& design = shared_->design;
-  const Layout& layout = design.layout;
+  const Translation& translation = shared_->translation;
+  const Layout& layout = translation.outer;
   const Index p = layout.pair_of(participant, modality);
   for (const Index s : design.runs[design.run_of(run)].stretches) {
-    if (design.stretches[s].pair == p)
+    if (design.stretches[s].pair == translation.inner_pair(p))
       reject("Leave {} out of run '{}' to predict it.", describe(participant, modality), run);
   }
   const Index first = layout.pairs[p].first_feature;
   const Index count = layout.pairs[p].features;
   const Weights& baselines = design.settings.run_baseline_sd;
   const double baseline = baselines.contains(modality) ? square(baselines.at(modality)) : 0;
-  return project(design, draws, Queries(design, run, modality_of(layout, modality), times), count,
-                 execution, [&](const VectorXd& x) {
-                   return Readout{loadings_in(layout, x).middleCols(first, count).transpose(),
-                                  x.segment(layout.first_offset() + first, count),
-                                  baseline + (include_noise ? x[layout.first_noise() + p] : 0)};
-                 });
+  const Preparation* preparation = translation.preparation(p);
+  const auto readout_at = [&](const VectorXd& x) {
+    const double noise = include_noise ? x[layout.first_noise() + p] : 0;
+    Readout readout{loadings_in(layout, x).middleCols(first, count).transpose(),
+                    x.segment(layout.first_offset() + first, count),
+                    VectorXd::Constant(count, baseline + noise)};
+    if (preparation == nullptr) return readout;
+    const VectorXd floor = include_noise ? VectorXd::Zero(count) : original_noise(*preparation, 0);
+    readout.noise =
+        original_noise(*preparation, baseline + noise / translation.noise_gain(p)) - floor;
+    readout.offsets(preparation->unobserved).setConstant(NAN);
+    return readout;
+  };
+  return project(translation, draws, Queries(design, run, modality_of(layout, modality), times),
+                 count, execution, readout_at);
 }
 
 Moments Problem::instantaneous_latent(std::span<const double> parameters,
                                       const std::string& run_name,
                                       std::span<const double> times) const {
-  const Design& design = shared_->design;
+  Context context({});
+  // At one time, it does not matter how the noise is correlated with that at others.
+  Settings white = shared_->design.settings;
+  white.noise_timescales.clear();
+  const Design design(std::move(white), shared_->design.layout, shared_->design.data, domains(),
+                      context);
   const Index k = design.layout.factors;
   const Index run = design.run_of(run_name);
-  const VectorXd x = checked_parameters(design.layout, parameters);
+  const VectorXd x = checked_parameters(layout(), parameters);
   check_times(times, "the query");
-  Context context({});
-  const Evidence evidence = gather_evidence(design, x, context, run)[run];
+  const Evidence evidence = gather_evidence(design, shared_->inward(parameters), context, run)[run];
   const std::vector<Node>& nodes = design.runs[run].planner->nodes();
   std::multimap<double, Index> by_time;
   for (const Node& node : nodes) {
     if (design.layout.responses[node.modality].second.kernel.family != Family::identity ||
-        node.previous_gain != 0 || !evidence.baselines.empty())
-      reject("An instantaneous readout needs Identity responses, white noise and no baselines.");
+        !evidence.baselines.empty())
+      reject("An instantaneous readout needs Identity responses and no baselines.");
     by_time.emplace(node.time, std::ssize(by_time));
   }
   const Readout readout = latent_readout(*this, x);
@@ -231,11 +242,12 @@ std::vector<Matrix> Problem::sample_latent(const Matrix& draws, const std::strin
   const Queries queries(design, run, {}, times);
   std::vector<Matrix> samples(draws.shape.rows * count, Matrix({std::ssize(times), k}, NAN));
   run_tasks(execution, "sample paths", draws.shape.rows, [&](Index d, LongTask& task) {
-    const VectorXd x = draw_at(design.layout, draws, d);
+    const VectorXd x = draw_at(layout(), draws, d);
     const MatrixXd turn = latent_readout(*this, x).weights;
     Random random(seed, kPaths, d * std::ssize(design.runs) + design.run_of(run));
     // The unfiltered path has no reach, so its queries make one batch and are drawn jointly.
-    queries.condition(x, task.context, [&](const std::vector<Index>& rows, Path& path) {
+    const VectorXd fitted = shared_->translation.inward(x);
+    queries.condition(fitted, task.context, [&](const std::vector<Index>& rows, Path& path) {
       for (Index i = 0; i < count; ++i) {
         task.advance(static_cast<double>(i) / static_cast<double>(count));
         const MatrixXd drawn = cpu::product(turn, path.draw(random).rightCols(std::ssize(rows)));

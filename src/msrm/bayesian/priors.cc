@@ -94,7 +94,7 @@ bool within_support(const Settings& settings, const Layout& layout, const Vector
     const Prior& prior = timing < 0 ? settings.priors.noise : layout.timing[timing].prior;
     if (!(x[i] >= prior.lower && x[i] <= prior.upper)) return false;
   }
-  return layout.factors > 1 || x[layout.row_of(layout.anchor)] >= 0;
+  return true;
 }
 
 void fix_sign(const Layout& layout, VectorXd& x) {

@@ -39,10 +39,10 @@ class Sampler {
       stretches_[design.stretches[s].pair].push_back(s);
   }
 
-  Chain run(const VectorXd& start) {
+  Chain run(const VectorXd& start, const Translation& translation) {
     state_.x = start;
     jitter();
-    Chain chain{Matrix({config_.draws, layout_.size()})};
+    Chain chain{Matrix({config_.draws, translation.outer.size()})};
     const Index sweeps = config_.warmup + config_.draws;
     for (Index sweep = 0; sweep < sweeps; ++sweep) {
       task_.advance(static_cast<double>(sweep) / static_cast<double>(sweeps));
@@ -51,7 +51,8 @@ class Sampler {
         throw std::runtime_error("A chain reached parameters whose likelihood is beyond float64.");
       timing_.move(sweep, state_, random_, task_.context);
       if (sweep >= config_.warmup) {
-        std::ranges::copy(state_.x, &chain.draws(sweep - config_.warmup, 0));
+        std::ranges::copy(translation.signed_outward(state_.x),
+                          &chain.draws(sweep - config_.warmup, 0));
         chain.log_likelihood.push_back(-state_.at.negative_log_likelihood);
       }
       update_given_path();
@@ -69,10 +70,11 @@ class Sampler {
     if (samples(config_, "offset"))
       x.segment(layout_.first_offset(), layout_.features) +=
           size * random_.normals(layout_.features);
-    const Prior& prior = design_.settings.priors.noise;
-    for (Index i = layout_.first_noise(); i < layout_.first_timing() && samples(config_, "noise");
-         ++i)
-      x[i] = std::clamp(x[i] * std::exp(size * random_.normal()), prior.lower, prior.upper);
+    for (Index p = 0; p < std::ssize(layout_.pairs) && samples(config_, "noise"); ++p) {
+      double& noise = x[layout_.first_noise() + p];
+      const auto [low, high] = design_.noise_bounds[p];
+      noise = std::clamp(noise * std::exp(size * random_.normal()), low, high);
+    }
     timing_.jitter(x, size, random_);
     fix_sign(layout_, x);
   }
@@ -100,7 +102,8 @@ class Sampler {
   void update_noise(Index pair, const Regression& regression) {
     const Prior& prior = design_.settings.priors.noise;
     const auto log_density = [&](double noise) {
-      if (noise < prior.lower || noise > prior.upper) return -kInfinity;
+      if (noise < design_.noise_bounds[pair][0] || noise > design_.noise_bounds[pair][1])
+        return -kInfinity;
       double cost = prior_cost(prior, noise).value - std::log(noise);
       for (const Index s : stretches_[pair])
         cost += noise_cost(design_.stretches[s], regression.errors[s], noise).value;
@@ -158,7 +161,7 @@ std::vector<Chain> Problem::sample(std::span<const Start> starts, const Executio
   const std::vector<Index> chosen = choose_tasks("chain", config.chains, only);
   require_memory("holding the draws",
                  8.0 * static_cast<double>(config.draws * std::ssize(chosen)) *
-                     static_cast<double>(design.layout.size()),
+                     static_cast<double>(layout().size()),
                  Context(execution).memory_limit());
   // What is not sampled stays at the best optimum, so then every chain starts there.
   std::vector<const Start*> eligible{&best_of(starts)};
@@ -170,8 +173,8 @@ std::vector<Chain> Problem::sample(std::span<const Start> starts, const Executio
   std::vector<Chain> chains(chosen.size());
   run_tasks(execution, "sample", std::ssize(chosen), [&](Index i, LongTask& task) {
     const Start& start = *eligible[chosen[i] % std::ssize(eligible)];
-    chains[i] =
-        Sampler(design, chosen[i], task).run(checked_parameters(design.layout, start.parameters));
+    chains[i] = Sampler(design, chosen[i], task)
+                    .run(shared_->inward(start.parameters), shared_->translation);
   });
   return chains;
 }

@@ -1,66 +1,10 @@
 #include "msrm/bayesian/optimizer.h"
 #include "msrm/bayesian/shared.h"
+#include "msrm/bayesian/starts.h"
 #include "msrm/call.h"
-#include "msrm/lag_scan.h"
 
 namespace assay::msrm::bayesian {
 namespace {
-
-constexpr Index kWarmUpSteps = 6;
-constexpr double kFaint = 1e-3;
-
-// Loadings of `size` times each feature's spread, in random directions, with the offsets and the
-// noise from the data.
-void start_pair(const Design& design, Index p, double size, Random& random, VectorXd& x) {
-  const Layout& layout = design.layout;
-  const auto& [participant, modality, first, count] = layout.pairs[p];
-  const auto variances = design.variances.segment(first, count);
-  loadings_in(layout, x).middleCols(first, count) =
-      size * random.normals(layout.factors, count).colwise().normalized() *
-      (variances.cwiseMax(1e-12) / 2).cwiseSqrt().asDiagonal();
-  x.segment(layout.first_offset() + first, count) = design.means.segment(first, count);
-  const Prior& noise = design.settings.priors.noise;
-  x[layout.first_noise() + p] =
-      std::clamp(variances.mean() / 2, noise.quantile(1e-6), noise.quantile(1 - 1e-6));
-}
-
-std::string widest_modality(const Design& design) {
-  Weights counts;
-  for (std::size_t p = 0; p < design.layout.pairs.size(); ++p)
-    counts[design.layout.pairs[p].modality] += design.pair_counts[p];
-  return std::ranges::max_element(counts, {}, &Weights::value_type::second)->first;
-}
-
-// Even starts let the modality with the most data find the path and the others follow it, so that
-// no two settle on different axes. Odd ones give all the same say.
-VectorXd starting_point(const Design& design, Index start) {
-  const Layout& layout = design.layout;
-  Random random(design.settings.random_state, kStarts, start);
-  const std::string leader = widest_modality(design);
-  VectorXd x(layout.size());
-  for (Index p = 0; p < std::ssize(layout.pairs); ++p)
-    start_pair(design, p, start % 2 == 1 || layout.pairs[p].modality == leader ? 1 : kFaint, random,
-               x);
-  for (Index i = layout.first_timing(); const Layout::Timing& timing : layout.timing)
-    x[i++] = timing.prior.quantile(start == 0 ? 0.5 : std::clamp(random.uniform(), 1e-5, 1 - 1e-5));
-  return x;
-}
-
-// The same point with the lags from a scan, if any lag is learned.
-std::optional<VectorXd> with_scanned_lags(const Design& design, VectorXd x) {
-  const Layout& layout = design.layout;
-  if (position(layout.timing, "lag", &Layout::Timing::name) == std::ssize(layout.timing)) return {};
-  Responses responses = layout.responses;
-  const std::vector<Kernel> kernels = layout.kernels(span_of(x));
-  for (std::size_t m = 0; m < kernels.size(); ++m) responses[m].second.kernel = kernels[m];
-  shift_lags(scan_lags(design.data), responses);
-  for (Index i = layout.first_timing(); const auto& [modality, name, prior] : layout.timing) {
-    if (name == "lag")
-      x[i] = std::clamp(response_of(responses, *modality).kernel.lag(), prior.lower, prior.upper);
-    ++i;
-  }
-  return x;
-}
 
 // The group's parameters in the joint layout, with `free` marking all the others.
 VectorXd embed(const Layout& group, const VectorXd& x, const Layout& joint, VectorXd& free) {
@@ -94,20 +38,44 @@ VectorXd embed(const Layout& group, const VectorXd& x, const Layout& joint, Vect
 std::vector<Start> Problem::search(const Execution& execution, std::span<const Index> only) const {
   const Design& design = shared_->design;
   const std::vector<Index> chosen = choose_tasks("start", design.settings.search.starts, only);
+  const std::optional<Learned>& learned = settings().learned;
+  const bool was_piloted = learned && std::ssize(learned->start) == design.layout.size();
+  std::vector<Kernels> scanned;
+  if (!was_piloted && has_relative_lag(design.layout.responses) &&
+      position(chosen, 0) < std::ssize(chosen)) {
+    Context context(execution);
+    const std::lock_guard lock(shared_->mutex);
+    scanned = shared_->lag_judge(context).suggest_starts();
+  }
   std::vector<Start> starts(chosen.size());
   run_tasks(execution, "search", std::ssize(chosen), [&](Index i, LongTask& task) {
     Optimizer optimizer(design, VectorXd::Ones(design.layout.size()), task);
-    VectorXd x = starting_point(design, chosen[i]);
-    std::optional<VectorXd> scanned = chosen[i] == 0 ? with_scanned_lags(design, x) : std::nullopt;
+    const bool is_first = chosen[i] == 0;
+    VectorXd x = is_first && was_piloted ? VectorXd(view(learned->start))
+                                         : starting_point(design, chosen[i]);
+    VectorXd other =
+        is_first && !scanned.empty() ? with_kernels(design.layout, scanned[0], x) : VectorXd();
     const double value = optimizer.warm_up(x, kWarmUpSteps);
-    if (scanned && optimizer.warm_up(*scanned, kWarmUpSteps) < value) x = *scanned;
-    starts[i] = optimizer.minimize(x);
+    if (other.size() > 0 && optimizer.warm_up(other, kWarmUpSteps) < value) x = other;
+    starts[i] = shared_->translation.outward(optimizer.minimize(x), true);
     starts[i].start = chosen[i];
-    x = view(starts[i].parameters);
-    fix_sign(design.layout, x);
-    starts[i].parameters = to_vector(x);
   });
   return starts;
+}
+
+std::vector<LagVerdict> Problem::judge_lags(std::span<const Start> starts,
+                                            const Execution& execution) const {
+  if (!has_relative_lag(layout().responses)) return {};
+  const Start& best = best_of(starts);
+  std::vector<Start> settled;
+  std::ranges::copy_if(starts, std::back_inserter(settled),
+                       [&](const Start& start) { return start.qualified() || &start == &best; });
+  std::vector<Optimum> optima = optima_of(layout(), settled);
+  if (const std::optional<Learned>& learned = settings().learned)
+    optima.insert(optima.end(), learned->optima.begin(), learned->optima.end());
+  Context context(execution);
+  const std::lock_guard lock(shared_->mutex);
+  return shared_->lag_judge(context).judge(kernels_at(layout(), best.parameters), optima);
 }
 
 std::vector<Start> Problem::calibrate(const Problem& group, std::span<const double> x,
@@ -115,7 +83,8 @@ std::vector<Start> Problem::calibrate(const Problem& group, std::span<const doub
   const Design& design = shared_->design;
   const Layout& layout = design.layout;
   VectorXd free;
-  const VectorXd known = embed(group.layout(), checked_parameters(group.layout(), x), layout, free);
+  const VectorXd known =
+      embed(group.shared_->design.layout, group.shared_->inward(x), layout, free);
   const Value alone = group.value_gradient(x, Form::banded, execution);
   std::vector<Start> starts(design.settings.search.starts);
   run_tasks(execution, "calibrate", std::ssize(starts), [&](Index i, LongTask& task) {
@@ -133,6 +102,7 @@ std::vector<Start> Problem::calibrate(const Problem& group, std::span<const doub
     starts[i].negative_log_likelihood -= alone.negative_log_likelihood;
     // The noise has been through its logarithm and back.
     starts[i].parameters = to_vector((free.array() > 0).select(view(starts[i].parameters), known));
+    starts[i] = shared_->translation.outward(std::move(starts[i]), false);
   });
   return starts;
 }

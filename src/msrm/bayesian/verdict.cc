@@ -105,7 +105,7 @@ void check_products(const Layout& layout, Judge& judge) {
 }  // namespace
 
 Verdict Problem::judge(std::span<const Chain> chains, const Execution& execution) const {
-  const Layout& layout = shared_->design.layout;
+  const Layout& layout = shared_->translation.outer;
   const SamplerConfig& config = shared_->design.settings.sampler;
   if (chains.empty()) reject("There are no chains to judge.");
   std::vector<double> log_likelihood;

@@ -12,7 +12,6 @@ namespace assay::msrm::reference {
 namespace {
 
 using bayesian::Layout;
-using bayesian::Problem;
 
 constexpr Index kSlots = Jet::kRate + 1;
 
@@ -28,12 +27,12 @@ struct Observation {
 
 std::vector<Observation> observations(const Problem& problem, const std::string& run,
                                       Interval domain) {
-  const Layout& layout = problem.layout();
-  bayesian::Settings settings = problem.settings();
+  const Layout& layout = problem.layout;
+  bayesian::Settings settings = problem.settings;
   const auto [a, b] = domain;
   const double slack = 1e-10 * std::max({1.0, std::abs(a), std::abs(b)});
   std::vector<Observation> all;
-  for (const Stream& stream : problem.data()) {
+  for (const Stream& stream : problem.data) {
     if (stream.run != run) continue;
     const Index modality = modality_of(layout, stream.modality);
     const Index pair = layout.pair_of(stream.participant, stream.modality);
@@ -65,20 +64,20 @@ double noise_correlation(const Observation& a, const Observation& b) {
 class Temporal {
  public:
   Temporal(const Problem& problem, const VectorXd& x, Index first) {
-    Index next = problem.layout().first_timing();
+    Index next = problem.layout.first_timing();
     const auto learned = [&] {
       const Index i = next++;
       return i >= first && i < first + kSlots ? Jet::variable(x[i], i - first) : Jet(x[i]);
     };
-    for (const auto& [name, response] : problem.layout().responses) {
+    for (const auto& [name, response] : problem.layout.responses) {
       const Kernel kernel = response.initial_kernel();
       std::vector<Jet> parameters(kernel.parameters.begin(), kernel.parameters.end());
       for (const Index i : response.free_parameters()) parameters[i] = learned();
       filters_.push_back(
-          make_filter(kernel.family, parameters, quadrature_order(problem.settings())));
+          make_filter(kernel.family, parameters, quadrature_order(problem.settings)));
     }
     length_scale_ =
-        problem.settings().length_scale_prior ? learned() : problem.settings().length_scale;
+        problem.settings.length_scale_prior ? learned() : problem.settings.length_scale.value();
   }
 
   const Jet& operator()(const Observation& a, const Observation& b) {
@@ -98,7 +97,7 @@ class Temporal {
 
 double add_run(const Problem& problem, const std::vector<Observation>& all, const VectorXd& x,
                VectorXd& gradient, Context& context) {
-  const Layout& layout = problem.layout();
+  const Layout& layout = problem.layout;
   const Index n = std::ssize(all);
   require_memory("the dense form", 40 * square(static_cast<double>(n)), context.memory_limit());
   const auto w = loadings_in(layout, x);
@@ -155,7 +154,7 @@ std::pair<double, VectorXd> dense_likelihood(const Problem& problem, const Vecto
                                              Context& context) {
   double value = 0;
   VectorXd gradient = VectorXd::Zero(x.size());
-  for (const auto& [run, domain] : problem.domains())
+  for (const auto& [run, domain] : problem.domains)
     value += add_run(problem, observations(problem, run, domain), x, gradient, context);
   return {value, gradient};
 }

@@ -49,6 +49,15 @@ Matrices Alternation::signals() const {
   return all;
 }
 
+VectorXd Alternation::misfits() const {
+  VectorXd all(convolutions_.size());
+  context_->for_each(all.size(), [&](Index b) {
+    all[b] = setup_->design.blocks[b].energy +
+             summaries_[b].misfit(convolutions_[b].apply(path_of(b))).first;
+  });
+  return all;
+}
+
 std::vector<Evidence> Alternation::evidence(Index run) const {
   std::vector<Evidence> all;
   for (std::size_t b = 0; b < convolutions_.size(); ++b) {
@@ -66,13 +75,15 @@ void Alternation::set_loadings(Matrices given) {
 bool Alternation::start_spectrally() {
   const Design& design = setup_->design;
   const bool apart = setup_->settings.latent_pooling == LatentPooling::components;
+  // The iterations finish what a rough start leaves, but multimodalsrm's way needs its own.
+  const double tolerance = setup_->settings.defaults == Defaults::assay ? 0.05 : 1e-9;
   std::vector<Matrices> starts;
   for (Index g = 0; g < (apart ? std::ssize(setup_->groups) : 1); ++g) {
     std::vector<bool> members;
     for (const Catalog::Pair& pair : design.pairs)
       members.push_back(!apart || group_of(setup_->groups, pair.participant) == g);
-    auto start =
-        spectral_paths(design, convolutions_, members, setup_->settings.features, *context_);
+    auto start = spectral_paths(design, convolutions_, members, setup_->settings.features,
+                                tolerance, *context_);
     if (!start) return false;
     starts.push_back(std::move(*start));
   }
@@ -99,10 +110,8 @@ void Alternation::update_paths() {
 
 Terms Alternation::terms(const Coordinates& coordinates) const {
   const Design& design = setup_->design;
-  const Matrices all = signals();
   Terms terms;
-  for (std::size_t b = 0; b < all.size(); ++b)
-    terms.reconstruction += design.blocks[b].energy + summaries_[b].misfit(all[b]).first;
+  for (const double misfit : misfits()) terms.reconstruction += misfit;
   for (Index p = 0; p < ridges_.size(); ++p)
     terms.loading_penalty += ridges_[p] * loadings[p].squaredNorm();
   for (std::size_t run = 0; run < paths.size(); ++run)
@@ -112,6 +121,16 @@ Terms Alternation::terms(const Coordinates& coordinates) const {
   terms.total =
       terms.reconstruction + terms.loading_penalty + terms.latent_penalty + terms.kernel_penalty;
   return terms;
+}
+
+VectorXd Alternation::noises() const {
+  const VectorXd all = misfits();
+  Eigen::ArrayX2d sums = Eigen::ArrayX2d::Zero(ridges_.size(), 2);
+  for (std::size_t b = 0; const Design::Block& block : setup_->design.blocks) {
+    sums(block.pair, 0) += all[b++];
+    sums(block.pair, 1) += block.weight;
+  }
+  return (sums.col(0) / sums.col(1)).max(0);
 }
 
 // The objective, less what does not depend on `x`.
@@ -161,6 +180,40 @@ bool Alternation::update_kernels(const Coordinates& coordinates, VectorXd& x) {
   return search.converged();
 }
 
+// Paths that are held fix the lags at which they were fitted, so here they follow each trial. At
+// their optimum, the gradient with them held is the whole gradient.
+bool Alternation::update_kernels_with_paths(const Coordinates& coordinates, VectorXd& x) {
+  // The objective is about 1 and bends far less, which would make the first steps tiny.
+  constexpr double kGain = 100;
+  BoundedSearch search(x, coordinates.lower, coordinates.upper,
+                       {.history = 20, .relative_gain = 1e-10, .projected_gradient = 1e-6});
+  Alternation trial = *this;
+  double least = INFINITY;
+  for (Index iterations = 0; iterations < setup_->settings.kernel_max_iter;) {
+    const BoundedSearch::Request request = search.next();
+    if (request == BoundedSearch::Request::stop) return true;
+    if (request == BoundedSearch::Request::review) {
+      ++iterations;
+      continue;
+    }
+    auto moved = coordinates.kernels(search.point);
+    search.value = 2 * least + 1;
+    search.gradient.setZero();
+    if (!moved) continue;
+    trial.set_kernels(std::move(*moved));
+    trial.update_paths();
+    search.value = kGain * trial.terms(coordinates).total;
+    std::ignore = trial.kernel_objective(coordinates, search.point, search.gradient);
+    search.gradient *= kGain;
+    if (!(search.value < least)) continue;
+    least = search.value;
+    x = search.point;
+    std::tie(kernels, convolutions_, paths) =
+        std::tie(trial.kernels, trial.convolutions_, trial.paths);
+  }
+  return false;
+}
+
 void Alternation::balance_scale(const Terms& terms) {
   const double scale = std::pow(terms.loading_penalty / terms.latent_penalty, 0.25);
   if (!std::isnormal(scale * scale)) return;
@@ -170,7 +223,7 @@ void Alternation::balance_scale(const Terms& terms) {
   for (MatrixXd& own : loadings) own /= scale;
   for (Summary& summary : summaries_) {
     summary.pull /= scale;
-    summary.grams /= scale * scale;
+    for (Summary::Stretch& stretch : summary.stretches) stretch.gram /= scale * scale;
   }
 }
 
@@ -202,10 +255,12 @@ void Alternation::converge(const Coordinates& coordinates, bool balance, LongTas
     task.advance(static_cast<double>(history.size() - 1) / static_cast<double>(settings.max_iter));
     const VectorXd before = x;
     update_loadings();
-    const bool settled = update_kernels(coordinates, x);
-    update_paths();
+    const bool together = settings.defaults == Defaults::assay && x.size() > 0;
+    const bool settled =
+        together ? update_kernels_with_paths(coordinates, x) : update_kernels(coordinates, x);
+    if (!together) update_paths();
     if (balance) balance_scale(terms(coordinates));
-    if (settings.kernel_extrapolation) extrapolate(coordinates, x - before, x);
+    if (settings.kernel_extrapolation == true) extrapolate(coordinates, x - before, x);
     const double previous = history.back();
     const double scale = std::max(1.0, std::abs(previous));
     history.push_back(terms(coordinates).total);

@@ -10,6 +10,12 @@ namespace assay::msrm::regularized {
 
 // What stays the same throughout a fit.
 struct Setup {
+  Setup(const Model& model, const Design& data)
+      : settings(model.settings),
+        design(data),
+        groups(model.groups()),
+        prior(settings, groups, std::ssize(data.grids)) {}
+
   const Settings& settings;
   const Design& design;
   Groups groups;
@@ -33,6 +39,8 @@ class Alternation {
   void converge(const Coordinates& coordinates, bool balance, LongTask& task, Restart& record);
 
   [[nodiscard]] Terms terms(const Coordinates& coordinates) const;
+  // By pair: the mean square of the residuals.
+  [[nodiscard]] VectorXd noises() const;
   [[nodiscard]] std::vector<RunPaths> report() const;
 
   std::vector<Kernel> kernels;
@@ -43,10 +51,12 @@ class Alternation {
   void set_kernels(std::vector<Kernel> given);
   [[nodiscard]] const MatrixXd& path_of(Index block) const;
   [[nodiscard]] Matrices signals() const;
+  [[nodiscard]] VectorXd misfits() const;  // by block
   [[nodiscard]] std::vector<Evidence> evidence(Index run) const;
   [[nodiscard]] double kernel_objective(const Coordinates& coordinates, const VectorXd& x,
                                         VectorXd& gradient) const;
   bool update_kernels(const Coordinates& coordinates, VectorXd& x);
+  bool update_kernels_with_paths(const Coordinates& coordinates, VectorXd& x);
   void balance_scale(const Terms& terms);
   void extrapolate(const Coordinates& coordinates, const VectorXd& step, VectorXd& x);
   void assess(const Coordinates& coordinates, const VectorXd& x, Restart& record) const;

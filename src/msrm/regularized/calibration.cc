@@ -1,5 +1,8 @@
+#include <set>
+
 #include "msrm/call.h"
-#include "msrm/regularized/alternation.h"
+#include "msrm/regularized/mappings.h"
+#include "msrm/survey/survey.h"
 
 namespace assay::msrm {
 namespace {
@@ -76,6 +79,37 @@ regularized::LatentPrior prior_given(const Model& model, Index known, Index runs
   return prior;
 }
 
+// The newcomers' preparations. What they share is judged against the reference's paths, which take
+// part as one more participant of each run and modality.
+std::vector<Preparation> prepare_newcomers(const Model& old, const Data& fresh,
+                                           const std::vector<RunPaths>& reference,
+                                           Context& context) {
+  std::string name = "the reference";
+  while (position(fresh, name, &Stream::participant) < std::ssize(fresh)) name += '\'';
+  Data all = fresh;
+  std::set<std::pair<std::string, std::string>> done;
+  for (const Stream& stream : fresh) {
+    if (!done.emplace(stream.run, stream.modality).second) continue;
+    const RunPaths& run = find_run(reference, stream.run);
+    const Kernel kernel =
+        old.group_kernels.contains(stream.modality)
+            ? old.group_kernels.at(stream.modality)
+            : response_of(*old.settings.responses, stream.modality).initial_kernel();
+    std::vector<double> times(stream.times.begin(), stream.times.end());
+    std::erase_if(times, [&](double time) { return !inside(time, {0, 0}, run.grid.domain, 0); });
+    if (times.empty()) continue;
+    const regularized::Placement placement(run.grid, times, VectorXd::Ones(std::ssize(times)));
+    const MatrixXd signal =
+        regularized::Convolution(placement, kernel).apply(view(run.paths[0]).transpose());
+    all.push_back(make_stream(name, stream.run, stream.modality, std::move(times),
+                              to_matrix(signal.transpose())));
+  }
+  std::vector<Preparation> found =
+      survey(Catalog(all, context), {old.settings.features}, context).preparations;
+  std::erase_if(found, [&](const Preparation& own) { return own.participant == name; });
+  return found;
+}
+
 // The known paths, and their mean for each of the rest.
 Matrices extend_paths(const RunPaths& run, std::size_t count) {
   Matrices paths;
@@ -121,20 +155,23 @@ Model calibrate(const Model& old, const Data& data, const Calibration& options,
       stream = mask_outside(stream, regularized::edge_envelope(settings, stream.modality), domain);
   }
 
-  const Catalog catalog(fresh, call.context);
+  std::vector<std::string> warnings;
+  if (settings.defaults == Defaults::assay)
+    warnings =
+        regularized::adopt(prepare_newcomers(old, fresh, reference, call.context), fresh, model);
+  const auto material = regularized::Material::of(fresh, model.preparations, call.context);
+  const Catalog& catalog = material.catalog;
   std::vector<Grid> grids;
   for (const std::string& run : catalog.runs) grids.push_back(find_run(reference, run).grid);
-  const std::vector<Scaling> scalings = catalog.scalings(call.context);
-  const regularized::Design design(settings, catalog, scalings, grids, call.context);
-  for (std::size_t p = 0; p < scalings.size(); ++p) {
+  const regularized::Design design = material.design(settings, call.context, grids);
+  for (std::size_t p = 0; p < design.pairs.size(); ++p) {
     if (design.scored[p]) continue;
     reject("No row of {} overlaps the reference.",
-           describe(scalings[p].participant, scalings[p].modality));
+           describe(design.pairs[p].participant, design.pairs[p].modality));
   }
   // Those calibrated earlier have no training path, so theirs are solved for with the new ones.
-  const regularized::Setup setup{
-      settings, design, model.groups(),
-      prior_given(model, std::ssize(reference[0].paths), std::ssize(grids))};
+  regularized::Setup setup(model, design);
+  setup.prior = prior_given(model, std::ssize(reference[0].paths), std::ssize(grids));
   const regularized::Coordinates coordinates(settings, design, &old.group_kernels);
   regularized::Alternation state(setup, coordinates.kernels(coordinates.start).value(),
                                  call.context);
@@ -145,14 +182,14 @@ Model calibrate(const Model& old, const Data& data, const Calibration& options,
   LongTask task{call.context, [&](double fraction) { call.context.poll(fraction); }};
   state.converge(coordinates, false, task, model.calibration.emplace());
 
-  for (std::size_t p = 0; p < scalings.size(); ++p) {
-    model.mappings.push_back(
-        {scalings[p], state.kernels[p], to_matrix(state.loadings[p].transpose())});
-    const Response& response = response_of(*settings.responses, scalings[p].modality);
+  for (Mapping& mapping : regularized::make_mappings(model, fresh, material, design, state)) {
+    const Response& response = response_of(*settings.responses, mapping.scaling.modality);
     if (response.pooling != Pooling::none)
-      model.group_kernels.try_emplace(scalings[p].modality, response.initial_kernel());
+      model.group_kernels.try_emplace(mapping.scaling.modality, response.initial_kernel());
+    model.mappings.push_back(std::move(mapping));
   }
   model.record = call.finish();
+  model.record.warnings = std::move(warnings);
   return model;
 }
 

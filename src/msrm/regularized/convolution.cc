@@ -156,6 +156,10 @@ MatrixXd Convolution::apply(const MatrixXd& path) const {
   MatrixXd result(path.rows(), rows());
   for (Index n = 0; n < rows(); ++n) {
     const auto [first, taps, gain] = row(n);
+    if (taps.size() == 2) {
+      result.col(n) = gain * (taps[0] * path.col(first) + taps[1] * path.col(first + 1));
+      continue;
+    }
     for (Index k = 0; k < path.rows(); ++k)
       result(k, n) = gain * path.row(k).segment(first, taps.size()).dot(taps);
   }
@@ -165,6 +169,11 @@ MatrixXd Convolution::apply(const MatrixXd& path) const {
 void Convolution::add_transposed(const MatrixXd& rows, Eigen::Ref<MatrixXd> path) const {
   for (Index n = 0; n < rows.cols(); ++n) {
     const auto [first, taps, gain] = row(n);
+    if (taps.size() < path.rows()) {
+      for (Index tap = 0; tap < taps.size(); ++tap)
+        path.col(first + tap) += gain * taps[tap] * rows.col(n);
+      continue;
+    }
     for (Index k = 0; k < path.rows(); ++k)
       path.row(k).segment(first, taps.size()) += gain * rows(k, n) * taps.transpose();
   }

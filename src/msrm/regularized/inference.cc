@@ -1,5 +1,7 @@
+#include "core/numbers.h"
 #include "msrm/call.h"
-#include "msrm/regularized/alternation.h"
+#include "msrm/regularized/mappings.h"
+#include "msrm/survey/prepare.h"
 
 namespace assay::msrm {
 namespace {
@@ -23,6 +25,32 @@ Series filter(const Model& model, const RunPaths& run, const std::string& partic
               series.values.values.begin() +
                   (kept.empty() ? 0 : position(series.valid, 1) * signal.rows()));
   return series;
+}
+
+// The fit's penalties take no account of how much data there is. With few or noisy donors, they are
+// raised to what the noise calls for, given the size and the roughness of the training paths.
+void allow_for_noise(const Model& model, regularized::Setup& setup) {
+  double noise = 0;
+  for (const regularized::Design::Block& block : setup.design.blocks) {
+    if (block.entries == 0) continue;
+    const auto rows = static_cast<double>(block.source.scored_times.size());
+    noise += model.mapping(block.source.participant, block.source.modality).noise *
+             square(block.weight) * rows / block.entries;
+  }
+  noise *= static_cast<double>(setup.design.grids.size());
+  Eigen::Array3d sums = Eigen::Array3d::Zero();
+  for (const RunPaths& run : model.training) {
+    const Index steps = std::ssize(run.grid.times()) - 1;
+    for (const Matrix& path : run.paths) {
+      const auto early = view(path).middleRows(run.grid.padding, steps);
+      const auto late = view(path).middleRows(run.grid.padding + 1, steps);
+      sums += Eigen::Array3d(static_cast<double>(early.size()), early.squaredNorm(),
+                             (late - early).squaredNorm() / square(run.grid.step));
+    }
+  }
+  if (!(sums.minCoeff() > 0)) return;
+  setup.prior.ridge = std::max(setup.prior.ridge, noise * sums[0] / sums[1]);
+  setup.prior.roughness = std::max(setup.prior.roughness, noise * sums[0] / sums[2]);
 }
 
 }  // namespace
@@ -82,25 +110,24 @@ std::vector<RunPaths> condition(const Model& model, const Data& data, const Exec
   Call call(execution, "condition");
   const Data weighted = regularized::weighted_streams(model.settings, data);
   if (weighted.empty()) reject("No streams are left to condition on.");
-  const Catalog catalog(weighted, call.context);
+  validate(weighted);
+  for (const Stream& stream : weighted)
+    require_features(stream,
+                     model.mapping(stream.participant, stream.modality).loadings.shape.rows);
+  const Catalog catalog(prepare(weighted, model.preparations, call.context), call.context);
   std::vector<Scaling> scalings;
   std::vector<Kernel> kernels;
   Matrices loadings;
   for (const Catalog::Pair& pair : catalog.pairs) {
     const Mapping& mapping = model.mapping(pair.participant, pair.modality);
-    require_features(catalog.entries[pair.streams[0]].stream, mapping.loadings.shape.rows);
     scalings.push_back(mapping.scaling);
     kernels.push_back(mapping.kernel);
-    loadings.emplace_back(view(mapping.loadings).transpose());
+    loadings.push_back(regularized::fitted_loadings(model, mapping));
   }
-  std::vector<Grid> grids;
-  for (std::size_t run = 0; run < catalog.runs.size(); ++run) {
-    require_duration(catalog.runs[run], catalog.domains[run]);
-    grids.push_back(regularized::make_grid(model.settings, catalog.domains[run]));
-  }
-  const regularized::Design design(model.settings, catalog, scalings, grids, call.context);
-  const regularized::Setup setup{
-      model.settings, design, model.groups(), {model.settings, model.groups(), std::ssize(grids)}};
+  const regularized::Material material(catalog, std::move(scalings), model.preparations);
+  const regularized::Design design = material.design(model.settings, call.context);
+  regularized::Setup setup(model, design);
+  if (model.settings.defaults == Defaults::assay) allow_for_noise(model, setup);
   regularized::Alternation state(setup, std::move(kernels), call.context);
   state.set_loadings(std::move(loadings));
   state.update_paths();

@@ -12,8 +12,10 @@ constexpr Index kMostIterations = 10000;
 constexpr double kTolerance = 1e-13;
 constexpr double kWorstResidual = 1e-7;
 
-// Adds the rows from `first` up to `end`, which share one Gram matrix, as a Kronecker product.
-void add_stretch(const Evidence& evidence, Index first, Index end, Band& band) {
+// Rows that share one Gram matrix add a Kronecker product.
+void add_stretch(const Evidence& evidence, const Summary::Stretch& stretch, Band& band) {
+  const Index first = stretch.first;
+  const Index end = stretch.end;
   const Convolution& convolution = evidence.convolution;
   const Index factors = evidence.summary.pull.rows();
   const Index origin = convolution.row(first).first;
@@ -27,7 +29,7 @@ void add_stretch(const Evidence& evidence, Index first, Index end, Band& band) {
       temporal.col(node - origin + j).head(count) += gain * gain * taps[j] * taps.tail(count);
     }
   }
-  const double* gram = evidence.summary.grams.col(first).data();
+  const double* gram = stretch.gram.data();
   for (Index node = 0; node < nodes; ++node) {
     for (Index k = 0; k < factors; ++k) {
       double* entry = band.from_diagonal((origin + node) * factors + k);
@@ -136,11 +138,9 @@ class System {
       band.from_diagonal(i)[factors_] -= spring;
     }
     for (const Evidence& block : evidence_) {
-      const MatrixXd& grams = block.summary.grams;
-      for (Index first = 0, end = 1; relevant(block) && end <= grams.cols(); ++end) {
-        if (end < grams.cols() && grams.col(end) == grams.col(first)) continue;
-        add_stretch(block, std::exchange(first, end), end, band);
-      }
+      if (!relevant(block)) continue;
+      for (const Summary::Stretch& stretch : block.summary.stretches)
+        add_stretch(block, stretch, band);
     }
     return band;
   }

@@ -12,6 +12,34 @@ struct Share {
   Matrices pulls;  // by segment
 };
 
+// `grams` goes by pattern.
+void add_stretches(const std::vector<Panels::Pattern>& patterns, const Matrices& grams,
+                   std::vector<Summary>& summaries) {
+  std::vector<Flags> breaks;  // by block: whether a stretch ends before each row
+  for (const Summary& summary : summaries) breaks.emplace_back(summary.pull.cols() + 1);
+  for (const auto& [block, rows] : patterns) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (i == 0 || rows[i - 1] + 1 < rows[i]) breaks[block][rows[i]] = 1;
+      if (i + 1 == rows.size() || rows[i] + 1 < rows[i + 1]) breaks[block][rows[i] + 1] = 1;
+    }
+  }
+  for (std::size_t block = 0; block < summaries.size(); ++block) {
+    auto& [pull, stretches] = summaries[block];
+    for (Index first = 0, end = 1; end <= pull.cols(); ++end) {
+      if (breaks[block][end] != 0)
+        stretches.push_back(
+            {std::exchange(first, end), end, MatrixXd::Zero(pull.rows(), pull.rows())});
+    }
+  }
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    auto stretch = summaries[patterns[i].stream].stretches.begin();
+    for (const Index row : patterns[i].rows) {
+      while (stretch->end <= row) ++stretch;
+      if (stretch->first == row) stretch->gram += grams[i];
+    }
+  }
+}
+
 // `loadings_of` gives a panel's loadings, feature by factor.
 template <typename Loadings>
 std::vector<Summary> sweep(const Design& design, Index factors, Context& context,
@@ -20,7 +48,7 @@ std::vector<Summary> sweep(const Design& design, Index factors, Context& context
   std::vector<Summary> summaries;
   for (const Design::Block& block : design.blocks) {
     const Index rows = block.placement.gains.size();
-    summaries.push_back({MatrixXd::Zero(factors, rows), MatrixXd::Zero(factors * factors, rows)});
+    summaries.push_back({MatrixXd::Zero(factors, rows)});
   }
   Matrices grams(panels.patterns.size(), MatrixXd::Zero(factors, factors));
   context.fold_in_order(
@@ -40,10 +68,7 @@ std::vector<Summary> sweep(const Design& design, Index factors, Context& context
           grams[pattern] += share.gram;
         }
       });
-  for (std::size_t pattern = 0; pattern < grams.size(); ++pattern) {
-    const auto& [block, rows] = panels.patterns[pattern];
-    for (const Index row : rows) summaries[block].grams.col(row) += grams[pattern].reshaped();
-  }
+  add_stretches(panels.patterns, grams, summaries);
   return summaries;
 }
 
@@ -55,11 +80,10 @@ MatrixXd gather(const Design& design, const Panels::Segment& segment, const Matr
 }
 
 std::pair<double, MatrixXd> Summary::misfit(const MatrixXd& signal) const {
-  const Index factors = signal.rows();
   MatrixXd slope = -pull;
-  for (Index k = 0; k < factors; ++k)
-    slope.array() +=
-        grams.middleRows(k * factors, factors).array().rowwise() * signal.row(k).array();
+  for (const auto& [first, end, gram] : stretches)
+    cpu::add_product(1, gram, signal.middleCols(first, end - first),
+                     slope.middleCols(first, end - first));
   return {signal.cwiseProduct(slope - pull).sum(), std::move(slope)};
 }
 

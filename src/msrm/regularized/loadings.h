@@ -10,8 +10,15 @@ namespace assay::msrm::regularized {
 
 // All that a block's misfit depends on while its loadings stay as they are.
 struct Summary {
-  MatrixXd pull;   // each row's values times the loadings
-  MatrixXd grams;  // each row's Gram matrix of observed loadings, as a column
+  // Neighbouring rows that observe the same features, with the Gram matrix of those loadings.
+  struct Stretch {
+    Index first;
+    Index end;
+    MatrixXd gram;
+  };
+
+  MatrixXd pull;  // each row's values times the loadings
+  std::vector<Stretch> stretches = {};
 
   // The misfit of `signal` less that of zero, and half its gradient.
   [[nodiscard]] std::pair<double, MatrixXd> misfit(const MatrixXd& signal) const;

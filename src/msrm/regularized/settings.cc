@@ -29,6 +29,20 @@ void check_numbers(const Settings& settings) {
   require_range("latent_timescale", settings.latent_timescale.value_or(1), 0, 1e15);
 }
 
+void fill_defaults(Settings& settings) {
+  constexpr double kSettledKernel = 1e-3;
+  const bool own = settings.defaults == Defaults::assay;
+  const auto fill = [own](auto& option, auto ours, auto theirs) {
+    if (!option) option = own ? ours : theirs;
+  };
+  fill(settings.init, Init::hybrid, Init::random);
+  fill(settings.kernel_extrapolation, true, false);
+  fill(settings.lag_init, LagInit::check, LagInit::none);
+  fill(settings.edge_observations, Edges::include, Edges::exclude);
+  fill(settings.response_penalty_scaling, ResponseScaling::likelihood, ResponseScaling::objective);
+  if (own && !settings.kernel_tol) settings.kernel_tol = kSettledKernel;
+}
+
 void check_affinity(const Affinity& affinity, const Data& data) {
   std::set<std::string> participants;
   for (const Stream& stream : data) {
@@ -66,6 +80,7 @@ void check_weights(const Weights& weights, const Responses& responses) {
 
 Settings complete(Settings settings, const Data& data) {
   check_numbers(settings);
+  fill_defaults(settings);
   if (data.empty()) reject("There are no streams.");
   if (!settings.responses) {
     std::map<std::string, Response> plain;

@@ -8,7 +8,6 @@ namespace {
 
 constexpr Index kSpareVectors = 8;
 constexpr Index kMostSubspaceSteps = 40;
-constexpr double kSubspaceTolerance = 1e-9;
 constexpr double kLeastPower = 1e-14;
 
 // The matrix with a row for each node of each run and a column for each feature, never formed.
@@ -96,7 +95,7 @@ class BackProjection {
 std::optional<Matrices> spectral_paths(const Design& design,
                                        const std::vector<Convolution>& convolutions,
                                        const std::vector<bool>& members, Index factors,
-                                       Context& context) {
+                                       double tolerance, Context& context) {
   const BackProjection matrix(design, convolutions, members);
   const Index size = matrix.offsets.back();
   if (size < factors) return std::nullopt;
@@ -110,8 +109,7 @@ std::optional<Matrices> spectral_paths(const Design& design,
     const MatrixXd top = vectors.rightCols(factors).rowwise().reverse();
     powers = values.tail(factors).reverse();
     leading = cpu::product(basis, top);
-    if ((cpu::product(image, top) - leading * powers.asDiagonal()).norm() <=
-        kSubspaceTolerance * powers[0])
+    if ((cpu::product(image, top) - leading * powers.asDiagonal()).norm() <= tolerance * powers[0])
       break;
   }
   if (!(powers[factors - 1] > kLeastPower * powers[0])) return std::nullopt;

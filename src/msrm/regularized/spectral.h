@@ -12,6 +12,6 @@ namespace assay::msrm::regularized {
 std::optional<Matrices> spectral_paths(const Design& design,
                                        const std::vector<Convolution>& convolutions,
                                        const std::vector<bool>& members, Index factors,
-                                       Context& context);
+                                       double tolerance, Context& context);
 
 }  // namespace assay::msrm::regularized

@@ -53,7 +53,7 @@ class Prior:
 class BayesianPriors:
     """`noise` is on each pair's variance; `filters` maps modality and parameter to a prior."""
 
-    noise: Prior
+    noise: Prior = field(default_factory=lambda: Prior.lognormal(-1, 1.5))
     loading_sd: float = 1.0
     offset_sd: float = 1.0
     filters: Mapping[Name, Mapping[str, Prior]] = field(default_factory=dict)

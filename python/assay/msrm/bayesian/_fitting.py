@@ -56,7 +56,7 @@ def fit(
 
 
 def fitted_parts(model: Tree) -> Tree:
-    return {key: model[key] for key in ("starts", "chains", "verdict", "record")}
+    return {key: model[key] for key in ("starts", "chains", "verdict", "record", "lags")}
 
 
 def calibrate(

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Self
 
-from assay.msrm._base import Seed, save_file, to_seed, warn_unless
+from assay.msrm._base import (
+    Seed,
+    components_in,
+    save_file,
+    set_aside_in,
+    to_seed,
+    warn_of,
+    warn_unless,
+)
 from assay.msrm._cluster import Client
 from assay.msrm._data import (
     Data,
@@ -45,20 +53,20 @@ from assay.msrm.bayesian._transform import require_new_runs
 class BayesianMultimodalSRM(Fitted):
     """A shared Matérn-3/2 path, seen through each modality's response.
 
-    It does not standardise the data: see `TrainingStandardizer`. Whatever `linear_algebra` says,
-    the exact banded form runs.
+    Options that are left out follow `defaults`, which is "assay" or "multimodalsrm". Without
+    `priors` it standardises the data itself. Whatever `linear_algebra` says, the banded form runs.
     """
 
     def __init__(
         self,
         *,
-        priors: BayesianPriors,
+        priors: BayesianPriors | None = None,
         anchor: Key | None = None,
         features: int = 1,
         factor_anchors: Sequence[Key] | None = None,
         reference_modality: Name = None,
         responses: Mapping[Name, Response] | None = None,
-        length_scale: float | Prior = 3.0,
+        length_scale: float | Prior | None = None,
         inference: str = "posterior",
         search: SearchConfig | None = None,
         sampler: SamplerConfig | None = None,
@@ -72,7 +80,9 @@ class BayesianMultimodalSRM(Fitted):
         noise_timescales: Mapping[Name, float] | None = None,
         response_quadrature_order: int | None = None,
         state_space_gaussian: str = "auto",
-        edge_observations: str = "exclude",
+        edge_observations: str | None = None,
+        standardize: bool | None = None,
+        defaults: str = "assay",
         threads: int = 0,
         device: str = "auto",
     ) -> None:
@@ -97,6 +107,8 @@ class BayesianMultimodalSRM(Fitted):
         self.response_quadrature_order = response_quadrature_order
         self.state_space_gaussian = state_space_gaussian
         self.edge_observations = edge_observations
+        self.standardize = standardize
+        self.defaults = defaults
         self.threads = threads
         self.device = device
 
@@ -134,6 +146,7 @@ class BayesianMultimodalSRM(Fitted):
     ) -> None:
         self._reference(problem)
         self._install(problem, _fitting.fit(problem, self.inference, client, progress))
+        warn_of(self.warnings_)
         warn_unless(
             self.map_diagnostics_["meets_gradient_tolerance"],
             "The MAP search did not reach its gradient tolerance; see map_diagnostics_.",
@@ -164,6 +177,14 @@ class BayesianMultimodalSRM(Fitted):
         self.training_data_ = problem.data
         self.prediction_runs_ = dict(problem.domains)
         self.targets_ = None
+        names, learned = problem._names, problem.settings["learned"] or {}
+        self.set_aside_ = set_aside_in(learned.get("preparations", ()), names)
+        self.n_components_ = components_in(learned.get("preparations", ()), names)
+        self.noise_timescales_: dict[Name, float] = {
+            modality: problem.settings["noise_timescales"].get(label(modality), 0.0)
+            for modality in problem.responses
+        }
+        self.warnings_: list[str] = fit["record"].get("warnings", [])
         self.seed_: int = problem.settings["random_state"]
         self.phase_seconds_: dict[str, float] = fit["record"]["seconds"]
         best, self.restart_diagnostics_ = _fitting.describe_starts(problem, fit["starts"])

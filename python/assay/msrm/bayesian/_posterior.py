@@ -24,6 +24,7 @@ class Fitted(Estimator):
     """Everything that follows from the draws. A MAP fit has one chain of one draw."""
 
     _trained: BayesianProblem
+    _fit: Tree
     # The first training and its MAP, if new runs have since been fitted with it.
     _before_donors: tuple[BayesianProblem, Floats] | None = None
     problem_: BayesianProblem
@@ -168,33 +169,30 @@ class Fitted(Estimator):
         return frozen(draws)
 
     def timing_report(
-        self, reference: Name = None, *, errors: str | None = "laplace"
+        self, reference: Name = None, *, errors: str | None = "blocks"
     ) -> dict[Name, Tree]:
-        """Each modality's lag and peak delay at the MAP, with the relative lag's standard error.
+        """Each modality's lag and peak delay at the MAP, with their standard errors, and whether
+        the data support them.
 
-        `errors` is "laplace", "runs" for the jackknife over runs, or None.
+        `errors` is "laplace"; "blocks", which rescales those to the spread between blocks of time;
+        "runs" for the jackknife over runs; or None.
         """
         self._require_fit()
-        if errors not in ("laplace", "runs", None):
-            raise ValueError(f"errors must be laplace, runs or None, not {errors!r}.")
+        if errors not in (*_msrm.TimingErrors.__members__, None):
+            raise ValueError(f"errors must be blocks, laplace, runs or None, not {errors!r}.")
         problem = self._trained
         if reference is None:
             reference = self.configuration_["reference_convention"]["reference_modality"]
         rows = _inspection.timing_rows(
-            problem.kernels(self.map_parameters_), problem.responses, reference
+            problem.kernels(self.map_parameters_), problem.responses, self._fit["lags"], reference
         )
         if errors is not None:
-            covariance = problem._native.timing_covariance(
-                self.map_parameters_, errors == "runs", self._where
+            origin = label(next(iter(rows.values()))["reference"])
+            found = problem._native.delay_errors(
+                self.map_parameters_, origin, _msrm.TimingErrors[errors], self._where
             )
             for modality, row in rows.items():
-                own, origin = (
-                    np.array([name == ("filter", m, "lag") for name in problem.timing], float)
-                    for m in (modality, row["reference"])
-                )
-                used = np.flatnonzero(contrast := own - origin)
-                variance = contrast[used] @ covariance[np.ix_(used, used)] @ contrast[used]
-                row["standard_error"] = float(np.sqrt(variance))
+                row["standard_error"], row["peak_standard_error"] = found[label(modality)]
         return rows
 
     def kernel(self, modality: Name, times: ArrayLike | None = None) -> KernelEstimate:

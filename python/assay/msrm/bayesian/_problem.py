@@ -11,7 +11,7 @@ from assay import _msrm
 from assay.msrm._data import Data, arranged, columns_in, frozen, names_in, runs_in, to_streams
 from assay.msrm._kernels import Identity, Kernel
 from assay.msrm._response import Response, responses_from
-from assay.msrm._wire import Floats, Name, Names, Tree, Where, label, pack, to_json, unpack
+from assay.msrm._wire import Floats, Name, Names, Tree, Where, label, pack, unpack_model
 from assay.msrm.bayesian._config import Prior
 
 Key = tuple[Name, ...]
@@ -34,12 +34,14 @@ class BayesianProblem:
         domains: Domains | None = None,
         trained: "BayesianProblem | None" = None,
     ) -> None:
-        self.settings = unpack(pack(settings))
+        self.settings = settings
         self.data = data
         self._threads, self._device = where
         self._given_domains = {label(run): ends for run, ends in (domains or {}).items()}
         self._trained = trained
         self._names: Names = (trained._names if trained else Names()).including(names_in(data))
+        if trained is None:
+            self.settings = unpack_model(self._native.settings())["settings"]
         pairs, timing, self._anchor = self._native.describe()
         names = self._names
         self.features: int = self.settings["features"]
@@ -64,7 +66,7 @@ class BayesianProblem:
         streams = to_streams(self.data)
         if self._trained is not None:
             return self._trained._native.with_data(streams, self._where)
-        return _msrm.Problem(to_json(self.settings), streams, self._given_domains, self._where)
+        return _msrm.Problem(pack(self.settings), streams, self._given_domains, self._where)
 
     def __getstate__(self) -> Tree:
         return {name: value for name, value in vars(self).items() if name != "_native"}

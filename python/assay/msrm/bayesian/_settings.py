@@ -49,9 +49,9 @@ def _check(given: Tree) -> None:
         "edge_observations": ("exclude", "include", "auto"),
     }
     for name, allowed in choices.items():
-        if given[name] not in allowed:
+        if given[name] not in allowed and (name, given[name]) != ("edge_observations", None):
             raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {given[name]!r}.")
-    if not isinstance(given["priors"], BayesianPriors):
+    if not isinstance(given["priors"], BayesianPriors | None):
         raise ValueError("The priors must be a BayesianPriors.")
     for name, kind in _CONFIGS.items():
         if not isinstance(given[name], kind | None):
@@ -69,9 +69,11 @@ def search_settings(search: SearchConfig) -> Tree:
 def to_settings(given: Tree) -> Tree:
     _check(given)
     search, sampler = given["search"] or SearchConfig(), given["sampler"] or SamplerConfig()
-    length = given["length_scale"]
+    length, edges, standardize = (
+        given[name] for name in ("length_scale", "edge_observations", "standardize")
+    )
     return {
-        "priors": asdict(given["priors"]),
+        "priors": asdict(given["priors"] or BayesianPriors()),
         "features": given["features"],
         "responses": responses_tree(given["responses"] or {}),
         "length_scale": length.ppf(0.5) if isinstance(length, Prior) else length,
@@ -81,11 +83,13 @@ def to_settings(given: Tree) -> Tree:
         "run_baseline_sd": given["run_baseline_sd"] or {},
         "noise_timescales": given["noise_timescales"] or {},
         "response_quadrature_order": given["response_quadrature_order"],
-        "edge_observations": "exclude" if given["edge_observations"] == "exclude" else "include",
+        "edge_observations": "include" if edges == "auto" else edges,
         "search": search_settings(search),
         "sampler": {name: getattr(sampler, name) for name in _SAMPLER}
         | {"blocks": given["sample_blocks"] or []},
         "random_state": to_seed(given["random_state"]),
+        "defaults": given["defaults"],
+        "standardize": given["priors"] is None if standardize is None else standardize,
     }
 
 
@@ -132,6 +136,8 @@ def to_arguments(settings: Tree, others: Tree, names: Names) -> Tree:
                 "response_quadrature_order",
                 "edge_observations",
                 "random_state",
+                "defaults",
+                "standardize",
             )
         },
         **others,

@@ -98,11 +98,13 @@ def _parameters(state: Tree) -> dict[Key, float]:
 
 
 def _restore_group(state: Tree) -> BayesianMultimodalSRM:
-    model = BayesianMultimodalSRM(**state["constructor"])
+    model = BayesianMultimodalSRM(**state["constructor"], defaults="multimodalsrm")
     problem = model.problem(state["training"])
     start = _start(problem, _parameters(state), state["fit"])
     record = {"backend": "multimodalsrm", "seconds": state["phase_seconds"]}
-    model._install(problem, {"starts": [start], "chains": [], "verdict": None, "record": record})
+    model._install(
+        problem, {"starts": [start], "chains": [], "verdict": None, "record": record, "lags": []}
+    )
     return model
 
 
