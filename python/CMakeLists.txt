@@ -40,3 +40,9 @@ if(ASSAY_FILES)
   target_include_directories(_io PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_include_directories(_jobs PRIVATE ${PROJECT_SOURCE_DIR}/src)
 endif()
+
+if(ASSAY_FILES AND NOT SKBUILD)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/assay-bids
+    CONTENT "#!/bin/sh\nPYTHONPATH='${CMAKE_CURRENT_BINARY_DIR}' exec '${Python_EXECUTABLE}' -m assay.bids \"$@\"\n"
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endif()

@@ -75,7 +75,7 @@ def run_series(
         return []
 
     outcomes: list[_Outcome] = []
-    with _cluster(client, workers, len(inputs)) as (connection, share):
+    with open_cluster(client, workers, len(inputs)) as (connection, share):
         task = partial(_run_one, kind=kind, dataset=dataset, options=share | options)
         while waiting and plan.awaits_optics:
             (outcome,) = _spread(connection, kind, task, [waiting.popleft()])
@@ -108,7 +108,9 @@ def _run_one(
 
 
 @contextmanager
-def _cluster(client: Any, workers: int | None, scans: int) -> Iterator[tuple[Any, dict[str, int]]]:
+def open_cluster(
+    client: Any, workers: int | None, scans: int
+) -> Iterator[tuple[Any, dict[str, int]]]:
     """A client, and the options that give each of its workers a share of this machine."""
     if client is not None:
         yield client, {}
@@ -116,7 +118,7 @@ def _cluster(client: Any, workers: int | None, scans: int) -> Iterator[tuple[Any
     try:
         from distributed import Client, LocalCluster
     except ImportError as error:
-        raise ImportError("A series needs Dask: pip install distributed") from error
+        raise ImportError("This needs Dask: pip install distributed") from error
     cores, memory = _core.count_threads(), _core.available_memory()
     usual = max(1, min(cores // _CORES_FOR_A_WORKER, memory // _BYTES_FOR_A_WORKER))
     count = min(scans, usual if workers is None else whole("workers", workers))

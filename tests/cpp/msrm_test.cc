@@ -89,7 +89,9 @@ TEST(Msrm, RegularizedObjectiveMatchesTheTestVector) {
 }
 
 TEST(Msrm, EveryFormMatchesTheTestVector) {
-  const bayesian::Problem problem(gp_settings(), test_data());
+  bayesian::Settings settings = gp_settings();
+  settings.defaults = Defaults::multimodalsrm;
+  const bayesian::Problem problem(settings, test_data());
   std::vector<double> x;
   for (const int m : {0, 1}) {
     const MatrixXd loadings = test_loadings(m);

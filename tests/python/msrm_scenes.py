@@ -187,3 +187,19 @@ def restless_study(api, seed, *, related=True, lag=4.0, people=4, features=24, d
             }
         }
     return data
+
+
+def matched_segments(paths, window=6):
+    """The share of windows of a person's path that best match the same window of the others' sum.
+
+    Windows that overlap the right one are no rivals.
+    """
+    segments = np.lib.stride_tricks.sliding_window_view(paths, window, axis=1)
+    segments = segments.reshape(*segments.shape[:2], -1)
+    starts = np.arange(segments.shape[1])
+    gaps = abs(starts[:, None] - starts)
+    hits = []
+    for own in segments:
+        scores = np.corrcoef(own, segments.sum(axis=0) - own)[: len(own), len(own) :]
+        hits.append(np.where((gaps > 0) & (gaps < window), -2, scores).argmax(axis=1) == starts)
+    return np.mean(hits)

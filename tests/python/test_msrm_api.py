@@ -16,7 +16,6 @@ import pytest
 from assay import msrm
 from assay.msrm import Gaussian, Identity, MultimodalSRM, Response, TimeSeries
 from assay.msrm.bayesian import SamplerConfig, TrainingStandardizer, load_model, save_model
-from conftest import ROOT, require
 from scipy import integrate
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -94,27 +93,6 @@ def test_simulated_lags_are_recovered(options):
     assert report["physiology"]["relative_lag"] == pytest.approx(2.5, abs=0.15)
 
 
-@pytest.mark.parametrize("start", [2, 11])
-@pytest.mark.parametrize("kind", ["gp", "r"])
-def test_the_public_bold_response_peaks_between_4_and_8_seconds(kind, start):
-    path = require(
-        ROOT.parent / "shared/data/msrm/event_related_fmri.csv", "the shared data are absent"
-    )
-    bold, events = assay.io.load_table(path, ["bold", "events"]).values.T[..., None]
-    times = 2.0 * np.arange(len(bold))
-    data = {"a": {"bold": TimeSeries(bold, times), "events": TimeSeries(events > 0, times)}}
-    responses = {
-        "bold": Response(Gaussian(2.0, start), "shared", bounds={"lag": (0, 14)}),
-        "events": Response(Identity(), "shared"),
-    }
-    model = (
-        scenes.gp(msrm, responses)
-        if kind == "gp"
-        else MultimodalSRM(1, latent_dt=2, responses=responses, random_state=0)
-    )
-    assert 4 <= model.fit(data).timing_report()["bold"]["peak_delay"] <= 8
-
-
 @pytest.mark.parametrize("make", [r_model, gp_model])
 @pytest.mark.parametrize(
     ("change", "phrase"),
@@ -179,7 +157,7 @@ def test_a_saved_model_predicts_the_same_under_numbered_names(model, film, tmp_p
     train, test = msrm.split_runs(numbered, [2])
     model.fit(train).save(tmp_path / "model.h5")
     loaded = msrm.load(tmp_path / "model.h5")
-    assert loaded.get_params()["responses"] == RESPONSES
+    assert loaded.timing_report() == model.timing_report()
     np.testing.assert_array_equal(
         predicted(loaded, test, {0: ["brain"]}), predicted(model, test, {0: ["brain"]})
     )
@@ -242,8 +220,8 @@ def test_other_files_are_neither_read_nor_replaced(film, tmp_path):
     with pytest.raises(ValueError, match="damaged"):
         msrm.load(path)
     with h5py.File(path, "a") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(ValueError, match="version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(ValueError, match="version 3"):
         msrm.load(path)
 
 

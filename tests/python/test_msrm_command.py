@@ -183,4 +183,6 @@ def test_the_example_runs_on_the_public_data(tmp_path):
     fitted = run_json("msrm", "fit", manifest, "-o", tmp_path / "bold.h5")
     assert fitted["qualified"]
     assert 4 <= fitted["responses"][0]["peak_delay_s"] <= 8
-    assert fitted["warnings"] == ["The width of bold ended at its bound, 3."]
+    assert fitted["responses"][0]["supported"]
+    assert 0 < fitted["responses"][0]["peak_standard_error_s"] < 1
+    assert fitted["warnings"] == []

@@ -7,6 +7,9 @@ import pytest
 from assay import msrm
 from assay.msrm import Gaussian, Response, TimeSeries
 
+# With nothing learned beforehand, the model is just what each test states.
+PLAIN = scenes.as_multimodalsrm(msrm)
+
 
 def assert_forms_agree(problem, x, of_largest=None):
     value, gradient = problem.value_gradient(x, "dense")
@@ -26,19 +29,19 @@ def assert_forms_agree(problem, x, of_largest=None):
 def test_forms_agree_for_every_option(variant):
     responses, options = programs.gp_variants(msrm)[variant]
     data = programs.small_film(msrm, duration=110 if variant == "bateman" else 30)
-    problem = scenes.gp(msrm, responses, **options).problem(scenes.with_holes(msrm, data))
+    problem = scenes.gp(PLAIN, responses, **options).problem(scenes.with_holes(msrm, data))
     assert_forms_agree(problem, scenes.plausible_point(problem))
 
 
 def test_forms_agree_with_baselines_correlated_noise_and_several_factors():
     options = {"run_baseline_sd": {"brain": 0.5, "ratings": 2}, "noise_timescales": {"ratings": 3}}
     data = scenes.film(msrm, 25, 2, 2, runs=2, censored=0.1)
-    problem = scenes.film_gp(msrm, edge_observations="include", **options).problem(data)
+    problem = scenes.film_gp(PLAIN, edge_observations="include", **options).problem(data)
     assert_forms_agree(problem, scenes.plausible_point(problem))
 
 
 def test_forms_agree_on_two_thousand_observations():
-    problem = scenes.film_gp(msrm).problem(scenes.film(msrm, 68, 4, 2, censored=0.05))
+    problem = scenes.film_gp(PLAIN).problem(scenes.film(msrm, 68, 4, 2, censored=0.05))
     assert 1700 < sum(problem._native.observations()) <= 2000
     assert_forms_agree(problem, scenes.plausible_point(problem))
 
@@ -55,7 +58,7 @@ def test_forms_agree_at_stress_points(stress, variance):
         shift = {"nearly tied": 1e-9, "gap": 500.0 * (series.times > 20)}.get(stress, 0)
         times = np.arange(len(series.times)) * 1.2 if stress == "tied" else series.times + shift
         own[name] = TimeSeries(series.values, times)
-    problem = scenes.film_gp(msrm).problem(data)
+    problem = scenes.film_gp(PLAIN).problem(data)
     x = scenes.plausible_point(problem)
     loadings, _, noise, _, _ = problem.arrays(x)
     noise[:] = variance
@@ -69,9 +72,16 @@ def test_forms_agree_at_stress_points(stress, variance):
     assert (problem.evaluate(x)["fallbacks"] > 0) or stress in ("none", "bounds")
 
 
+@pytest.mark.parametrize("length_scale", [0.3, 0.21, 0.2, 0.02])
+def test_forms_agree_where_a_response_is_far_wider_than_the_length_scale(length_scale):
+    model = scenes.film_gp(PLAIN, length_scale=length_scale)
+    problem = model.problem(scenes.film(msrm, 60, 2, 2))
+    assert_forms_agree(problem, scenes.plausible_point(problem))
+
+
 def test_the_dense_gradient_is_the_objectives():
     responses, options = programs.gp_variants(msrm)["length"]
-    problem = scenes.gp(msrm, responses, **options).problem(
+    problem = scenes.gp(PLAIN, responses, **options).problem(
         programs.small_film(msrm, runs=1, duration=24)
     )
     x = scenes.plausible_point(problem)
@@ -81,7 +91,7 @@ def test_the_dense_gradient_is_the_objectives():
 
 
 def test_banded_is_grouped_on_shape_e_and_censoring_is_no_fallback():
-    problem = scenes.film_gp(msrm).problem(scenes.film(msrm, censored=0.05))
+    problem = scenes.film_gp(PLAIN).problem(scenes.film(msrm, censored=0.05))
     x = scenes.plausible_point(problem)
     banded, grouped = (problem.evaluate(x, form) for form in ("banded", "grouped"))
     assert banded["fallbacks"] == 0
@@ -91,7 +101,7 @@ def test_banded_is_grouped_on_shape_e_and_censoring_is_no_fallback():
 
 @pytest.mark.parametrize("factors", [1, 2, 5, 13])
 def test_rounding_does_not_grow_along_a_run_with_strong_and_faint_modalities(factors):
-    model = scenes.gp(msrm, scenes.film_responses(msrm), features=factors)
+    model = scenes.gp(PLAIN, scenes.film_responses(msrm), features=factors)
     problem = model.problem(scenes.film(msrm, 500 // (1 + factors // 3), 800))
     x = scenes.plausible_point(problem)
     problem.arrays(x)[0][[key[1] != "brain" for key in problem.keys]] *= 1e-3
@@ -151,7 +161,7 @@ def test_predictions_and_paths_are_the_gaussian_conditionals():
     data = programs.small_film(msrm, duration=18)
     responses = {"brain": Response(Gaussian(0.6, 1.5), "shared", estimate=False)}
     options = {"run_baseline_sd": {"rating": 0.4}, "noise_timescales": {"rating": 1.5}}
-    model = scenes.gp(msrm, responses, features=2, edge_observations="include", **options)
+    model = scenes.gp(PLAIN, responses, features=2, edge_observations="include", **options)
     model.fit(scenes.only_runs(data, "r0"))
     donors = {"p1": {"r1": data["p1"]["r1"]}}
     given = model.condition(donors, targets={"p0": ["brain"]}, mode="frozen")

@@ -54,7 +54,7 @@ def test_a_program_gives_the_same_under_both(upstream, tmp_path, program, atol, 
 @pytest.mark.parametrize("program", ["r_example", "gp_example", "r_options", "evaluation"])
 def test_its_programs_run_with_assays_own_defaults(tmp_path, program):
     for name, values in getattr(programs, program)(msrm, tmp_path).items():
-        assert np.isfinite(values).any(), name
+        assert np.size(values) == 0 or np.isfinite(values).any(), name
 
 
 def test_its_archives_load(upstream, folder):

@@ -63,6 +63,7 @@ def test_simulation_based_calibration(factors, baseline, repeats):
         length_scale=Prior.uniform(1.5, 4),
         run_baseline_sd={"brain": baseline},
         edge_observations="include",
+        defaults="multimodalsrm",
         search=SearchConfig(starts=1, maxiter=10),
         sampler=SamplerConfig(chains=1, warmup=120, draws=THINNED * 15),
     )
@@ -81,6 +82,7 @@ def test_a_conditional_posterior_matches_quadrature():
     options = {
         "inference": "posterior",
         "sample_blocks": ["filter"],
+        "length_scale": 3,
         "sampler": SamplerConfig(draws=1500),
     }
     model = scenes.gp(msrm, responses, **options).fit(
@@ -103,6 +105,7 @@ def test_short_chains_fail_and_say_so():
         model.fit(programs.small_film(msrm, runs=1))
     assert not model.sampling_diagnostics_["passes"]
     assert set(model.sampling_diagnostics_["worst"]) == {
+        "gp",
         "log_likelihood",
         "noise",
         "offset",
@@ -181,7 +184,7 @@ def test_a_mixture_matches_numpy_and_scipy():
 def test_shape_f_passes_and_covers_the_truth():
     model = scenes.film_gp(msrm, inference="posterior").fit(scenes.shape_f(msrm))
     assert model.sampling_diagnostics_["passes"]
-    timing = model.parameter_draws_[..., -4:]
+    timing = model.parameter_draws_[..., -5:-1]
     assert (
         np.abs(timing.mean(axis=(0, 1)) - [1.2, 4.5, 0.8, 2.5]) < 4 * timing.std(axis=(0, 1))
     ).all()

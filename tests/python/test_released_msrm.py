@@ -22,6 +22,18 @@ def contents(path):
     return description["model"]
 
 
+def assert_holds(saved, stored):
+    """Later versions of the format have more keys."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(saved[key], value)
+    elif isinstance(stored, list):
+        for own, value in zip(saved, stored, strict=True):
+            assert_holds(own, value)
+    else:
+        np.testing.assert_equal(saved, stored)
+
+
 @pytest.fixture
 def manifest(tmp_path):
     """The training data, which the GP's file holds, in its original units."""
@@ -44,7 +56,7 @@ def test_the_r_model_opens_whole(tmp_path):
         model.training_latents_["p1"]["run-01"].values, stored["training"][0]["paths"][0]
     )
     model.save(tmp_path / "again.h5")
-    np.testing.assert_equal(contents(tmp_path / "again.h5"), stored)
+    assert_holds(contents(tmp_path / "again.h5"), stored)
 
 
 def test_the_gp_model_opens_whole(tmp_path):
@@ -59,7 +71,7 @@ def test_the_gp_model_opens_whole(tmp_path):
     stored = contents(RELEASED / "gp.h5")
     for scaling in stored["standardizer"]:
         assert not scaling.pop("constant").any()  # none can be, so Python does not write it
-    np.testing.assert_equal(contents(tmp_path / "again.h5"), stored)
+    assert_holds(contents(tmp_path / "again.h5"), stored)
 
 
 @pytest.mark.parametrize(

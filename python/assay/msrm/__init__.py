@@ -8,6 +8,7 @@ from assay.msrm._estimator import MultimodalSRM
 from assay.msrm._inspection import KernelEstimate, LagScan, peak_delay, scan_lags
 from assay.msrm._jobs import fit_manifest, predict_manifest
 from assay.msrm._kernels import BatemanSCR, DoubleGamma, Gamma, Gaussian, Identity, SampledKernel
+from assay.msrm._regions import timing_by_region
 from assay.msrm._response import KernelPrior, Normal, Response
 from assay.msrm._selection import (
     ModelComparisonResult,
@@ -55,4 +56,5 @@ __all__ = [
     "split_runs",
     "temporal_isc",
     "time_segment_matching",
+    "timing_by_region",
 ]

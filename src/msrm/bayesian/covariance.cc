@@ -8,6 +8,8 @@ namespace {
 
 // Beyond this many widths, plus λ times the width, the Matérn kink changes κ by under 1e-15.
 constexpr double kGaussianReach = 7.5;
+// With λ times the width above this, κ itself is under 1e-15 beyond as many widths.
+constexpr double kTaillessReach = 8.5;
 constexpr double kLargestExponent = 400;
 
 enum Row { kLag, kGrowth, kDecay, kBelow, kBelowFirst, kAbove, kAboveFirst };
@@ -72,8 +74,10 @@ Covariance::Filter Covariance::closed_form(const Kernel& kernel) const {
               kRootTwoPi * curve.parameter(0) / curve.root_energy()};
   }
   const Jet nu = rate * filter.width;
-  const double half = (kGaussianReach + nu.value) * filter.width.value;
+  const bool has_tail = nu.value < kTaillessReach;
+  const double half = (has_tail ? kGaussianReach + nu.value : kTaillessReach) * filter.width.value;
   filter.reach = {filter.lag.value - half, filter.lag.value + half};
+  if (!has_tail) return filter;
   for (const Side side : {Side::after, Side::before}) {
     const Jet scaled = rate * distance_to_edge(side, filter.reach, filter.lag);
     const Jet mass = filter.area * exp(0.5 * nu * nu - scaled);

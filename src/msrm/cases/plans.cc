@@ -69,7 +69,9 @@ struct Recording {
   Recording(Index seconds, Execution given, Index brain_features = 4)
       : execution(std::move(given)) {
     msrm::Random random(2);
-    gp::Settings settings{.features = 3, .length_scale_prior = uniform(1, 6)};
+    gp::Settings settings{.features = 3,
+                          .length_scale_prior = uniform(1, 6),
+                          .defaults = msrm::Defaults::multimodalsrm};
     for (const auto& [name, step, width] :
          {std::tuple("brain", 1.8, 0.9), {"ratings", 1.2, 0.0}, {"physiology", 1.5, 0.6}}) {
       std::vector<double> times(static_cast<Index>(static_cast<double>(seconds) / step));
