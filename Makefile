@@ -126,6 +126,10 @@ $(PEERS)/ready-others: $(PEERS)/ready
 	$(PEERS)/others/bin/$(PIP_INSTALL) py4DSTEM==0.14.18 'libertem-live[sim]==0.3.0' \
 		libertem-dectris==0.3.2
 	touch $@
+$(PEERS)/ready-brainiak: $(PEERS)/ready
+	$(PEERS)/bin/python -m venv $(PEERS)/brainiak
+	$(PEERS)/brainiak/bin/$(PIP_INSTALL) brainiak==0.12 mpich
+	touch $@
 $(PEERS)/ready-acbf: $(PEERS)/ready-torch
 	$(PEERS)/bin/$(PIP_INSTALL) fast-acbf==0.9.1
 	touch $@
@@ -157,7 +161,7 @@ wheel: deps
 		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
 	PATH="$(abspath build/wheel-tools/bin):$$PATH" scripts/add-licences dist/assay-*.whl
 
-bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho
+bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho $(PEERS)/ready-brainiak
 	$(RELEASE)/assay bench --markdown --record build/bench/records
 	PYTHONPATH=$(abspath $(RELEASE))/python $(VENV)/bin/python benchmarks/ssb.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
@@ -165,6 +169,8 @@ bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho
 		--command $(RELEASE)/assay --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm.py \
 		--peers $(PEERS)/bin/python --data build/bench
+	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/msrm_defaults.py \
+		--brainiak $(PEERS)/brainiak/bin/python --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/ptycho.py \
 		--command $(RELEASE)/assay --peers $(PEERS)/bin/python --data build/bench
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/live.py

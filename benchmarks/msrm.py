@@ -17,6 +17,7 @@ from assay import msrm, qualify
 from paired import HEADER, SETTLE_SECONDS, compare, side
 
 Job = Callable[[str], float]
+PLAIN = scenes.as_multimodalsrm(msrm)
 
 
 def timed(work: Callable[[], object]) -> tuple[float, object]:
@@ -46,7 +47,7 @@ def whole_fit(work: str, job: str, ours: Job, peer: Job) -> None:
 
 def in_gradients(work: str, job: str, peer: Job, inference: str, data: dict) -> None:
     unit = statistics.median(timed(partial(peer, job))[0] for _ in range(3))
-    seconds, model = timed(partial(scenes.film_gp(msrm, inference=inference).fit, data))
+    seconds, model = timed(partial(scenes.film_gp(PLAIN, inference=inference).fit, data))
     chains = model.sampling_diagnostics_
     passed = chains["passes"] if chains else model.qualified_
     detail = (
@@ -75,7 +76,7 @@ def scaling(options: argparse.Namespace) -> str:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
         before = resident("VmRSS")
-        problem = scenes.film_gp(msrm).problem(data)
+        problem = scenes.film_gp(PLAIN).problem(data)
         x = scenes.plausible_point(problem)
         if problem.evaluate(x)["fallbacks"]:
             raise SystemExit("Censored rows caused a fallback.")
@@ -97,7 +98,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="a folder for the records")
     parser.add_argument("--pairs", type=int, default=6)
     options = parser.parse_args()
-    known = msrm_worker.jobs(msrm)
+    known = msrm_worker.jobs(PLAIN)
     with subprocess.Popen(
         [options.peers, msrm_worker.__file__],
         env=os.environ | {"JAX_ENABLE_X64": "true"},

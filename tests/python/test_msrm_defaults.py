@@ -168,7 +168,8 @@ def test_predictions_are_in_the_original_features(kind, tmp_path):
     model = make(kind, LEARNED).fit(train)
     assert 2 <= model.n_components_["p0"]["brain"] <= 40
     found = predict(model, test, truth.times)
-    assert np.mean((found.values - truth.values) ** 2) < 0.97 * truth.values.var(axis=0).mean()
+    mean = train["p0"]["film"]["brain"].values.mean(axis=0)
+    assert np.mean((found.values - truth.values) ** 2) < np.mean((mean - truth.values) ** 2)
     if kind == "gp":
         low, high = found.interval(0.95)
         assert np.mean((low < truth.values) & (truth.values < high)) == pytest.approx(

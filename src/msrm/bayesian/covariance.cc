@@ -14,12 +14,14 @@ constexpr double kLargestExponent = 400;
 
 enum Row { kLag, kGrowth, kDecay, kBelow, kBelowFirst, kAbove, kAboveFirst };
 
-// exp(ν²/2 - νx) Φ(x - ν). Far out, the two factors would overflow and underflow.
+// exp(ν²/2 - νx) Φ(x - ν). Far out, the two factors would lose digits, which κ's terms then cancel
+// to.
 double tilted_cdf(double x, double nu) {
   const double depth = nu - x;
-  if (depth < 25) return std::exp(nu * (nu / 2 - x)) * normal_cdf(-depth);
+  if (depth < 9) return std::exp(nu * (nu / 2 - x)) * normal_cdf(-depth);
   double series = 1;
-  for (int k = 15; k > 0; k -= 2) series = 1 - k * series / (depth * depth);
+  const double inverse = 1 / (depth * depth);
+  for (int k = depth < 25 ? 61 : 15; k > 0; k -= 2) series = 1 - k * inverse * series;
   return normal_density(x) / depth * series;
 }
 

@@ -9,6 +9,10 @@ namespace {
 constexpr std::size_t kHistory = 24;
 constexpr Index kCurvaturePeriod = 20;
 constexpr Index kPatience = 40;
+constexpr Index kCatchUpPeriod = 12;
+constexpr double kFarBehind = 10;
+constexpr Index kTrialsOfALostSearch = 8;
+constexpr Index kMostLostSearches = 5;
 constexpr double kLongestLogNoiseStep = 3;
 constexpr double kLongestTimingStep = 0.2;  // of the range
 // Near the optimum the objective's rounding exceeds what a step gains, and slopes must decide.
@@ -140,7 +144,7 @@ std::optional<Optimizer::Point> Optimizer::line_search(const VectorXd& direction
   return best;
 }
 
-Start Optimizer::minimize(const VectorXd& x) {
+Start Optimizer::minimize(const VectorXd& x, double known) {
   const SearchConfig& config = design_.settings.search;
   const double gate = std::min(config.physical_gradient_tolerance, kGradientGate);
   here_ = evaluate(coordinates(x));
@@ -148,11 +152,17 @@ Start Optimizer::minimize(const VectorXd& x) {
   history_.clear();
   VectorXd mask;
   const double first = steepest();
+  double earlier = here_.at.value;
   std::pair<double, double> record{INFINITY, INFINITY};  // the least objective and gradient so far
-  for (Index iteration = 0, idle = 0; iteration < config.maxiter; ++iteration) {
+  for (Index iteration = 0, idle = 0, lost = 0; iteration < config.maxiter; ++iteration) {
     const double slope = steepest();
     if (slope <= std::min(config.gtol, gate))
       return report(iteration, "the gradient is below gtol");
+    if (iteration > 0 && iteration % kCatchUpPeriod == 0) {
+      const double gain = std::exchange(earlier, here_.at.value) - here_.at.value;
+      if (here_.at.value - known > kFarBehind + gain)
+        return report(iteration, "it stayed far behind another start");
+    }
     const double least_gain = config.ftol * std::max(1.0, std::abs(here_.at.value));
     idle = here_.at.value < record.first - least_gain || slope < record.second ? 0 : idle + 1;
     if (idle > kPatience) return report(iteration, "rounding stopped the search");
@@ -169,7 +179,11 @@ Start Optimizer::minimize(const VectorXd& x) {
     const VectorXd d = direction(mask);
     if (slope <= gate && std::abs(here_.slope.dot(d)) <= 1e-3 * least_gain)
       return report(iteration, "less than ftol is left to gain");
+    const Index evaluated = evaluations_;
     std::optional<Point> next = line_search(d);
+    lost = evaluations_ - evaluated > kTrialsOfALostSearch ? lost + 1 : 0;
+    if (lost > (slope <= gate ? 0 : kMostLostSearches))
+      return report(iteration, "rounding stopped the search");
     if (!next) {
       if (history_.empty()) return report(iteration, "no step lowers the objective");
       history_.clear();

@@ -17,7 +17,8 @@ class Optimizer {
   // Returns the objective.
   double warm_up(VectorXd& x, Index steps);
 
-  Start minimize(const VectorXd& x);
+  // It gives up if it falls far behind an objective that is `known` to be within reach.
+  Start minimize(const VectorXd& x, double known = INFINITY);
 
   // These two are where the last search ended.
   [[nodiscard]] const VectorXd& gradient() const { return here_.at.gradient; }

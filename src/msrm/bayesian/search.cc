@@ -51,13 +51,15 @@ std::vector<Start> Problem::search(const Execution& execution, std::span<const I
   run_tasks(execution, "search", std::ssize(chosen), [&](Index i, LongTask& task) {
     Optimizer optimizer(design, VectorXd::Ones(design.layout.size()), task);
     const bool is_first = chosen[i] == 0;
+    const double known =
+        was_piloted ? Objective(design).value(view(learned->start), task.context).value : INFINITY;
     VectorXd x = is_first && was_piloted ? VectorXd(view(learned->start))
                                          : starting_point(design, chosen[i]);
     VectorXd other =
         is_first && !scanned.empty() ? with_kernels(design.layout, scanned[0], x) : VectorXd();
     const double value = optimizer.warm_up(x, kWarmUpSteps);
     if (other.size() > 0 && optimizer.warm_up(other, kWarmUpSteps) < value) x = other;
-    starts[i] = shared_->translation.outward(optimizer.minimize(x), true);
+    starts[i] = shared_->translation.outward(optimizer.minimize(x, known), true);
     starts[i].start = chosen[i];
   });
   return starts;

@@ -30,7 +30,7 @@ void check_numbers(const Settings& settings) {
 }
 
 void fill_defaults(Settings& settings) {
-  constexpr double kSettledKernel = 1e-3;
+  constexpr double kSettledKernel = 1e-2;
   const bool own = settings.defaults == Defaults::assay;
   const auto fill = [own](auto& option, auto ours, auto theirs) {
     if (!option) option = own ? ours : theirs;

@@ -151,9 +151,10 @@ std::vector<LagVerdict> LagJudge::judge(const Kernels& fitted, std::vector<Optim
   };
   std::vector<LagVerdict> verdicts =
       tie_to_references([&](const Link& link, const std::string& partner, const std::string& own) {
+        // A skewed response moves the correlation's peak, but a wide one must not excuse any lag.
+        const double spread = std::hypot(spread_of(fitted.at(partner)), spread_of(fitted.at(own)));
         return link.p_value(delay(found, partner, own),
-                            link.resolution_s() + std::hypot(spread_of(fitted.at(partner)),
-                                                             spread_of(fitted.at(own))));
+                            link.resolution_s() + std::min(spread, 2 * link.resolution_s()));
       });
   std::ranges::stable_sort(optima, {}, &Optimum::excess);
   for (LagVerdict& verdict : verdicts) {
