@@ -1,4 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,10 +79,24 @@ class Paths:
         self, run: int, participant: str, modality: str | None, times: _Floats, /
     ) -> tuple[_Floats, _Flags, _Interval]: ...
 
+def preset(name: str, /) -> str: ...
+def upgrade(description: str, /) -> str: ...
+
+class TimingErrors(Enum):
+    laplace = 0
+    blocks = 1
+    runs = 2
+
 class Problem:
     def __init__(
-        self, settings: str, streams: _Streams, domains: Mapping[str, _Interval], where: _Where, /
+        self,
+        settings: _Packed,
+        streams: _Streams,
+        domains: Mapping[str, _Interval],
+        where: _Where,
+        /,
     ) -> None: ...
+    def settings(self) -> _Packed: ...
     def with_data(self, streams: _Streams, where: _Where, /) -> Problem: ...
     def describe(
         self,
@@ -103,7 +118,9 @@ class Problem:
         stage: Callable[[str, float | None], None],
         /,
     ) -> _Packed: ...
-    def timing_covariance(self, x: _Floats, over_runs: bool, where: _Where, /) -> _Floats: ...
+    def delay_errors(
+        self, x: _Floats, reference: str, kind: TimingErrors, where: _Where, /
+    ) -> dict[str, tuple[float, float]]: ...
     def orientation(self, x: _Floats, /) -> _Floats: ...
     def latent(self, draws: _Floats, run: str, times: _Floats, threads: int, /) -> _Moments: ...
     def instantaneous_latent(self, x: _Floats, run: str, times: _Floats, /) -> _Moments: ...

@@ -158,6 +158,7 @@ def test_a_bad_stream_is_named(tmp_path, text, phrase):
         ("[" * 9999, "deep"),
         ('{"stream": []}', "'stream'"),
         ("{}", "'streams'"),
+        ('{"streams": [{"participant": 1, "modality": 1, "file": "a.nii.gz"}]}', "assay-bids"),
     ],
     ids=lambda text: text[:12],
 )

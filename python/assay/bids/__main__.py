@@ -59,7 +59,7 @@ def _parser() -> argparse.ArgumentParser:
         "--confounds",
         nargs="*",
         metavar="NAME",
-        help="columns to regress out, with * and ? as wildcards; by default, motion, CSF and white matter",
+        help="columns to regress out, such as 'rot_*'; by default, motion, CSF and white matter",
     )
     add(
         "--fd-threshold",

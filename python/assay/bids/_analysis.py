@@ -84,7 +84,7 @@ def _measure(
 
 
 def _spread(regions: pd.DataFrame, column: str, labels: Array) -> Array:
-    return regions[column].where(regions["supported"]).reindex(labels).to_numpy(float)
+    return np.array(regions[column].where(regions["supported"]).reindex(labels), float)
 
 
 def _doubts(found: Findings, showings: Showings) -> list[str]:

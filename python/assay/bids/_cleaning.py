@@ -125,7 +125,7 @@ def _clean(run: Run, space: Space, options: Options, stored: Path, person: Perso
     basis = _nuisance_basis(confounds, kept, step, options.high_pass_hz) if enough else kept[None]
     if kept.sum() < basis.shape[1] + _LEAST_SPARE_VOLUMES:
         person.warnings.append(
-            f"{run.bold.name} was left out, since only {kept.sum()} of its {volumes} volumes are usable."
+            f"{run.bold.name} was left out: only {kept.sum()} of {volumes} volumes are usable."
         )
         return
     cleaned = np.empty((len(values), kept.sum()), np.float16)

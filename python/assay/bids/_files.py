@@ -87,7 +87,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
 def numbers(column: "pd.Series[Any]") -> NDArray[np.float64]:
     """With NaN where a cell is empty or n/a."""
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True)
+    values = np.array(pd.to_numeric(column, errors="coerce"), float)
     odd = column[~np.isfinite(values)].dropna().astype(str).str.strip()
     odd = odd[~odd.str.lower().isin(["", "n/a", "na", "nan"])]
     if len(odd):

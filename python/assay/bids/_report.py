@@ -15,9 +15,14 @@ from assay.bids._spaces import Array, Space
 
 _SHOWN_FACTORS = 3
 _SHOWN_RUNS = 4
-_STYLE = """body { font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
-img { max-width: 100% } table { border-collapse: collapse } th, td { padding: 0.15em 0.9em; text-align: right }
-tr:nth-child(even) { background: #8881 } .warning { border-left: 4px solid #d90; padding-left: 0.8em }"""
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 62em; margin: 2em auto; padding: 0 1em }
+img { max-width: 100% }
+table { border-collapse: collapse }
+th, td { padding: 0.15em 0.9em; text-align: right }
+tr:nth-child(even) { background: #8881 }
+.warning { border-left: 4px solid #d90; padding-left: 0.8em }
+"""
 
 
 @dataclass
@@ -44,7 +49,7 @@ def _picture(figure: Figure, caption: str) -> str:
 
 def _table(table: pd.DataFrame) -> str:
     shown = table.reset_index().rename(columns=lambda name: str(name).replace("_", " "))
-    return shown.to_html(index=False, border=0, na_rep="", float_format="{:.3g}".format)
+    return str(shown.to_html(index=False, border=0, na_rep="", float_format="{:.3g}".format))
 
 
 def _draw_courses(courses: Courses) -> Figure:
@@ -92,8 +97,8 @@ def make_report(task: str, found: Findings, space: Space) -> str:
             space.draw(
                 found.prediction, background, cmap="magma", vmin=0, vmax=_reach(found.prediction)
             ),
-            "Each person's signal is predicted from other people and the stimuli, at times that the "
-            "model never saw. This is the mean correlation.",
+            "Each person's signal is predicted from other people and the stimuli, at times that "
+            "the model never saw. This is the mean correlation.",
         ),
         "<h2>Lag</h2>",
         _picture(

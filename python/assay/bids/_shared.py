@@ -105,7 +105,7 @@ def hold_out(material: Material, fold: int) -> dict[str, Courses]:
                 own = TimeSeries(series.values, series.times, mask)
                 training.setdefault(person, {})[name] = {modality: own}
     model = material.fit(training)
-    found = {}
+    found: dict[str, Courses] = {}
     for first in range(min(len(material.people), _MOST_GROUPS_LEFT_OUT)):
         group = material.people[first::_MOST_GROUPS_LEFT_OUT]
         donors = {name: material.data[name] for name in training if name not in group}

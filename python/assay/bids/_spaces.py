@@ -8,6 +8,7 @@ from typing import Any
 import nibabel
 import numpy as np
 from matplotlib.figure import Figure
+from nibabel.cifti2 import cifti2_axes
 from numpy.typing import NDArray
 
 from assay.bids._files import inherited, reading
@@ -134,7 +135,7 @@ class Grayordinates:
     @staticmethod
     def _axis_of(image: Any) -> Any:
         axis = image.header.get_axis(1) if isinstance(image, nibabel.Cifti2Image) else None
-        if not isinstance(axis, nibabel.cifti2.BrainModelAxis):
+        if not isinstance(axis, cifti2_axes.BrainModelAxis):
             raise ValueError("it must be a dense CIFTI file, since the scans are.")
         return axis
 
@@ -165,14 +166,14 @@ class Grayordinates:
 
     def write(self, path: Path, values: Array, outside: float = 0) -> None:
         maps = np.atleast_2d(values.T)
-        rows = nibabel.cifti2.ScalarAxis([str(k + 1) for k in range(len(maps))])
+        rows = cifti2_axes.ScalarAxis([str(k + 1) for k in range(len(maps))])
         self._save(path, maps, rows, "ConnDenseScalar")
 
     def write_labels(self, path: Path, labels: Array) -> None:
         from matplotlib import colormaps
 
         table = {int(k): (str(k), colormaps["tab20"](k % 20)) for k in np.unique(labels)}
-        rows = nibabel.cifti2.LabelAxis(["regions"], [table | {0: ("none", (0, 0, 0, 0))}])
+        rows = cifti2_axes.LabelAxis(["regions"], [table | {0: ("none", (0, 0, 0, 0))}])
         self._save(path, labels[None], rows, "ConnDenseLabel")
 
     def _points(self, name: str, part: Any) -> Array | None:

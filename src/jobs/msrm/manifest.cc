@@ -88,6 +88,8 @@ StreamEntry parse_stream(const Json& json, std::size_t number,
                      .mask_missing = entry.get<bool>("mask_missing").value_or(false),
                      .table = {entry.character("separator"), entry.character("decimal"),
                                entry.get<bool>("header")}};
+  if (stream.file.extension() == ".nii" || stream.file.stem().extension() == ".nii")
+    reject("{} is a brain image, and not a table; assay-bids reads those.", stream.file.string());
   if (const Json* named = entry.find("columns")) {
     std::vector<std::string>& columns = stream.columns.emplace();
     for (const Json& name : *named) columns.push_back(entry.as_text(name, "columns"));

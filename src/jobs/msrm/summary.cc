@@ -90,9 +90,11 @@ class ResponseSection {
                   {"against", own->against},
                   {"rivals", Json::array()}});
     std::string words = fmt::format("{} (p = {:.2g})", own->supported ? "yes" : "no", own->p_value);
-    for (const auto& [peaks, excess] : own->rivals) {
+    for (const auto& [peaks, excess] : own->rivals)
       entry["rivals"].push_back({{"peak_delay_s", peaks.at(modality)}, {"excess", excess}});
-      words += fmt::format("; rival at {:.2f} s, worse by {:.3g}", peaks.at(modality), excess);
+    if (own->supported && !own->rivals.empty()) {
+      const auto& [peaks, excess] = own->rivals[0];
+      words += fmt::format("; a rival at {:.2f} s loses by {:.3g}", peaks.at(modality), excess);
     }
     return words;
   }
