@@ -7,26 +7,28 @@ RELEASE := build/release
 DEMO := build/demo
 SANITIZED := build/sanitized
 TORCH := build/torch
+WHEEL := build/wheel
 CONFIGURE := cmake -S . -G Ninja $(if $(shell command -v ccache),\
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache)
 # Lets several checkouts share one cache.
 export CCACHE_BASEDIR ?= $(CURDIR)
 # Packages are installed without bytecode, so the tests must be allowed to keep what they compile.
 unexport PYTHONDONTWRITEBYTECODE
+CORES := $(shell nproc 2>/dev/null || sysctl -n hw.ncpu)
 PYTEST := PYTHONPATH=$(abspath $(RELEASE))/python ASSAY_BUILD=$(abspath $(RELEASE)) \
-	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest --numprocesses $$(nproc) --dist loadfile
-CTEST := ctest --output-on-failure --no-tests=error --parallel $$(nproc) --test-dir
+	ASSAY_PEERS=$(PEERS) $(VENV)/bin/pytest --numprocesses $(CORES) --dist loadfile
+CTEST := ctest --output-on-failure --no-tests=error --parallel $(CORES) --test-dir
 PIP_INSTALL := pip install --quiet --no-compile --root-user-action=ignore
 WITH_TORCH := PYTHONPATH=$(abspath $(TORCH))/python:$(abspath tests/python) $(PEERS)/bin/python
 CXX_FILES = $(shell find cli examples include python src tests -name '*.cc' -o -name '*.cu' -o -name '*.[ch]')
 UNBUILT_FILES = $(wildcard examples/*/*.cc) cli/programs/without_files.cc src/gpu/no_cuda.cc
 
-PACKAGES := g++ cmake ninja-build pkg-config python3-dev python3-venv time libblas-dev \
-	cppzmq-dev fonts-dejavu-core libcbor-dev libcpp-httplib-dev libfreetype-dev libzmq3-dev \
-	libboost-math-dev libcli11-dev libcsv-dev libeigen3-dev libfftw3-dev libfmt-dev libgmock-dev \
-	libgtest-dev libhdf5-dev libhwy-dev liblapack-dev liblbfgsb-dev liblz4-dev liblzf-dev \
-	libminizip-dev libpng-dev libpugixml-dev librapidcheck-dev libssl-dev libtbb-dev libtiff-dev \
-	libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+TOOLS := g++ cmake ninja-build pkg-config python3-dev python3-venv time
+LIBRARIES := cppzmq-dev fonts-dejavu-core libboost-math-dev libcbor-dev libcli11-dev \
+	libcpp-httplib-dev libeigen3-dev libfast-float-dev libfftw3-dev libfmt-dev libfreetype-dev \
+	libgmock-dev libgtest-dev libhdf5-dev libhwy-dev liblz4-dev liblzf-dev libminizip-dev \
+	libpng-dev libpugixml-dev libssl-dev libtbb-dev libtiff-dev libxxhash-dev libzmq3-dev \
+	libzstd-dev nlohmann-json3-dev zlib1g-dev
 
 .PHONY: command build deps demo-command demo demo-live test test-long test-torch build-torch build-sanitized \
 	test-sanitized fuzz lint gpu-kit qualify-gpu peers wheel bench clean
@@ -41,7 +43,7 @@ build: deps $(VENV)/ready
 	cmake --build $(RELEASE)
 
 deps:
-	@scripts/install-packages $(PACKAGES)
+	@scripts/install-dependencies $(TOOLS) $(LIBRARIES)
 
 $(VENV)/ready: requirements-dev.txt | deps
 	$(PYTHON) -m venv $(VENV)
@@ -140,7 +142,7 @@ $(PEERS)/ready-ptycho: $(PEERS)/ready-torch
 $(PEERS)/quantem-0.1.9: $(PEERS)/ready
 	$(PEERS)/bin/$(PIP_INSTALL) --no-deps --upgrade --target $@ quantem==0.1.9
 $(PEERS)/ready-torch: $(PEERS)/ready-msrm
-	$(PEERS)/bin/$(PIP_INSTALL) 'nanobind>=2.9,<4' pytest transformers==5.17.0
+	$(PEERS)/bin/$(PIP_INSTALL) accelerate 'nanobind>=2.9,<4' pytest transformers==5.17.0
 	touch $@
 $(PEERS)/ready-msrm: $(PEERS)/ready
 	$(PEERS)/bin/$(PIP_INSTALL) 'multimodalsrm[bayesian]==0.2.0' arviz==1.3.0
@@ -152,14 +154,23 @@ $(PEERS)/ready:
 	$(PEERS)/bin/$(PIP_INSTALL) quantem==0.1.10 abtem==1.0.12 h5py hdf5plugin
 	touch $@
 
-wheel: deps
-	rm -rf build/wheel-tools build/wheel-plain dist/assay-*.whl
-	$(PYTHON) -m venv build/wheel-tools
-	build/wheel-tools/bin/pip install --quiet auditwheel 'nanobind>=2.9,<4' patchelf wheel
-	build/wheel-tools/bin/pip wheel --no-deps --wheel-dir build/wheel-plain .
-	PATH="$(abspath build/wheel-tools/bin):$$PATH" \
-		auditwheel repair --wheel-dir dist build/wheel-plain/assay-*.whl
-	PATH="$(abspath build/wheel-tools/bin):$$PATH" scripts/add-licences dist/assay-*.whl
+# With conda-forge's toolchain the wheel suits glibc 2.28. Without, it suits this system's and later.
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+$(WHEEL)/libraries/ready: environment.yml scripts/wheel/libraries
+	CONDA=$(CONDA) scripts/wheel/libraries $(abspath $(@D))
+	touch $@
+
+wheel: export ASSAY_LIBRARIES = $(if $(CONDA),$(abspath $(WHEEL))/libraries)
+wheel: export PATH := $(abspath $(WHEEL))/tools/bin:$(PATH)
+wheel: $(if $(CONDA),$(WHEEL)/libraries/ready,deps)
+	rm -rf $(WHEEL)/tools $(WHEEL)/plain $(WHEEL)/cmake dist/assay-*.whl
+	$(PYTHON) -m venv $(WHEEL)/tools
+	pip install --quiet 'nanobind>=2.9,<4' wheel \
+		$(if $(filter Darwin,$(shell uname)),delocate,auditwheel patchelf)
+	pip wheel --no-deps --wheel-dir $(WHEEL)/plain -C build-dir=$(WHEEL)/cmake \
+		$(if $(CONDA),-C cmake.args=--toolchain=cmake/toolchains/wheel.cmake) \
+		$(if $(shell command -v ccache),-C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache) .
+	scripts/wheel/repair $(WHEEL)/plain/assay-*.whl dist
 
 bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho $(PEERS)/ready-brainiak
 	$(RELEASE)/assay bench --markdown --record build/bench/records
@@ -176,6 +187,7 @@ bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho $(PEERS)/read
 	PYTHONPATH=$(abspath $(RELEASE))/python:tests/python $(VENV)/bin/python benchmarks/live.py
 	$(WITH_TORCH) benchmarks/density.py --data build/bench
 	$(WITH_TORCH) benchmarks/ple.py --data build/bench
+	$(WITH_TORCH) benchmarks/ple_model.py
 
 gpu-kit: deps $(VENV)/ready
 	scripts/gpu-kit build/gpu-kit $(VENV)/bin/python
@@ -184,6 +196,8 @@ gpu-kit: deps $(VENV)/ready
 # STEPS names the steps to run.
 qualify-gpu:
 	$(PYTHON) scripts/qualify_gpu.py $(if $(REHEARSE),--rehearse) $(if $(STEPS),--steps $(STEPS))
+
+include ports.mk
 
 clean:
 	rm -rf build dist

@@ -1,6 +1,6 @@
 #include "scan_request.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

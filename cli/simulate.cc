@@ -1,6 +1,6 @@
 #include "assay/simulate/simulate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "assay/core/error.h"
 #include "assay/io/save.h"

@@ -1,11 +1,15 @@
 # Sets ASSAY_SIMD_DEFINITIONS, which choose the instruction sets that the kernels are compiled for.
 
-# Each of Highway's targets costs a compile of every kernel. A processor without AVX2 runs the
-# scalar kernels, and AVX3_DL adds nothing that they use. They keep vectors in arrays, which SVE
+# Each of Highway's targets costs a compile of every kernel. They keep vectors in arrays, which SVE
 # and RVV do not allow.
-set(unused SSSE3 SSE4 AVX3_DL SVE SVE2 SVE_256 SVE2_128 RVV)
-list(JOIN unused "|HWY_" unused)
-set(ASSAY_SIMD_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_${unused})")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # Every such processor has NEON. With dispatch at run time, Highway 1.0 would demand AES too.
+  set(ASSAY_SIMD_DEFINITIONS HWY_COMPILE_ONLY_STATIC TOOLCHAIN_MISS_SYS_AUXV_H
+    "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  return()
+endif()
+# A processor without AVX2 runs the scalar kernels, and later sets add nothing that they use.
+set(ASSAY_SIMD_DEFINITIONS "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_EMU128|HWY_SCALAR))")
 
 # Highway is asked, and not the compiler through -march=native, so the kernels are the very ones
 # that dispatch would choose and the rest of the code is unchanged.

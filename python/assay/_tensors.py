@@ -48,16 +48,22 @@ def numpy_type(kind: Any) -> np.dtype[Any]:
     return dtype
 
 
-def check_arrays(required: dict[str, Array], optional: dict[str, Array] | None = None) -> bool:
-    """Returns whether they are PyTorch's. They must all be of one kind."""
+def check_arrays(
+    required: dict[str, Array], optional: dict[str, Array] | None = None, *, meta: bool = False
+) -> bool:
+    """Returns whether they are PyTorch's. They must all be of one kind.
+
+    With `meta`, they may all be PyTorch's tensors of a shape alone.
+    """
     given = {**required, **{k: v for k, v in (optional or {}).items() if v is not None}}
     first = next(iter(given))
     torch, wanted = is_torch(given[first]), _kind(given[first])
+    meta = meta and all(is_torch(value) and value.is_meta for value in given.values())
     for name, value in given.items():
         if wanted is None or _kind(value) != wanted:
             kind = f"{wanted}, as {first} is" if wanted else "a NumPy array or a PyTorch tensor"
             raise TypeError(f"{name} must be {kind}, not {type(value).__name__}.")
-        if torch and value.device.type not in ("cpu", "cuda"):
+        if torch and not meta and value.device.type not in ("cpu", "cuda"):
             raise ValueError(f"{name} must be on the CPU or a CUDA GPU, not on {value.device}.")
         if torch and value.layout != sys.modules["torch"].strided:
             raise ValueError(f"{name} must be a dense tensor, not {value.layout}.")

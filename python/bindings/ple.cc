@@ -82,6 +82,10 @@ NB_MODULE(_ple, module) {
     x.run(engine::update_history,
           engine::UpdateHistory{x.in("normed"), sequences(x), x.out("history")});
   });
+  bind("linear", [](Call x) {
+    x.run(engine::linear,
+          engine::Linear{x.in("inputs"), x.in("weights"), x.in("choices"), x.out("outputs")});
+  });
   bind("step", step);
   bind("derive_hash", [](Call x) {
     const engine::DeriveHash arguments{x.out("multipliers"),

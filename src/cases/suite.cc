@@ -9,6 +9,7 @@
 #include "cases/cases.h"
 #include "core/os/process.h"
 #include "core/reject.h"
+#include "core/simd_targets.h"
 #include "gpu/queue.h"
 
 namespace assay::cases {
@@ -100,7 +101,7 @@ void check_parity(const Selection& selection, const Execution& execution, Suite&
             {qualify::check(plan, prepare(plan, execution, suite)), {}, excused});
       }
     };
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    for (const std::int64_t target : simd_targets()) {
       const OnTarget restriction(target);
       check(Device::cpu, fmt::format(" {}", hwy::TargetName(target)));
     }

@@ -7,6 +7,7 @@
 #include "assay/core/tensor.h"
 #include "assay/qualify/run.h"
 #include "cases/side.h"
+#include "core/draws.h"
 #include "core/memory.h"
 
 namespace assay::cases {
@@ -23,7 +24,7 @@ class Values {
   static Values normal(const Extents& shape, std::mt19937& random, float deviation = 1,
                        float mean = 0) {
     Values values(shape);
-    std::normal_distribution<float> draw(mean, deviation);
+    draws::Normal<float> draw(mean, deviation);
     for (float& value : values.as<float>()) value = draw(random);
     return values;
   }

@@ -1,6 +1,6 @@
 // The units that files give their axes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -28,7 +28,7 @@ inline constexpr hn::Rebind<std::uint32_t, Floats> kWords;
 inline constexpr hn::Rebind<std::uint16_t, Floats> kHalfWords;
 
 // Where Highway 1.0.3 emulates float16, it truncates and has no infinity.
-inline constexpr bool kHasFloat16 = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+inline constexpr bool kHasFloat16 = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
 
 HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 

@@ -1,6 +1,6 @@
 // Frames of a cube that is stored with the detector's axes first.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

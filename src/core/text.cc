@@ -1,9 +1,35 @@
 #include "core/text.h"
 
+#include <fast_float/fast_float.h>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 namespace assay {
+namespace {
+
+template <typename Number>
+std::optional<Number> take(std::string_view& text) {
+  Number value{};
+  const char* const last = text.data() + text.size();
+  const char* end = nullptr;
+  if constexpr (std::is_integral_v<Number>) {
+    const auto read = std::from_chars(text.data(), last, value);
+    if (read.ec != std::errc()) return std::nullopt;
+    end = read.ptr;
+  } else {
+    // Apple's library has no from_chars for reals. Early versions of this one overflow silently.
+    const auto read = fast_float::from_chars(text.data(), last, value);
+    end = read.ptr;
+    if (read.ec == std::errc::invalid_argument || (std::isinf(value) && end[-1] <= '9'))
+      return std::nullopt;
+  }
+  text.remove_prefix(end - text.data());
+  return value;
+}
+
+}  // namespace
+
 namespace {
 
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
@@ -39,19 +65,11 @@ template <typename Number>
 std::optional<Number> parse_number(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  Number value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return value;
+  const std::optional<Number> value = take<Number>(text);
+  return text.empty() ? value : std::nullopt;
 }
 
-std::optional<double> take_number(std::string_view& text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc()) return std::nullopt;
-  text.remove_prefix(end - text.data());
-  return value;
-}
+std::optional<double> take_number(std::string_view& text) { return take<double>(text); }
 
 template std::optional<double> parse_number(std::string_view);
 template std::optional<int> parse_number(std::string_view);

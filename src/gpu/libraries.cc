@@ -1,6 +1,6 @@
 #include "gpu/libraries.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gpu/runtime.h"
 

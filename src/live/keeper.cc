@@ -1,6 +1,6 @@
 #include "live/keeper.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "assay/core/error.h"
 

@@ -1,6 +1,6 @@
 #include "live/running_image.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

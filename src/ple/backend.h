@@ -41,6 +41,7 @@ struct Backend {
   Kernel<NgramRows> ngram_rows;  // the streams are the heads
   Kernel<Gather> gather;
   Kernel<UpdateContext> update_context;
+  Kernel<Linear> linear = nullptr;  // a GPU has its BLAS
 };
 
 const Backend& reference_backend();

@@ -114,6 +114,28 @@ void step(const Step& x, const Execution& execution) {
   call.run(&Backend::step, x);
 }
 
+void linear(const Linear& x, const Execution& execution) {
+  if (execution.device == Device::cuda) reject("linear is for the CPU. On a GPU, use its BLAS.");
+  Call call(execution);
+  require_rank("inputs", x.inputs, 2, "[M, K]");
+  require_rank("weights", x.weights, 3, "[E, O, K]");
+  const bool exact = execution.device == Device::reference && x.inputs.type == ElementType::float64;
+  const Shape shape{x.inputs.shape[0], x.weights.shape[1], x.inputs.shape[1],
+                    exact ? ElementType::float64 : ElementType::float32};
+  if (x.weights.type != ElementType::float16) call.require_storage("weights", x.weights);
+  if (x.weights.size() == 0) reject("weights needs a matrix, a row and a column.");
+  call.shape_from(shape);
+  call.reads_block("inputs", x.inputs);
+  call.reads("weights", x.weights, x.weights.type,
+             {x.weights.shape[0], shape.streams, shape.width});
+  call.writes("outputs", x.outputs, shape.type, {shape.tokens, shape.streams});
+  if (x.choices) {
+    call.reads_indices("choices", x.choices, {shape.tokens});
+    call.require_within("choices", x.choices, 0, x.weights.shape[0], "matrices");
+  }
+  call.run(&Backend::linear, x);
+}
+
 void gather(const Gather& x, const Execution& execution) {
   Call call(execution);
   require_rank("table", x.table, 2, "[rows, width]");

@@ -95,7 +95,9 @@ Course decode(std::span<const std::uint8_t> bytes) try {
   XXH64_canonicalFromHash(&check, XXH64(body.data(), body.size(), 0));
   if (!std::ranges::equal(check.digest, bytes.subspan(body.size())))
     reject("The result's state is damaged.");
-  const nlohmann::json json = nlohmann::json::from_cbor(body.begin(), body.end());
+  // As char, because this version of the library needs its traits, and libc++ has no others.
+  const std::string_view text(reinterpret_cast<const char*>(body.data()), body.size());
+  const nlohmann::json json = nlohmann::json::from_cbor(text);
   if (json.at("version") != kStateVersion)
     reject("The result's state has version {}, so it needs a newer assay.",
            json.at("version").dump());

@@ -1,6 +1,6 @@
 #include "qualify/process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>

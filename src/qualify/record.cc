@@ -1,6 +1,6 @@
 #include "assay/qualify/record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "qualify/runner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace assay::qualify {
 

@@ -1,6 +1,6 @@
 #include "qualify/trial.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

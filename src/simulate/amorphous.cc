@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/draws.h"
 #include "core/numbers.h"
 
 namespace assay::simulate {
@@ -56,13 +57,12 @@ class Neighbourhood {
 std::vector<Atom> pour(const Material& material, double radius, double thickness,
                        std::mt19937_64& random) {
   Neighbourhood earlier(radius, material.closest_approach);
-  std::uniform_real_distribution<double> across(-radius, radius);
-  std::uniform_real_distribution<double> down(0, thickness);
+  const auto across = [&] { return draws::uniform(random, -radius, radius); };
   const Index count =
       std::lround(material.atoms_per_cubic_angstrom * kPi * square(radius) * thickness);
   std::vector<Atom> atoms;
   while (std::ssize(atoms) < count) {
-    const Eigen::Vector3d point{across(random), across(random), down(random)};
+    const Eigen::Vector3d point{across(), across(), draws::uniform(random, 0.0, thickness)};
     if (point.head<2>().norm() > radius || earlier.touches(point)) continue;
     earlier.add(point);
     atoms.push_back({material.element, point.head<2>(), point[2]});
@@ -76,12 +76,10 @@ Neighbourhood scatter_balls(double ball_radius, double coverage, double radius, 
                             double bottom, std::mt19937_64& random) {
   const double outer = radius + ball_radius;
   Neighbourhood balls(outer, ball_radius);
-  std::uniform_real_distribution<double> across(-outer, outer);
-  std::uniform_real_distribution<double> share;
+  const auto across = [&] { return draws::uniform(random, -outer, outer); };
   const Index count = std::lround(-std::log1p(-coverage) * square(2 * outer / ball_radius) / kPi);
   for (Index i = 0; i < count; ++i) {
-    balls.add(
-        Eigen::Vector3d{across(random), across(random), std::lerp(top, bottom, share(random))});
+    balls.add(Eigen::Vector3d{across(), across(), std::lerp(top, bottom, draws::uniform(random))});
   }
   return balls;
 }

@@ -1,6 +1,7 @@
 #include "simulate/counting.h"
 
 #include <boost/random/mersenne_twister.hpp>
+#include <boost/random/poisson_distribution.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -12,11 +13,7 @@ namespace assay::simulate {
 namespace {
 
 // The standard's sequence. Boost's refills its state without branching, which is much quicker.
-struct Bits : boost::random::mt19937_64 {
-  using mersenne_twister_engine::mersenne_twister_engine;
-  static constexpr result_type min() { return std::mt19937_64::min(); }
-  static constexpr result_type max() { return std::mt19937_64::max(); }
-};
+using Bits = boost::random::mt19937_64;
 
 double draw_uniform(Bits& bits) {
   return static_cast<double>(static_cast<std::int64_t>(bits() >> 11)) * 0x1p-53;
@@ -26,7 +23,7 @@ double draw_uniform(Bits& bits) {
 // their product above exp(-mean), and the usual answer of none needs no exponential.
 Index draw_poisson(double mean, Bits& bits) {
   constexpr double kFew = 12;
-  if (mean >= kFew) return std::poisson_distribution<Index>(mean)(bits);
+  if (mean >= kFew) return boost::random::poisson_distribution<Index>(mean)(bits);
   double product = draw_uniform(bits);
   if (product <= 1 - mean) return 0;
   Index count = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/draws.h"
 #include "core/reject.h"
 
 namespace assay::simulate {
@@ -20,7 +21,7 @@ ScanPath::ScanPath(const Options& options)
   require_range("line jitter", options.line_jitter_A, 0, 100, "angstroms");
   if (options.line_jitter_A == 0) return;
   std::mt19937_64 random(~options.seed);  // apart from the specimen's draws
-  std::normal_distribution<double> jitter(0, options.line_jitter_A);
+  draws::Normal<double> jitter(0, options.line_jitter_A);
   shifts_.resize(shape_.rows);
   for (auto& shift : shifts_) shift = {jitter(random), jitter(random)};
 }

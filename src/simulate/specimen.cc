@@ -6,6 +6,7 @@
 #include <cmath>
 #include <random>
 
+#include "core/draws.h"
 #include "core/memory.h"
 #include "core/numbers.h"
 #include "core/reject.h"
@@ -77,8 +78,7 @@ Specimen grow_crystal(const Options& options, double radius, std::mt19937_64& ra
       std::max(1L, std::lround(10 * options.thickness_nm.value_or(0) / crystal.cell[2]));
   const Index reach = std::lround(radius / crystal.cell.head<2>().minCoeff()) + 3;
   const Eigen::Rotation2Dd turn(kDegree * options.specimen_rotation_deg);
-  std::uniform_real_distribution<double> uniform;
-  const Vector3d origin{uniform(random), uniform(random), 0};
+  const Vector3d origin{draws::uniform(random), draws::uniform(random), 0};
 
   Specimen specimen{{}, static_cast<double>(layers) * crystal.cell[2]};
   for (Index layer = 0; layer < layers; ++layer) {

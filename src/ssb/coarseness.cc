@@ -1,6 +1,6 @@
 #include "ssb/coarseness.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

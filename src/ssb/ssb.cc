@@ -1,6 +1,6 @@
 #include "assay/ssb/ssb.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <mutex>

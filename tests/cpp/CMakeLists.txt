@@ -1,5 +1,4 @@
 assay_require(gtest "gtest_main;gmock" "libgtest-dev and libgmock-dev")
-assay_require_library(rapidcheck librapidcheck-dev)
 
 include(GoogleTest)
 function(assay_add_tests name)
@@ -7,9 +6,8 @@ function(assay_add_tests name)
   add_executable(${name})
   assay_add_sources(${name} SOURCES ${arg_SOURCES} COLD .)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} assay_internal
-    assay_dep::fmt assay_dep::gtest assay_dep::hwy assay_dep::rapidcheck assay_dep::tbb)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+    assay_dep::fmt assay_dep::gtest assay_dep::hwy assay_dep::tbb)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
 file(GLOB tests CONFIGURE_DEPENDS *_test.cc)

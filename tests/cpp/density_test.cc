@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include "cases/values.h"
+#include "support.h"
 
 namespace assay::density {
 namespace {
@@ -24,35 +24,34 @@ double distance(const Values& x, const Values& y) {
 }
 
 // Each buffer is exactly its size, so the sanitizers see any access past an end.
-RC_GTEST_PROP(Density, AnyShapeMatchesTheReference, ()) {
-  const auto any = [](Index low, Index end) {
-    return *rc::gen::resize(100, rc::gen::inRange(low, end));
-  };
-  const bool chunked = any(0, 8) == 0;
-  const Index b = any(0, 3);
-  const Index t = chunked ? any(256, 280) : any(0, 6);
-  const Index g = chunked ? any(1, 3) : any(0, 35);
-  const Index n = any(2, 5);
-  const Index f = any(0, 20);
-  const Index p = count_controls(n);
-  std::mt19937 random(1);
-  const Values features = Values::normal({b, t, f}, random);
-  const Values weight = Values::normal({g * p, f}, random, 0.3);
-  const Values cotangent = Values::normal({b, t, g, n, n, 2}, random);
-  const auto train = [&](Device device) {
-    const Values controls({b, t, g, p});
-    const Values grad({b, t, g, p});
-    std::array results{Values({b, t, g, n, n, 2}), Values({b, t, f}), Values({g * p, f}),
-                       Values({g * p})};
-    project({.features = features, .weight = weight, .controls = controls}, {device});
-    controlled_scan({.controls = controls, .states = results[0]}, {device});
-    controlled_scan_backward({controls, {}, results[0], cotangent, {}, grad}, {device});
-    project_backward({features, weight, grad, results[1], results[2], results[3]}, {device});
-    return results;
-  };
-  const auto tuned = train(Device::cpu);
-  const auto exact = train(Device::reference);
-  for (std::size_t i = 0; i < tuned.size(); ++i) RC_ASSERT(distance(tuned[i], exact[i]) < 5e-6);
+TEST(Density, AnyShapeMatchesTheReference) {
+  testing::for_any_case([](auto any) {
+    const bool chunked = any(0, 8) == 0;
+    const Index b = any(0, 3);
+    const Index t = chunked ? any(256, 280) : any(0, 6);
+    const Index g = chunked ? any(1, 3) : any(0, 35);
+    const Index n = any(2, 5);
+    const Index f = any(0, 20);
+    const Index p = count_controls(n);
+    std::mt19937 random(1);
+    const Values features = Values::normal({b, t, f}, random);
+    const Values weight = Values::normal({g * p, f}, random, 0.3);
+    const Values cotangent = Values::normal({b, t, g, n, n, 2}, random);
+    const auto train = [&](Device device) {
+      const Values controls({b, t, g, p});
+      const Values grad({b, t, g, p});
+      std::array results{Values({b, t, g, n, n, 2}), Values({b, t, f}), Values({g * p, f}),
+                         Values({g * p})};
+      project({.features = features, .weight = weight, .controls = controls}, {device});
+      controlled_scan({.controls = controls, .states = results[0]}, {device});
+      controlled_scan_backward({controls, {}, results[0], cotangent, {}, grad}, {device});
+      project_backward({features, weight, grad, results[1], results[2], results[3]}, {device});
+      return results;
+    };
+    const auto tuned = train(Device::cpu);
+    const auto exact = train(Device::reference);
+    for (std::size_t i = 0; i < tuned.size(); ++i) EXPECT_TRUE(distance(tuned[i], exact[i]) < 5e-6);
+  });
 }
 
 TEST(Density, BadTensorsAreRefusedBeforeAnythingIsWritten) {

@@ -1,7 +1,5 @@
 #include "io/hdf5/filters.h"
 
-#include <rapidcheck.h>
-
 #include "io/hdf5/bit_planes.h"
 #include "support.h"
 
@@ -50,13 +48,14 @@ TEST_P(Bitshuffle, PlanesFollowTheDefinition) {
 }
 
 TEST_P(Bitshuffle, AnyLengthSurvivesARoundTrip) {
-  EXPECT_TRUE(rc::check([](bool sparse) {
-    const Index size = *rc::gen::element(1, 2, 4, 8);
-    const Bytes elements = random_elements(*rc::gen::inRange(1, 20000), size, sparse);
+  for_any_case([](auto any) {
+    const Index size = Index{1} << any(0, 4);
+    const bool sparse = any(0, 2) == 0;
+    const Bytes elements = random_elements(any(1, 20000), size, sparse);
     Bytes decoded(elements.size());
-    RC_ASSERT(decode_bitshuffle(io::encode_bitshuffle_lz4(elements, size), size, decoded));
-    RC_ASSERT(decoded == elements);
-  }));
+    EXPECT_TRUE(decode_bitshuffle(io::encode_bitshuffle_lz4(elements, size), size, decoded));
+    EXPECT_TRUE(decoded == elements);
+  });
 }
 
 TEST(Filters, ACutOffChunkIsAlwaysNoticed) {

@@ -1,6 +1,6 @@
 // msrm from file to file. Python's tests go further, but these also run under the sanitizers.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

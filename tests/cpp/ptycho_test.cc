@@ -7,6 +7,7 @@
 
 #include "assay/jobs/joint.h"
 #include "assay/simulate/simulate.h"
+#include "core/draws.h"
 #include "ptycho/checks.h"
 #include "ptycho/reshape.h"
 
@@ -61,7 +62,7 @@ class PtychoGradient : public ::testing::TestWithParam<Index> {
     return all;
   }
 
-  double draw(double size) { return std::normal_distribution(0.0, size)(random); }
+  double draw(double size) { return draws::Normal(0.0, size)(random); }
 
   void expect_slope(double expected, double step,
                     const std::function<void(Estimate&, double)>& change) {
@@ -182,7 +183,7 @@ TEST(Ptycho, RingsFindWhatTwoImagesShareAndNoMore) {
     Image<float> noisy({96, 120});
     for (Index i = 0; i < noisy.shape.size(); ++i)
       noisy.values[i] =
-          std::normal_distribution<float>()(random) +
+          draws::Normal<float>()(random) +
           strength * std::cos(0.6F * std::numbers::pi_v<float> * static_cast<float>(i % 120));
     return noisy;
   };

@@ -2,6 +2,7 @@
 #include <fstream>
 
 #include "assay/qualify/limits.h"
+#include "core/draws.h"
 #include "qualify/hash.h"
 #include "qualify/shell.h"
 #include "qualify_support.h"
@@ -140,10 +141,11 @@ TEST_F(Comparison, AGateChangedAfterThePlan) {
 
 TEST_F(Comparison, AGainAtSmallSizesDoesNotHideALossAtLarge) {
   std::mt19937 random(1);
-  std::lognormal_distribution<double> noise(0, 0.02);
+  draws::Normal<double> noise(0, 0.02);
   plan.sizes = {1, 8, 512, 2048};
-  plan.baseline = time.side([&](Index) { return noise(random); });
-  plan.candidate = time.side([&](Index size) { return (size <= 8 ? 0.6 : 1.08) * noise(random); });
+  plan.baseline = time.side([&](Index) { return std::exp(noise(random)); });
+  plan.candidate =
+      time.side([&](Index size) { return (size <= 8 ? 0.6 : 1.08) * std::exp(noise(random)); });
   const Record record = run();
   EXPECT_EQ(record.cases[0].verdict, Verdict::faster);
   EXPECT_EQ(record.verdict(), Verdict::slower);

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
 
 #include <complex>
 
@@ -19,23 +18,31 @@ Check gated(std::string_view gate, const A& expected, const B& actual) {
   return apply_gate(parse_gate(gate), Array::of(expected), Array::of(actual));
 }
 
-RC_GTEST_PROP(Gate, BitwiseCatchesAnyOneFlippedBit, (const std::vector<std::uint32_t>& raw)) {
-  RC_PRE(!raw.empty());
-  Array expected = Array::of(raw);
-  expected.type = *rc::gen::element(ElementType::float32, ElementType::int32, ElementType::bytes);
-  Array actual = expected;
-  actual.bytes[*rc::gen::inRange<std::size_t>(0, 4 * raw.size())] ^= std::byte{1}
-                                                                     << *rc::gen::inRange(0, 8);
-  RC_ASSERT(!apply_gate({}, expected, actual).passed);
+TEST(Gate, BitwiseCatchesAnyOneFlippedBit) {
+  testing::for_any_case([](auto any) {
+    std::vector<std::uint32_t> raw(any(1, 100));
+    for (std::uint32_t& word : raw) word = any(0, Index{1} << 32);
+    Array expected = Array::of(raw);
+    expected.type =
+        std::array{ElementType::float32, ElementType::int32, ElementType::bytes}[any(0, 3)];
+    Array actual = expected;
+    const Index bit = any(0, 32 * std::ssize(raw));
+    actual.bytes[bit / 8] ^= std::byte{1} << bit % 8;
+    EXPECT_TRUE(!apply_gate({}, expected, actual).passed);
+  });
 }
 
-RC_GTEST_PROP(Gate, UlpCountsRepresentableValues, (double start)) {
-  const int steps = *rc::gen::inRange(1, 20);
-  const double toward = *rc::gen::element(-INFINITY, INFINITY);
-  double end = start;
-  for (int i = 0; i < steps; ++i) end = std::nextafter(end, toward);
-  RC_ASSERT(gated("ulp=" + std::to_string(steps), Doubles{start}, Doubles{end}).passed);
-  RC_ASSERT(!gated("ulp=" + std::to_string(steps - 1), Doubles{start}, Doubles{end}).passed);
+TEST(Gate, UlpCountsRepresentableValues) {
+  testing::for_any_case([](auto any) {
+    const auto digits = static_cast<double>(any(-999, 1000));
+    const double start = std::ldexp(digits, any(-1150, 1000));
+    const Index steps = any(1, 20);
+    const double toward = any(0, 2) == 0 ? -INFINITY : INFINITY;
+    double end = start;
+    for (int i = 0; i < steps; ++i) end = std::nextafter(end, toward);
+    EXPECT_TRUE(gated("ulp=" + std::to_string(steps), Doubles{start}, Doubles{end}).passed);
+    EXPECT_TRUE(!gated("ulp=" + std::to_string(steps - 1), Doubles{start}, Doubles{end}).passed);
+  });
 }
 
 TEST(Gate, SignedZerosDifferOnlyInTheirBits) {

@@ -1,5 +1,6 @@
 // The verdicts' error rates, on a simulated machine.
 
+#include "core/draws.h"
 #include "qualify/statistics.h"
 #include "qualify_support.h"
 #include "support.h"
@@ -27,8 +28,7 @@ struct Tally {
 
 Tally simulate(const Machine& machine, double true_ratio, int pairs = Plan().pairs) {
   std::mt19937_64 random(7);
-  std::normal_distribution<double> normal;
-  std::uniform_real_distribution<double> uniform;
+  draws::Normal<double> normal;
   Tally tally;
   for (int comparison = 0; comparison < kComparisons; ++comparison) {
     testing::VirtualTime time;
@@ -42,7 +42,7 @@ Tally simulate(const Machine& machine, double true_ratio, int pairs = Plan().pai
         if (runs++ % 2 == 0) seconds *= 1 + machine.order;
         if (std::exchange(candidate_ran_last, candidate) != candidate)
           seconds *= 1 + machine.switching;
-        if (uniform(random) < machine.outliers) seconds *= 1 + 3 * uniform(random);
+        if (draws::uniform(random) < machine.outliers) seconds *= 1 + 3 * draws::uniform(random);
         return seconds * std::exp(machine.noise * normal(random));
       });
     };

@@ -1,6 +1,6 @@
 // SSB from file to file. Python's tests go further, but these also run under the sanitizers.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "assay/io/load.h"
 #include "assay/jobs/ssb.h"

@@ -2,6 +2,7 @@
 
 #include "cases/suite.h"
 #include "core/numbers.h"
+#include "core/simd_targets.h"
 #include "ssb/cases/scene.h"
 #include "ssb/image/families.h"
 #include "stem/optics/parameters.h"
@@ -15,7 +16,7 @@ using cases::SsbScene;
 TEST(Parity, EveryKernelPassesItsGatesOnEveryTarget) {
   cases::Suite suite;
   cases::check_parity({"ssb"}, {Device::cpu}, suite);
-  EXPECT_EQ(suite.entries.size(), 10 * hwy::SupportedAndGeneratedTargets().size());
+  EXPECT_EQ(suite.entries.size(), 10 * simd_targets().size());
   for (const cases::Entry& entry : suite.entries)
     EXPECT_EQ(entry.record.verdict(), qualify::Verdict::passed) << entry.record.table();
 }

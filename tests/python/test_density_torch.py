@@ -1,4 +1,6 @@
 import os
+import pickle
+import runpy
 import subprocess
 import sys
 from functools import partial
@@ -249,3 +251,55 @@ def test_every_way_to_a_derivative_agrees():
     for first in (torch.func.jacrev, torch.func.jacfwd):
         with pytest.raises(RuntimeError, match="second derivative"):
             torch.func.jacfwd(first(loss))(x)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("storage", [None, torch.float16])
+def test_a_masked_step_changes_nothing(fused, storage):
+    module = density.DensityLayer(5, 6, fused=fused, storage=storage)
+    x, mask = torch.randn(1, 9, 5), torch.tensor([[0, 1, 1, 0, 0, 1, 1, 1, 0]]) > 0
+    padded = x.where(mask[..., None], torch.nan).requires_grad_()
+    states, carry = module(padded, mask=mask, return_carry=True)
+    alone, last = module(x[mask][None], return_carry=True)
+    assert torch.equal(states[mask], alone[0])
+    assert torch.equal(states[0, 4], states[0, 2])
+    grads = torch.autograd.grad(carry[..., 0, 1, :].sum(), [module.weight, padded])
+    (expected,) = torch.autograd.grad(last[..., 0, 1, :].sum(), module.weight)
+    torch.testing.assert_close(grads[0], expected, atol=1e-3 if storage else 1e-6, rtol=0)
+    assert not grads[1][~mask].any()
+    with pytest.raises(ValueError, match=r"mask must hold booleans of the shape \[1, 9\]"):
+        module(x, mask=mask.T)
+
+
+def test_a_layer_can_be_built_and_traced_on_meta():
+    with torch.device("meta"):
+        module, x = density.DensityLayer(5, 2), torch.empty(4, 6, 5)
+    states = module(x, mask=x[..., 0] > 0)
+    states.sum().backward()
+    assert (states.shape, module.weight.grad.shape) == ((4, 6, 2, 3, 3, 2), (30, 5))
+    module.to_empty(device="cpu").reset_parameters()
+    assert module.starts_pure
+
+
+def test_stored_weights_keep_the_start_that_they_were_trained_from():
+    first, x = density.DensityLayer(5, 6), torch.randn(2, 7, 5)
+    second = torch.nn.Sequential(density.DensityLayer(5, 6))
+    second.load_state_dict({"0.weight": first.weight, "0.bias": first.bias})
+    from_mixed = density.layer(x, first.weight, first.bias)
+    assert torch.equal(second(x), from_mixed)
+    second[0].load_state_dict(first.state_dict())
+    assert torch.equal(second(x), first(x))
+    assert not torch.equal(first(x), from_mixed)
+    del first.starts_pure
+    assert torch.equal(pickle.loads(pickle.dumps(first))(x), from_mixed)
+
+
+def test_the_default_start_learns_to_keep_and_to_forget():
+    example = runpy.run_path(str(ROOT / "examples/density/beside_a_gru.py"))
+
+    def accuracy(task, seed):
+        torch.manual_seed(seed)
+        return example["accuracy_after_training"](example["Model"](gru=False), example[task])[-1]
+
+    assert sum(accuracy("permutations", seed) >= 0.95 for seed in range(5)) >= 4
+    assert accuracy("recall", 0) >= 0.99

@@ -145,14 +145,25 @@ NUMBERED = [["", *NAMES], *TABLE[1:]]
         ([TABLE[:9] + TABLE[12:]], {"step": 1}, "11 follows 7 on line 10"),
         ([NUMBERED[:9] + NUMBERED[12:]], {"step": 1}, "11 follows 7 on line 10"),
         ([[*TABLE, ["", "1", "2", "3", "4"]]], {}, "line 62 has values but no time"),
-        ([changed(lambda values: values[:, 1].fill(7))], {}, "column 'b' of"),
         ([changed(lambda values: values[5, 2:].fill(np.inf))], {}, "column 'c' of"),
-        ([np.column_stack([TIMES, TIMES * 0])], {"step": 1}, "column 2 of"),
     ],
 )
 def test_what_would_be_misread_is_refused(tmp_path, tables, keys, phrase):
     manifest = write(tmp_path, *tables, **keys)
     assert_refused(run_assay("msrm", "fit", manifest, "-o", tmp_path / "m.h5"), phrase)
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "phrase"),
+    [
+        (changed(lambda values: values[:, 1].fill(7)), {}, "column 'b' of"),
+        (np.column_stack([TIMES, TIMES * 0]), {"step": 1}, "column 2 of"),
+    ],
+)
+def test_a_constant_column_is_set_aside_and_named(tmp_path, table, keys, phrase):
+    done = run_assay("msrm", "fit", write(tmp_path, table, **keys), "-o", tmp_path / "m.h5")
+    assert done.returncode == 0
+    assert f"set aside: {phrase}" in done.stderr
 
 
 def test_a_key_that_is_given_twice_is_refused(tmp_path):

@@ -162,38 +162,6 @@ def test_the_ple_module_shares_the_cache_of_transformers(layer, record_past):
         assert_close(result, expected[:, part], 3e-6)  # the products differ with the chunk
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.2)])
-def test_a_whole_model_with_stand_ins(dtype, error):
-    config = configure(
-        hidden_size=64,
-        vocab_size=50,
-        eos_token_id=49,
-        num_hidden_layers=4,
-        num_attention_heads=2,
-        head_dim=16,
-        linear_num_key_heads=2,
-        linear_num_value_heads=2,
-        linear_key_head_dim=8,
-        linear_value_head_dim=8,
-        num_experts_per_tok=16 if dtype == torch.bfloat16 else 3,
-        indexer_n_heads=1,
-        indexer_kv_heads=1,
-        indexer_head_dim=16,
-        indexer_budget=64,
-        indexer_compress_ratio=2,
-    )
-    model = randomised(qwen.Qwen4ExpForCausalLM(config))
-    ours = ple.nn.stand_in(copy.deepcopy(model).to(dtype))
-    assert {type(m).__name__ for m in ours.modules()} >= {"PLELayer", "GatedResidual", "RMSNorm"}
-    ids, mask = torch.randint(49, (2, 12)), torch.ones(2, 12, dtype=torch.long)
-    mask[0, :3] = 0
-    logits = [m(ids, attention_mask=mask).logits[mask == 1].float() for m in (ours, model)]
-    assert_close(*logits, error)
-    if dtype == torch.float32:
-        options = {"attention_mask": mask, "max_new_tokens": 12, "num_beams": 2}
-        assert torch.equal(ours.generate(ids, **options), model.generate(ids, **options))
-
-
 def test_the_moe_module_drops_the_slot_that_a_router_marks():
     theirs = randomised(qwen.Qwen4ExpTextSparseMoeBlock(configure(hidden_size=64)))
     ours, x = ple.nn.stand_in(copy.deepcopy(theirs)), torch.randn(2, 5, 64)

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <string_view>
+
+#include "assay/core/image.h"
 
 namespace assay {
 
@@ -34,8 +35,8 @@ struct Gpu {
 // Where and how work runs. Neither `threads` nor `memory_bytes` changes a result's bits.
 struct Execution {
   Device device = Device::automatic;
-  int threads = 0;                // at most this many; 0 means one for each core
-  std::int64_t memory_bytes = 0;  // a job that needs more is refused; 0 means what is free
+  int threads = 0;         // at most this many; 0 means one for each core
+  Index memory_bytes = 0;  // a job that needs more is refused; 0 means what is free
   Progress progress = {};
   Pool pool = {};
   Gpu gpu = {};

@@ -191,4 +191,14 @@ struct Gather {
 };
 void gather(const Gather&, const Execution& = {});
 
+// Multiplies each row by the matrix that it chooses, on the CPU. Neighbours that choose alike share
+// one reading of it, and for up to a few dozen of them this is quicker than a BLAS.
+struct Linear {
+  Tensor inputs;          // [M, K], float32
+  Tensor weights;         // [E, O, K], float32, bfloat16 or float16
+  Tensor choices = {};    // [M], or else all take the first
+  MutableTensor outputs;  // [M, O], float32
+};
+void linear(const Linear&, const Execution& = {});
+
 }  // namespace assay::ple

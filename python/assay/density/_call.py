@@ -22,6 +22,7 @@ def check(arrays: dict[str, Array]) -> bool:
     torch = _tensors.check_arrays(
         {name: value for name, value in arrays.items() if name not in _OPTIONAL},
         {name: value for name, value in arrays.items() if name in _OPTIONAL},
+        meta=True,
     )
     for name, value in arrays.items():
         if name in _AXES:

@@ -5,10 +5,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from assay.density._functions import GATE_BIAS, check_sizes, layer
+from assay.density._functions import (
+    GATE_BIAS,
+    KEEPING_BIAS,
+    KEEPING_SLOTS,
+    check_sizes,
+    controlled_scan,
+    controller,
+    project,
+    scan,
+)
 from assay.density._outputs import count_controls
 
 _STORAGE = (torch.float32, torch.float16, torch.bfloat16)
+_SHUT_GATE = 1e4  # with the other controls at 0, a step then changes nothing
 
 
 class DensityLayer(torch.nn.Module):
@@ -17,7 +27,12 @@ class DensityLayer(torch.nn.Module):
     It maps [B, T, features] to float32 [B, T, slots, levels, levels, 2]. With `storage` set to
     torch.float16 or torch.bfloat16, the features, weight and controls are rounded to that type,
     while the parameters and the states stay in float32.
+
+    With no carry, each slot starts in the pure state of its first level. A step where `mask` [B, T]
+    is False leaves the state as it is.
     """
+
+    starts_pure: Tensor
 
     def __init__(
         self,
@@ -36,15 +51,41 @@ class DensityLayer(torch.nn.Module):
         self.storage, self.fused = storage, fused
         self.weight = torch.nn.Parameter(torch.empty(slots * count_controls(levels), features))
         self.bias = torch.nn.Parameter(torch.empty(slots * count_controls(levels)))
+        self.register_buffer("starts_pure", torch.tensor(True))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         with torch.no_grad():
             self.weight.normal_(0, self.features**-0.5)
-            self.bias.zero_()[:: count_controls(self.levels)].uniform_(*GATE_BIAS)
+            gates = self.bias.zero_()[:: count_controls(self.levels)]
+            gates.uniform_(*GATE_BIAS)[KEEPING_SLOTS] = KEEPING_BIAS
+            self.starts_pure.fill_(True)
+
+    # Weights that were stored without this buffer were trained from I/N.
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        if (weight := state_dict.get(f"{prefix}weight")) is not None:
+            state_dict.setdefault(f"{prefix}starts_pure", torch.tensor(False, device=weight.device))
+        super()._load_from_state_dict(state_dict, prefix, *rest)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self, "starts_pure"):
+            self.register_buffer("starts_pure", torch.tensor(False, device=self.weight.device))
+
+    def _start(self, batch: int) -> Tensor:
+        """No rotation moves I/N, so from there a slot that never forgets could learn nothing."""
+        unit = torch.eye(self.levels, dtype=torch.float32, device=self.weight.device)
+        real = torch.where(self.starts_pure, unit * unit[0], unit / self.levels)
+        pairs = torch.stack([real, torch.zeros_like(real)], -1)
+        return pairs.repeat(batch, self.slots, 1, 1, 1)
 
     def forward(
-        self, features: Tensor, carry: Tensor | None = None, *, return_carry: bool = False
+        self,
+        features: Tensor,
+        carry: Tensor | None = None,
+        *,
+        mask: Tensor | None = None,
+        return_carry: bool = False,
     ) -> Any:
         storage = self.storage or self.weight.dtype
         # The layer before may run under autocast, or hand over a transposed view.
@@ -54,16 +95,27 @@ class DensityLayer(torch.nn.Module):
             raise ValueError(
                 f"features must have the shape [B, T, {self.features}], not {list(features.shape)}."
             )
-        return layer(
-            features,
-            self.weight.to(storage),
-            self.bias.float(),
-            carry,
-            levels=self.levels,
-            fused=self.fused,
-            return_carry=return_carry,
-            device="cuda" if self.weight.is_cuda else "auto",
-        )
+        if mask is not None:
+            if mask.shape != features.shape[:2] or mask.is_floating_point():
+                raise ValueError(
+                    f"mask must hold booleans of the shape {list(features.shape[:2])}, "
+                    f"not {mask.dtype} of {list(mask.shape)}."
+                )
+            mask = mask.bool()[..., None]
+            features = features.where(mask, 0)  # padding may hold NaN
+
+        device = "cuda" if self.weight.is_cuda else "auto"
+        weight, bias = self.weight.to(storage), self.bias.float()
+        controls = project(features, weight, bias, levels=self.levels, device=device)
+        if mask is not None:
+            idle = controls.new_zeros(controls.shape[-1])
+            idle[0] = _SHUT_GATE
+            controls = controls.where(mask[..., None], idle)
+        carry = self._start(len(features)) if carry is None else carry
+        if self.fused:
+            return controlled_scan(controls, carry, return_carry=return_carry, device=device)
+        a, c = controller(controls, device=device)
+        return scan(a, c, carry, hermitian=True, return_carry=return_carry, device=device)
 
     def extra_repr(self) -> str:
         return f"features={self.features}, slots={self.slots}, levels={self.levels}"

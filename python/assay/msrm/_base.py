@@ -9,12 +9,10 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
 from assay import _io, _msrm
 from assay._arguments import text
+from assay.msrm._sklearn import BaseEstimator, ConvergenceWarning, NotFittedError
 from assay.msrm._wire import Name, Names, Tree, Where, pack, unpack
 
 Seed = int | np.random.RandomState | np.random.Generator | None
@@ -107,4 +105,5 @@ class Estimator(BaseEstimator):
             delattr(self, name)
 
     def _require_fit(self) -> None:
-        check_is_fitted(self, "configuration_")
+        if not hasattr(self, "configuration_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")

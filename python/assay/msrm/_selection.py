@@ -10,12 +10,12 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-from sklearn.base import clone
 
 from assay.msrm._cluster import Client, run_tasks
 from assay.msrm._data import Data, Nested, Targets, arranged, normalize, runs_in, walk
 from assay.msrm._donors import SOURCES
 from assay.msrm._estimator import Affinity, MultimodalSRM
+from assay.msrm._sklearn import clone
 from assay.msrm._validation import (
     Fold,
     Splitter,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from sklearn.base import clone
 
 from assay import _msrm
 from assay.msrm._cluster import Client, run_tasks
@@ -24,6 +23,7 @@ from assay.msrm._data import (
 )
 from assay.msrm._donors import SOURCES
 from assay.msrm._estimator import Affinity, MultimodalSRM
+from assay.msrm._sklearn import clone
 from assay.msrm._wire import Flags, Floats, Name, Tree
 
 METRICS = ("correlation", "mse", "r2")

@@ -8,14 +8,16 @@ write to, and may name the residual itself. `assay.ple.nn` has modules for trans
 import importlib
 from types import ModuleType
 
-from assay.ple._lookup import NgramHash, gather, map_table, ngram_rows, update_context
+from assay.ple._lookup import NgramHash, gather, ngram_rows, update_context
 from assay.ple._sequences import State, conv_residual, step, update_history
+from assay.ple._tables import map_table
 from assay.ple._tokens import (
     GateGains,
     combine_write_gate,
     combine_write_norm,
     gate,
     grouped_norm,
+    linear,
     mix,
     moe_combine,
     write,
@@ -33,6 +35,7 @@ __all__ = [
     "gate",
     "gather",
     "grouped_norm",
+    "linear",
     "map_table",
     "mix",
     "moe_combine",

@@ -27,6 +27,7 @@ _WRITTEN: dict[Kernel, tuple[str, ...]] = {
     _ple.grouped_norm: ("normed",),
     _ple.write_norm: ("residual_out", "normed"),
     _ple.combine_write_norm: ("residual_out", "normed"),
+    _ple.linear: ("outputs",),
     _ple.mix: ("mixed",),
     _ple.gate: ("gated", "normed"),
     _ple.write_gate: ("residual_out", "gated", "normed"),

@@ -1,22 +1,20 @@
 """From token ids to rows of the n-gram table, and from those to embeddings."""
 
 import functools
-import mmap
-import os
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from assay import _ple, _tensors
+from assay import _ple
 from assay._arguments import whole
 from assay._tensors import Array
 from assay.ple._call import empty, indices, run, sequences, shape_of
+from assay.ple._tables import ShardedTable, width_of
 
 VOCABULARY = 248320
 EOS = 248044
 MAX_HEADS = 2**14
-_QUANTISED_VALUES, _QUANTISED_BYTES = 32, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,44 +137,10 @@ def gather(
     """
     rows = indices("rows", rows)
     if out is None:
-        width = shape_of("table", table, "rows, width")[1]
-        if _tensors.type_name(table) == "uint8":
-            width = width // _QUANTISED_BYTES * _QUANTISED_VALUES
+        shape_of("table", table, "rows, width")
         tokens, heads = shape_of("rows", rows, "T, heads")
-        out = empty(rows, (tokens, heads * width), "float32")
+        out = empty(rows, (tokens, heads * width_of(table)), "float32")
+    if isinstance(table, ShardedTable):
+        table, rows = table.pick(np.asarray(rows))
     run(_ple.gather, {"table": table, "rows": rows, "embeddings": out}, device, threads)
     return out
-
-
-def map_table(
-    path: str | os.PathLike[str],
-    kind: str,
-    *,
-    width: int = 160,
-    offset: int = 0,
-    rows: int | None = None,
-) -> Array:
-    """Maps a table of "float32", "bfloat16" or "iq4_nl" for `gather`, without reading it.
-
-    It starts `offset` bytes into the file, and has `rows` rows or else fills the rest.
-    """
-    if kind not in ("float32", "bfloat16", "iq4_nl"):
-        raise ValueError(f'kind must be "float32", "bfloat16" or "iq4_nl", not {kind!r}.')
-    if whole("width", width) < 1 or (kind == "iq4_nl" and width % _QUANTISED_VALUES):
-        raise ValueError(f"width must be positive, and for iq4_nl a multiple of 32, not {width}.")
-    columns = width // _QUANTISED_VALUES * _QUANTISED_BYTES if kind == "iq4_nl" else width
-    dtype = _tensors.numpy_type("uint8" if kind == "iq4_nl" else kind)
-    row_bytes, size = columns * dtype.itemsize, os.path.getsize(path)
-    if not 0 <= whole("offset", offset) < size:
-        raise ValueError(f"offset is {offset}, but {path} has {size} bytes.")
-    held, left = divmod(size - offset, row_bytes)
-    if left if rows is None else not 0 < whole("rows", rows) <= held:
-        wanted = "a whole number" if rows is None else rows
-        raise ValueError(
-            f"{path} holds {held} rows of {row_bytes} bytes and {left} bytes more, not {wanted}."
-        )
-    with open(path, "rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    if hasattr(mmap, "MADV_RANDOM"):  # only advice, which not every system takes
-        mapped.madvise(mmap.MADV_RANDOM)  # reading ahead would fetch a thousand unwanted rows
-    return np.ndarray((rows or held, columns), dtype, mapped, offset)

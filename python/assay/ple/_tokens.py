@@ -24,6 +24,28 @@ class GateGains:
     epsilon: float = 1e-6
 
 
+def linear(
+    inputs: Array,
+    weights: Array,
+    choices: Any = None,
+    *,
+    out: Array | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Array:
+    """Each row of float32 `inputs` [M, K] times the transpose of one of `weights` [E, O, K].
+
+    `choices` [M] says which, and by default it is the first. Neighbours that choose alike share one
+    reading of their matrix. It is for a few dozen of those at most, and for the CPU.
+    """
+    if out is None:
+        shape = shape_of("inputs", inputs, "M, K")[0], shape_of("weights", weights, "E, O, K")[1]
+        out = empty(inputs, shape)
+    arrays = {"inputs": inputs, "weights": weights, "choices": indices("choices", choices)}
+    run(_ple.linear, arrays | {"outputs": out}, device, threads)
+    return out
+
+
 def moe_combine(
     rows: Array,
     slots: Array,

@@ -1,7 +1,7 @@
 #include "core/os/file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -71,6 +71,10 @@ std::error_code File::write(std::span<const std::byte> bytes) const {
 }
 
 std::error_code File::sync() const {
+#ifdef __APPLE__
+  // fsync leaves the data in the drive's cache there. Some network file systems have nothing else.
+  if (fcntl(descriptor_, F_FULLFSYNC) == 0) return {};
+#endif
   return fsync(descriptor_) != 0 ? last_error() : std::error_code();
 }
 
@@ -92,8 +96,13 @@ bool is_stored_file(const fs::path& path) {
 std::string change_stamp(const fs::path& path) {
   struct stat status {};
   if (stat(path.c_str(), &status) != 0) return {};
-  return fmt::format("{} {} {}.{:09}", status.st_size, status.st_ino, status.st_ctim.tv_sec,
-                     status.st_ctim.tv_nsec);
+#ifdef __APPLE__
+  const timespec changed = status.st_ctimespec;
+#else
+  const timespec changed = status.st_ctim;
+#endif
+  return fmt::format("{} {} {}.{:09}", status.st_size, status.st_ino, changed.tv_sec,
+                     changed.tv_nsec);
 }
 
 bool matches_glob(const std::string& glob, const std::string& name) {

@@ -11,11 +11,10 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <sstream>
 #include <utility>
 
-#include "core/text.h"
+#include "core/os/process_table.h"
 
 namespace assay::os {
 
@@ -34,7 +33,8 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
 pid_t spawn(const Launch& launch) {
   const fs::path output = launch.output.empty() ? "/dev/null" : launch.output;
   std::vector<std::string> environment{launch.mark};
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  for (char** entry = own_environment(); *entry != nullptr; ++entry)
+    environment.emplace_back(*entry);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -69,38 +69,13 @@ Exit await_exit(pid_t pid) {
   return {info.si_code != CLD_EXITED, info.si_status};
 }
 
-std::vector<pid_t> list_processes() {
-  std::vector<pid_t> pids;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const auto pid = parse_number<int>(entry->path().filename().string())) pids.push_back(*pid);
-  }
-  return pids;
-}
-
-std::string read_about(pid_t pid, const char* name) {
-  std::ostringstream text;
-  text << std::ifstream(fs::path("/proc") / std::to_string(pid) / name, std::ios::binary).rdbuf();
-  return std::move(text).str();
-}
-
 bool bears_mark(pid_t pid, const std::string& mark) {
-  return read_about(pid, "environ").find(mark) != std::string::npos;
-}
-
-// The state follows the program's name, which is in brackets.
-bool is_zombie(pid_t pid) {
-  const std::string status = read_about(pid, "stat");
-  const std::size_t name_end = status.rfind(')');
-  return name_end == std::string::npos || status.compare(name_end, 3, ") Z") == 0;
+  return starting_environment(pid).find(mark) != std::string::npos;
 }
 
 }  // namespace
 
 int process_id() { return getpid(); }
-
-fs::path executable_path() { return fs::read_symlink("/proc/self/exe"); }
 
 std::vector<fs::path> program_folders() {
   const char* search = std::getenv("PATH");

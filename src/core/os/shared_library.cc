@@ -1,7 +1,7 @@
 #include "core/os/shared_library.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace assay::os {
 

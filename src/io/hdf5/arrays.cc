@@ -1,6 +1,6 @@
 #include "io/hdf5/arrays.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <memory>

@@ -1,6 +1,6 @@
 #include "io/hdf5/writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <stdexcept>

@@ -1,6 +1,6 @@
 // An image with its scale bar and its colour bar.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "io/pictures/font.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <freetype/freetype.h>
 
 #include <stdexcept>

@@ -1,6 +1,6 @@
 #include "io/scans/merlin_lines.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,72 +1,94 @@
 #include "io/tables/delimited.h"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <map>
-#include <memory>
-#include <new>
+#include <optional>
 
 #include "io/tables/numbers.h"
 
 namespace assay::io {
 namespace {
 
-constexpr std::size_t kChunk = 1 << 14;
+// RFC 4180, but for blanks around a cell, and for quotes within one that are not doubled.
+class CellReader {
+ public:
+  CellReader(std::string_view text, char separator) : text_(text), separator_(separator) {}
 
-// libcsv is C, so nothing may be thrown through it.
-struct Collector {
-  static void add_cell(void* data, std::size_t size, void* target) noexcept {
-    auto& self = *static_cast<Collector*>(target);
-    const std::string_view raw(static_cast<const char*>(data), size);
-    const std::size_t first = raw.find_first_not_of(" \t");
-    if (first != std::string_view::npos) {
-      self.row.cells.emplace_back(raw.substr(first, raw.find_last_not_of(" \t") + 1 - first));
-    } else if (!self.spaced) {
-      self.row.cells.emplace_back();
+  [[nodiscard]] bool is_done() const { return text_.empty(); }
+
+  bool takes(char expected) {
+    if (!text_.starts_with(expected)) return false;
+    text_.remove_prefix(1);
+    return true;
+  }
+
+  bool takes_line_end() {
+    const bool has_return = takes('\r');
+    return takes('\n') || has_return || is_done();
+  }
+
+  void skip_blanks() {
+    while (!is_done() && is_padding(text_[0])) text_.remove_prefix(1);
+  }
+
+  // Nothing if the text ends inside its quotes.
+  std::optional<std::string> read() {
+    skip_blanks();
+    if (!takes('"')) return bare(take_while([&](char next) { return !ends_cell(next); }));
+    std::string cell;
+    while (true) {
+      cell += take_while([](char next) { return next != '"'; });
+      if (!takes('"')) return std::nullopt;
+      if (takes('"')) {
+        cell += '"';
+        continue;
+      }
+      const std::string_view blanks = take_while([&](char next) { return is_padding(next); });
+      if (is_done() || ends_cell(text_[0])) return bare(cell);
+      (cell += '"') += blanks;
     }
   }
 
-  static void end_row(int terminator, void* target) noexcept {
-    auto& self = *static_cast<Collector*>(target);
-    const bool second_half = terminator == '\n' && self.last == '\r' && self.row.cells.empty();
-    self.last = terminator;
-    if (second_half) return;
-    self.row.line = ++self.line;
-    self.rows.push_back(std::move(self.row));
-    self.row = {};
+ private:
+  [[nodiscard]] bool is_padding(char next) const {
+    return (next == ' ' || next == '\t') && next != separator_;
   }
 
-  bool spaced;
-  Index line = 0;
-  int last = 0;
-  Row row = {};
-  std::vector<Row> rows = {};
+  [[nodiscard]] bool ends_cell(char next) const {
+    return next == separator_ || next == '\n' || next == '\r';
+  }
+
+  template <typename Test>
+  std::string_view take_while(Test test) {
+    const std::string_view taken(text_.begin(), std::ranges::find_if_not(text_, test));
+    text_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  static std::string bare(std::string_view cell) {
+    cell.remove_prefix(std::min(cell.find_first_not_of(" \t"), cell.size()));
+    return std::string(cell.substr(0, cell.find_last_not_of(" \t") + 1));
+  }
+
+  std::string_view text_;
+  char separator_;
 };
 
 }  // namespace
 
 bool for_each_row(std::string_view text, char separator, const std::function<bool(Row&)>& visit) {
-  csv_parser parser{};
-  csv_init(&parser, CSV_REPALL_NL);
-  const std::unique_ptr<csv_parser, decltype(&csv_free)> owner(&parser, csv_free);
-  csv_set_delim(&parser, separator);
-  csv_set_blk_size(&parser, kChunk);
-  Collector collector{separator == ' '};
-  for (bool more = true; more;) {
-    const std::string_view chunk = text.substr(0, kChunk);
-    text.remove_prefix(chunk.size());
-    more = !chunk.empty();
-    if (more) {
-      if (csv_parse(&parser, chunk.data(), chunk.size(), Collector::add_cell, Collector::end_row,
-                    &collector) != chunk.size())
-        throw std::bad_alloc();
-    } else {
-      csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
-      if (csv_fini(&parser, Collector::add_cell, Collector::end_row, &collector) != 0) return false;
+  CellReader reader(text, separator);
+  for (Index line = 1; reader.skip_blanks(), !reader.is_done(); ++line) {
+    Row row{line};
+    if (!reader.takes_line_end()) {
+      do {
+        std::optional<std::string> cell = reader.read();
+        if (!cell) return false;
+        if (separator != ' ' || !cell->empty()) row.cells.push_back(std::move(*cell));
+      } while (reader.takes(separator));
+      reader.takes_line_end();
     }
-    if (!std::ranges::all_of(collector.rows, visit)) break;
-    collector.rows.clear();
+    if (!visit(row)) break;
   }
   return true;
 }

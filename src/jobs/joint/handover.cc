@@ -1,6 +1,6 @@
 #include "assay/jobs/handover.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <Eigen/Geometry>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,6 @@
 #include "assay/jobs/joint.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

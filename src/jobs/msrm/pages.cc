@@ -1,6 +1,6 @@
 #include "jobs/msrm/pages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

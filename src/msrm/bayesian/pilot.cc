@@ -2,8 +2,8 @@
 
 #include "msrm/bayesian/optimizer.h"
 #include "msrm/bayesian/starts.h"
+#include "msrm/bounded_search.h"
 #include "msrm/call.h"
-#include "msrm/regularized/bounded_search.h"
 
 namespace assay::msrm::bayesian {
 namespace {
@@ -103,7 +103,6 @@ std::vector<Optimum> Pilot::choose_start(const std::vector<Kernels>& starts,
 }
 
 void Pilot::learn_noise(const Execution& execution) {
-  using regularized::BoundedSearch;
   const Index count = coordinates_.size();
   VectorXd upper(count);
   for (Index i = 0; i < count; ++i) upper[i] = noises_[i].unit * std::asin(kLargestCorrelation);
@@ -126,24 +125,24 @@ void Pilot::learn_noise(const Execution& execution) {
       return end.objective;
     };
     if (count == 0) return void(refit(coordinates_));
-    BoundedSearch search(coordinates_, VectorXd::Zero(count), upper,
-                         {.history = 8, .projected_gradient = kSettledSlope});
-    for (Index trials = 0; trials < kMostNoiseTrials;) {
-      const BoundedSearch::Request request = search.next();
-      if (request == BoundedSearch::Request::stop) break;
-      if (request == BoundedSearch::Request::review) continue;
-      ++trials;
-      search.value = refit(search.point);
+    const auto objective = [&](const VectorXd& coordinates, VectorXd& gradient) {
+      const double value = refit(coordinates);
       // At an optimum, the other parameters need not follow a small step.
       for (Index i = 0; i < count; ++i) {
         const Design probe =
-            design_at(search.point + kNoiseProbe * VectorXd::Unit(count, i), task.context);
+            design_at(coordinates + kNoiseProbe * VectorXd::Unit(count, i), task.context);
         const Evaluation at =
             Objective(probe).value(with_redness(point, redness, probe), task.context);
-        search.gradient[i] = (at.value - search.value) / kNoiseProbe;
+        gradient[i] = (at.value - value) / kNoiseProbe;
       }
-      if (!search.gradient.allFinite()) break;
-    }
+      return value;
+    };
+    const BoundedSearch search{.lower = VectorXd::Zero(count),
+                               .upper = upper,
+                               .history = 8,
+                               .projected_gradient = kSettledSlope,
+                               .most_evaluations = kMostNoiseTrials};
+    std::ignore = search.minimize(objective, coordinates_);
   });
   for (Index i = 0; i < count; ++i) {
     if (coordinates_[i] < kLeastCorrelation * noises_[i].unit) coordinates_[i] = 0;

@@ -49,11 +49,16 @@ Jet matern(const Jet& gap, const Jet& rate) {
   return (1 + scaled) * exp(-scaled);
 }
 
-// exp(exponent) Φ(z), which is zero where the first factor would overflow.
-Jet weighted_cdf(const Jet& exponent, const Jet& z) {
-  if (z.value < -37) return 0;
-  return exp(exponent + z.through(std::log(normal_cdf(z.value)),
-                                  normal_density(z.value) / normal_cdf(z.value)));
+// exp(ν²/2 − νz) Φ(z − ν). Far out, where Φ underflows, Mills' ratio has an asymptotic series.
+Jet weighted_cdf(const Jet& nu, const Jet& z) {
+  const Jet w = z - nu;
+  if (w.value > -20) {
+    const double mass = normal_cdf(w.value);
+    return exp(nu * nu / 2 - nu * z + w.through(std::log(mass), normal_density(w.value) / mass));
+  }
+  Jet series = 1;
+  for (int odd = 23; odd > 0; odd -= 2) series = 1 - odd * series / (w * w);
+  return -series * exp(-(z * z) / 2) / (kRootTwoPi * w);
 }
 
 Jet area(const Jet& width) {
@@ -100,8 +105,8 @@ Jet convolved_matern(const Filter& a, const Filter& b, double gap, const Jet& le
   const Jet sigma = sqrt(a.width * a.width + b.width * b.width);
   const Jet nu = rate * sigma;
   const Jet z = delta / sigma;
-  const Jet f = (1 + rate * delta - nu * nu) * weighted_cdf(nu * nu / 2 - rate * delta, z - nu) +
-                (1 - rate * delta - nu * nu) * weighted_cdf(nu * nu / 2 + rate * delta, -z - nu) +
+  const Jet f = (1 + rate * delta - nu * nu) * weighted_cdf(nu, z) +
+                (1 - rate * delta - nu * nu) * weighted_cdf(nu, -z) +
                 2 * nu * exp(-(z * z) / 2) / kRootTwoPi;
   return area(a.width) * area(b.width) * f;
 }

@@ -1,6 +1,6 @@
 #include "msrm/regularized/alternation.h"
 
-#include "msrm/regularized/bounded_search.h"
+#include "msrm/bounded_search.h"
 #include "msrm/regularized/spectral.h"
 
 namespace assay::msrm::regularized {
@@ -158,26 +158,24 @@ double Alternation::kernel_objective(const Coordinates& coordinates, const Vecto
 // With SciPy's settings for L-BFGS-B, as multimodalsrm calls it. True if that converged.
 bool Alternation::update_kernels(const Coordinates& coordinates, VectorXd& x) {
   if (x.size() == 0) return true;
-  BoundedSearch search(x, coordinates.lower, coordinates.upper,
-                       {.history = 10, .relative_gain = 1e-10, .projected_gradient = 1e-5});
+  const BoundedSearch search{.lower = coordinates.lower,
+                             .upper = coordinates.upper,
+                             .relative_gain = 1e-10,
+                             .projected_gradient = 1e-5,
+                             .most_steps = setup_->settings.kernel_max_iter};
   const double total = terms(coordinates).total;
   std::optional<double> first;
-  for (Index iterations = 0; iterations < setup_->settings.kernel_max_iter;) {
-    const BoundedSearch::Request request = search.next();
-    if (request == BoundedSearch::Request::stop) break;
-    if (request == BoundedSearch::Request::review) {
-      ++iterations;
-      continue;
-    }
-    const double value = kernel_objective(coordinates, search.point, search.gradient);
+  const auto objective = [&](const VectorXd& point, VectorXd& gradient) {
+    const double value = kernel_objective(coordinates, point, gradient);
     first = first.value_or(value);
-    search.value = total + (value - *first);
-  }
-  if (auto found = coordinates.kernels(search.point); found && search.value <= total) {
-    x = search.point;
+    return total + (value - *first);
+  };
+  const BoundedSearch::Result end = search.minimize(objective, x);
+  if (auto found = coordinates.kernels(end.point); found && end.value <= total) {
+    x = end.point;
     set_kernels(std::move(*found));
   }
-  return search.converged();
+  return end.ending == BoundedSearch::Ending::converged;
 }
 
 // Paths that are held fix the lags at which they were fitted, so here they follow each trial. At
@@ -185,33 +183,29 @@ bool Alternation::update_kernels(const Coordinates& coordinates, VectorXd& x) {
 bool Alternation::update_kernels_with_paths(const Coordinates& coordinates, VectorXd& x) {
   // The objective is about 1 and bends far less, which would make the first steps tiny.
   constexpr double kGain = 100;
-  BoundedSearch search(x, coordinates.lower, coordinates.upper,
-                       {.history = 20, .relative_gain = 1e-10, .projected_gradient = 1e-6});
+  const BoundedSearch search{.lower = coordinates.lower,
+                             .upper = coordinates.upper,
+                             .history = 20,
+                             .relative_gain = 1e-10,
+                             .projected_gradient = 1e-6,
+                             .most_steps = setup_->settings.kernel_max_iter};
   Alternation trial = *this;
   double least = INFINITY;
-  for (Index iterations = 0; iterations < setup_->settings.kernel_max_iter;) {
-    const BoundedSearch::Request request = search.next();
-    if (request == BoundedSearch::Request::stop) return true;
-    if (request == BoundedSearch::Request::review) {
-      ++iterations;
-      continue;
-    }
-    auto moved = coordinates.kernels(search.point);
-    search.value = 2 * least + 1;
-    search.gradient.setZero();
-    if (!moved) continue;
+  const auto objective = [&](const VectorXd& point, VectorXd& gradient) {
+    auto moved = coordinates.kernels(point);
+    if (!moved) return 2 * least + 1;
     trial.set_kernels(std::move(*moved));
     trial.update_paths();
-    search.value = kGain * trial.terms(coordinates).total;
-    std::ignore = trial.kernel_objective(coordinates, search.point, search.gradient);
-    search.gradient *= kGain;
-    if (!(search.value < least)) continue;
-    least = search.value;
-    x = search.point;
-    std::tie(kernels, convolutions_, paths) =
-        std::tie(trial.kernels, trial.convolutions_, trial.paths);
-  }
-  return false;
+    const double value = kGain * trial.terms(coordinates).total;
+    std::ignore = trial.kernel_objective(coordinates, point, gradient);
+    gradient *= kGain;
+    if (value < least) {
+      std::tie(least, x, kernels, convolutions_, paths) =
+          std::tie(value, point, trial.kernels, trial.convolutions_, trial.paths);
+    }
+    return value;
+  };
+  return search.minimize(objective, x).ending != BoundedSearch::Ending::cut_short;
 }
 
 void Alternation::balance_scale(const Terms& terms) {

@@ -6,6 +6,7 @@
 
 #include "cases/cases.h"
 #include "cases/values.h"
+#include "core/draws.h"
 
 // A case's size is T, the number of tokens.
 namespace assay::cases {
@@ -55,7 +56,9 @@ struct Tensors {
 
     std::vector<Index> order(tokens * s.experts);
     std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), std::mt19937(2));
+    std::mt19937 shuffler(2);
+    for (Index i = 1; i < std::ssize(order); ++i)
+      std::swap(order[i], order[draws::integer(shuffler, 0, i + 1)]);
     for (Index& slot : order) slot = !s.timed && slot % 7 == 3 ? -1 : slot;
     slots = indices({tokens, s.experts}, order);
     mask = like != nullptr ? like->mask.converted(ElementType::uint8) : mask_of_steep_gates();
@@ -329,6 +332,28 @@ void look_up(Lookup& x, bool tuned, Run& run) {
   }
 }
 
+// Every size of tile, for its rows and at the ends of a matrix.
+struct Products {
+  Products(Index rows, Execution given, ElementType type)
+      : execution(std::move(given)), choices({rows}, ElementType::int32) {
+    std::mt19937 random(4);
+    rows_in = Values::normal({rows, 333}, random);
+    weights = Values::normal({9, 41, 333}, random).converted(type);
+    for (Index m = 0; m < rows; ++m) choices.set(m, std::floor(std::sqrt(2 * m % 80)));
+  }
+  [[nodiscard]] Arrays inputs() const { return {{"inputs", rows_in.array()}}; }
+
+  Execution execution;
+  Values choices, rows_in, weights;
+};
+
+void multiply(Products& x, bool tuned, Run& run) {
+  const Side side(x.execution, tuned ? Device::cpu : Device::reference, run);
+  const Values outputs({x.choices.view().size(), 41});
+  ple::linear({x.rows_in, x.weights, x.choices, outputs.poisoned(run)}, side);
+  outputs.report(run, "outputs");
+}
+
 constexpr std::string_view kFloat32Gate = "of_largest=1e-6";
 constexpr std::string_view kBFloat16Gate = "of_largest=0.0078125";
 
@@ -364,6 +389,13 @@ std::vector<qualify::Plan> parity(const Execution& execution) {
     const std::string table(type == ElementType::uint8 ? "IQ4_NL" : name_of(type));
     plans.push_back(Bench<Lookup>(execution, type)
                         .plan("hash and gather from " + table, {40}, "bitwise", look_up));
+  }
+  if (execution.device == Device::cuda) return plans;
+  for (const ElementType type :
+       {ElementType::float32, ElementType::bfloat16, ElementType::float16}) {
+    plans.push_back(
+        Bench<Products>(execution, type)
+            .plan("linear in " + std::string(name_of(type)), {40}, kFloat32Gate, multiply));
   }
   return plans;
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "ple/indices.h"
@@ -238,11 +239,19 @@ void gather(const Gather& x, const Shape& shape, const Threads& threads) {
   });
 }
 
+void linear(const Linear& x, const Shape& shape, const Threads& threads) {
+  for_each_stream(shape, threads, [&](Index m, Index o) {
+    const Row input = row_of(x.inputs, m);
+    const Row weights = row_of(x.weights, x.choices ? index_at(x.choices, m) : 0, o);
+    put({std::inner_product(input.begin(), input.end(), weights.begin(), 0.0)}, x.outputs, m, o);
+  });
+}
+
 }  // namespace
 
 const Backend& reference_backend() {
-  static constexpr Backend kBackend{chain, mix,        conv_residual, update_history,
-                                    step,  ngram_rows, gather,        shift_context};
+  static constexpr Backend kBackend{chain,      mix,    conv_residual, update_history, step,
+                                    ngram_rows, gather, shift_context, linear};
   return kBackend;
 }
 

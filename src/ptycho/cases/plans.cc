@@ -1,6 +1,7 @@
 #include <random>
 
 #include "cases/cases.h"
+#include "core/draws.h"
 #include "core/numbers.h"
 #include "ptycho/backend.h"
 
@@ -41,17 +42,17 @@ struct Passages {
     counts = noise(window.detector, -1, 5);
     for (Index mode = 0; mode < setting.modes; ++mode) probes.push_back(spectrum(side / 4, 2));
     propagator = spectrum(side, 1);
-    std::uniform_real_distribution<double> place(0, 39);
+    const auto place = [&] { return draws::uniform(random, 0.0, 39.0); };
     for (Index frame = 0; frame < setting.visits; ++frame) {
       const double middle = static_cast<double>(side) / 2;
-      visits.push_back({frame, {middle + place(random), middle + place(random)}, {}});
-      if (setting.awkward) visits.back().descan = {place(random) / 20, -place(random) / 30};
+      visits.push_back({frame, {middle + place(), middle + place()}, {}});
+      if (setting.awkward) visits.back().descan = {place() / 20, -place() / 30};
     }
   }
 
   Image<float> noise(Shape shape, float low, float high) {
     Image<float> image(shape);
-    for (float& value : image.values) value = std::uniform_real_distribution(low, high)(random);
+    for (float& value : image.values) value = draws::uniform(random, low, high);
     return image;
   }
 

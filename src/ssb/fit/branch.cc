@@ -1,6 +1,6 @@
 #include "ssb/fit/branch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

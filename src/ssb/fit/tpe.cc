@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/draws.h"
 #include "core/numbers.h"
 
 namespace assay::ssb {
@@ -77,8 +78,8 @@ std::vector<Mixture> Tpe::mixtures() const {
 }
 
 double Tpe::draw(const Mixture& mixture) {
-  const int i = std::discrete_distribution(mixture.weights.begin(), mixture.weights.end())(random_);
-  std::normal_distribution normal(mixture.means[i], mixture.deviations[i]);
+  const Index i = draws::weighted_index(random_, mixture.weights);
+  draws::Normal normal(mixture.means[i], mixture.deviations[i]);
   for (;;) {  // at least a third of the draws land inside
     if (const double value = normal(random_); value >= 0 && value <= 1) return value;
   }
@@ -87,7 +88,7 @@ double Tpe::draw(const Mixture& mixture) {
 std::vector<double> Tpe::propose() {
   std::vector<double> point(dimensions_);
   if (std::ssize(scores_) < kRandomTrials) {
-    for (double& value : point) value = std::uniform_real_distribution()(random_);
+    for (double& value : point) value = draws::uniform(random_);
     return point;
   }
   const std::vector<Mixture> all = mixtures();

@@ -1,6 +1,6 @@
 #include "stem/calibration/calibrated_scan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/numbers.h"
 #include "stem/calibration/given.h"

@@ -1,6 +1,6 @@
 #include "stem/calibration/left_out.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace assay::stem {
 
