@@ -18,7 +18,7 @@ configure-arm: deps $(ARM)/root/ready
 build-arm-kernels: configure-arm
 	ninja -C $(ARM)/assay $$(ninja -C $(ARM)/assay -t targets all | grep -o '^src/.*/kernels\.cc\.o')
 
-test-arm: configure-arm $(VENV)/ready
+test-arm: command configure-arm $(VENV)/ready
 	cmake --build $(ARM)/assay --target assay_command assay_tests assay_c_test
 	$(CTEST) $(ARM)/assay --exclude-regex _NOT_BUILT
 	$(VENV)/bin/python tests/ports/main_job.py qemu-aarch64 -cpu cortex-a53 -L $(ARM)/root $(ARM)/assay/assay
@@ -29,7 +29,7 @@ $(LIBCXX)/root/ready: scripts/ports/build-libraries | deps
 		cpp-httplib fmtlib googletest onetbb pugixml
 	touch $@
 
-test-libcxx: $(LIBCXX)/root/ready $(VENV)/ready
+test-libcxx: command $(LIBCXX)/root/ready $(VENV)/ready
 	$(call PORT,$(LIBCXX),libcxx) -DASSAY_TESTS=ON -DASSAY_ONE_TARGET=ON
 	cmake --build $(LIBCXX)/assay
 	$(CTEST) $(LIBCXX)/assay

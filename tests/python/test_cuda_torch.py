@@ -126,3 +126,13 @@ def test_rows_give_the_same_bits_wherever_they_start(dtype):
         return run_step(arrays, DEVICE), arrays[-1]
 
     torch.testing.assert_close(run(0), run(1), atol=0, rtol=0)
+
+
+@torch.no_grad()
+def test_stand_ins_leave_the_table_on_the_cpu():
+    scenes = pytest.importorskip("qwen_scenes", reason="it needs transformers")
+    stock, ids = scenes.random_model(scenes.TINY), torch.randint(49, (2, 12))
+    expected = stock(ids).logits
+    ours = ple.nn.stand_in(stock).to(DEVICE)
+    ours.model.layers[1].ple.ple_embedding.ngram_embedding.cpu()
+    torch.testing.assert_close(ours(ids.to(DEVICE)).logits.cpu(), expected, atol=1e-3, rtol=0)

@@ -272,3 +272,16 @@ def test_overlaps_and_bad_options_are_refused():
     with pytest.raises(ValueError, match="residual_out overlaps key"):
         step(x, out=x.key)
     assert_same_bits(x.residual, before)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, BFLOAT16])
+def test_linear_multiplies_each_row_by_its_own_matrix(dtype):
+    random = np.random.default_rng(0)
+    x, choices = random.standard_normal((23, 700), np.float32), np.sort(random.integers(0, 4, 23))
+    weights = random.standard_normal((4, 301, 700)).astype(dtype)
+    expected = np.einsum("mk,mok->mo", x, weights.astype(float)[choices])
+    found = ple.linear(x, weights, choices, threads=2)
+    assert np.abs(found - expected).max() < 1e-6 * np.abs(expected).max()
+    assert np.array_equal(ple.linear(x[-1:], weights[3:], threads=1), found[-1:])
+    with pytest.raises(ValueError, match="is 4, but there are 4 matrices"):
+        ple.linear(x, weights, choices + 1)

@@ -142,3 +142,49 @@ def test_table_refusals(tmp_path):
         with pytest.raises(ValueError, match=re.escape(message)):
             call()
     assert (out == 7).all()
+
+
+def write_safetensors(path, tensors):
+    safetensors = pytest.importorskip("safetensors.numpy", reason="it is a development tool")
+    safetensors.save_file(tensors, path, {"format": "pt"})
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_table_is_found_by_name_in_safetensors(tmp_path, dtype):
+    random = np.random.default_rng(0)
+    table, rows = random.standard_normal((50, 7)).astype(dtype), random.integers(0, 50, (9, 16))
+    shards = {f"a.shard_{i}.weight": x for i, x in enumerate(np.array_split(table, 12))}
+    write_safetensors(tmp_path / "1.safetensors", dict(list(shards.items())[:5]) | {"emb": table})
+    write_safetensors(tmp_path / "2.safetensors", dict(list(shards.items())[5:]))
+    for path, name in [(tmp_path / "1.safetensors", "emb"), (tmp_path, "a.weight")]:
+        mapped = ple.map_table(path, name=name)
+        assert_same_bits(ple.gather(mapped, rows), ple.gather(table, rows))
+    with pytest.raises(ValueError, match="rows must be from 0 to 49"):
+        ple.gather(mapped, rows + 50)
+    (tmp_path / "text").write_text("Not a checkpoint.")
+    for path, name, phrase in [
+        (tmp_path, "b", "0 tensors .* Did you mean one of emb"),
+        (tmp_path, "*", "2 tensors"),
+        (tmp_path / "2.safetensors", "a.weight", "lacks shard 0"),
+        (tmp_path / "text", "a", "not a whole safetensors or GGUF file"),
+    ]:
+        with pytest.raises(ValueError, match=phrase):
+            ple.map_table(path, name=name)
+
+
+def test_a_table_is_found_by_name_in_gguf(tmp_path):
+    gguf = pytest.importorskip("gguf", reason="it is among the development tools")
+    blocks = np.random.default_rng(0).integers(0, 64, (50, 90), np.uint8)
+    plain = np.arange(21, dtype=np.float32).reshape(7, 3)
+    writer = gguf.GGUFWriter(tmp_path / "model.gguf", "qwen4exp")
+    writer.add_tensor("plain", plain)
+    writer.add_tensor("half", plain.astype(np.float16))
+    writer.add_tensor("blocks", blocks, raw_dtype=gguf.GGMLQuantizationType.IQ4_NL)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    assert np.array_equal(ple.map_table(tmp_path / "model.gguf", name="plain"), plain)
+    assert np.array_equal(ple.map_table(tmp_path, name="blocks"), blocks)
+    with pytest.raises(ValueError, match="not F16"):
+        ple.map_table(tmp_path, name="half")

@@ -16,7 +16,7 @@ TABLE = "model.layers.1.ple.ple_embedding.ngram_embedding"
 IDS = torch.randint(49, (2, 12), generator=torch.Generator().manual_seed(0))
 MASK = (torch.arange(12) >= torch.tensor([[3], [0]])).long()
 # Layer 1 starts with PLE and layer 3 is the last, so two of the four can hand a norm on.
-CALLS = {"write_norm": 4, "combine_write_norm": 2, "moe_combine": 2, "step": 1, "gather": 1}
+CALLS = {"write_norm": 4, "combine_write_norm": 2, "moe_combine": 2, "step": 1, "ngram_rows": 1}
 
 
 @pytest.fixture(autouse=True)

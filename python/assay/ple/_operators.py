@@ -1,6 +1,7 @@
 """The kernels as the stand-ins call them: in any floating type, and opaque to torch.compile."""
 
 import functools
+import itertools
 import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from assay.ple._tables import width_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # With more rows than these, arithmetic binds a product, and PyTorch's packing of the matrix pays.
-_MOST_ROWS = {torch.float32: 64, torch.float16: 64, torch.bfloat16: 12}
+_MOST_ROWS = {torch.float32: 64, torch.float16: 64, torch.bfloat16: 16}
 _STORED = (torch.float32, torch.bfloat16)
 
 
@@ -97,16 +98,26 @@ def linear(x: Tensor, weight: Tensor) -> Tensor:
 @_operator(lambda rows, weights, _: rows.new_empty(len(rows), weights.shape[1]))
 def linear_by_expert(rows: Tensor, weights: Tensor, experts: Tensor) -> Tensor:
     """`experts` rises. A row whose expert is past the last gets zeros."""
-    counts = experts.bincount(minlength=len(weights) + 1)
-    is_few = counts <= _MOST_ROWS[weights.dtype]
-    is_few[len(weights) :] = False
-    result = rows.new_zeros(len(rows), weights.shape[1])
-    if (taken := is_few[experts]).any():
-        result[taken] = ple.linear(rows[taken].float(), weights, experts[taken]).to(rows.dtype)
-    ends = counts.cumsum(0)
-    for expert in is_few[: len(weights)].logical_not().nonzero().flatten().tolist():
-        own = slice(ends[expert] - counts[expert], ends[expert])
-        result[own] = functional.linear(rows[own].to(weights.dtype), weights[expert])
+    result = rows.new_empty(len(rows), weights.shape[1])
+
+    def multiply_few(first: int, end: int) -> None:
+        if end > first:
+            result[first:end] = ple.linear(rows[first:end].float(), weights, experts[first:end])
+
+    first = end = 0
+    for expert, own in itertools.groupby(experts.tolist()):
+        count = len(list(own))
+        if expert >= len(weights):
+            result[end:] = 0
+            break
+        if count > _MOST_ROWS[weights.dtype]:
+            multiply_few(first, end)
+            first = end + count
+            result[end:first] = functional.linear(
+                rows[end:first].to(weights.dtype), weights[expert]
+            )
+        end += count
+    multiply_few(first, end)
     return result
 
 

@@ -61,8 +61,8 @@ void DectrisV1::take(Bytes part, bool opens_message, Sink& sink) try {
     announced_.flagged_pixels = list_flagged(described_);
     return sink.announce(announced_);
   }
-  const json header =
-      part.size() > kLongestJson ? json() : json::parse(part.begin(), part.end(), nullptr, false);
+  const std::string_view text(reinterpret_cast<const char*>(part.data()), part.size());
+  const json header = text.size() > kLongestJson ? json() : json::parse(text, nullptr, false);
   if (header.contains("htype")) return take_header(header, awaited, sink);
   if (awaited == Part::settings && header.is_object()) {
     take_settings(header);

@@ -8,6 +8,12 @@ namespace {
 
 constexpr double kLeastPrincipalPower = 1e-10;
 
+MatrixXd gram_of_rows(const MatrixXd& rows) {
+  MatrixXd gram = MatrixXd::Zero(rows.rows(), rows.rows());
+  cpu::add_lower_outer(1, rows, rows, gram);
+  return gram.selfadjointView<Eigen::Lower>();
+}
+
 // Of a matrix that is feature by row. Random sums of the rows are enough: a power step doubles the
 // time, and predicts no better.
 MatrixXd leading_span(const MatrixXd& values, Index width) {
@@ -64,16 +70,19 @@ Principal::Principal(const Catalog& catalog, const Catalog::Pair& pair, const Sc
   for (const auto column : values.colwise()) variances += column.cwiseAbs2() / count;
 
   const MatrixXd span = leading_span(values, std::min({most, values.rows(), rows}));
-  MatrixXd scores = cpu::inner_products(values, span);
-  const auto [rising, vectors] = symmetric_spectrum(cpu::inner_products(scores, scores) / count);
+  // Component by row, since products run quickest down the columns of a small left factor.
+  MatrixXd scores = cpu::product(MatrixXd(span.transpose()), values);
+  const auto [rising, vectors] = symmetric_spectrum(gram_of_rows(scores) / count);
   const Index found = (rising.array() > kLeastPrincipalPower * rising.maxCoeff()).count();
   const MatrixXd turn = vectors.rightCols(found).rowwise().reverse();
   powers = rising.tail(found).reverse();
   forward = cpu::product(span, turn);
-  scores = cpu::product(scores, turn);
-  back = cpu::product(values, scores) * (count * powers).cwiseInverse().asDiagonal();
+  scores = cpu::product(MatrixXd(turn.transpose()), scores);
+  MatrixXd moments = MatrixXd::Zero(found, values.rows());
+  cpu::add_outer(1 / count, scores, values, moments);
+  back = moments.transpose() * powers.cwiseInverse().asDiagonal();
   for (Index first = 0; Piece & piece : pieces) {
-    piece.scores = scores.middleRows(first, std::ssize(piece.times));
+    piece.scores = scores.middleCols(first, std::ssize(piece.times)).transpose();
     first += piece.scores.rows();
   }
 }
