@@ -43,6 +43,12 @@ function(assay_add_sources target)
     if(kind STREQUAL "cold")
       set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS ${ASSAY_COLD_OPTIMISATION})
     endif()
+    # Plain x86-64 code has no fused multiply-add. Without it, seeded inputs and the references
+    # round alike on ARM.
+    if(NOT kind STREQUAL "kernels" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+      set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS
+        $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+    endif()
   endforeach()
 
   # Highway compiles a file for each instruction set by including it again. That file must be the

@@ -1,6 +1,7 @@
 #include "cases/suite.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hwy/targets.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "ptycho/fields.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

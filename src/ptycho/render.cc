@@ -64,7 +64,8 @@ stem::Coefficients aberrations_in_mode(const Pupil& pupil, Estimate estimate) {
   }
   const Index count = std::ssize(used);
   Eigen::MatrixXd terms(count + 3, phase.size());
-  terms << pupil.basis(used, Eigen::all), pupil.angles, Eigen::RowVectorXd::Ones(phase.size());
+  terms << pupil.basis(used, Eigen::indexing::all), pupil.angles,
+      Eigen::RowVectorXd::Ones(phase.size());
   terms.array().rowwise() *= weight.transpose();
   const Eigen::MatrixXd normal = terms.lazyProduct(terms.transpose());
   found(used) = -normal.ldlt().solve(terms * phase).head(count);

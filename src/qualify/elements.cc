@@ -1,6 +1,7 @@
 #include "qualify/elements.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

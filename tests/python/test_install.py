@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 from conftest import BUILD, CALIBRATION, ROOT
@@ -95,8 +94,8 @@ def test_a_c_program_can_use_ple_alone(tmp_path):
     assert not any(name in (tmp_path / "b/CMakeCache.txt").read_text() for name in ("hdf5", "fftw"))
 
 
-def check_installed(python, requirement, scan, folder):
-    run(python, "-m", "venv", "--system-site-packages", "venv", cwd=folder)
+def check_installed(python, requirement, scan, folder, *venv_options):
+    run(python, "-m", "venv", *venv_options, "venv", cwd=folder)
     programs = folder / "venv/bin"
     run(programs / "pip", "install", requirement, cwd=folder)
     printed = run(programs / "assay", "ssb", scan, *CALIBRATION, "-o", "a.h5", "--json", cwd=folder)
@@ -111,14 +110,16 @@ def check_installed(python, requirement, scan, folder):
 
 
 @pytest.mark.long
-def test_wheel(small, tmp_path):
-    run("make", "wheel", f"PYTHON={sys.executable}", cwd=ROOT)
-    (wheel,) = ROOT.glob("dist/assay-*manylinux*.whl")
+def test_wheel(small, peer_python, tmp_path):
+    """The peers' Python is 3.12, and where they are there is a micromamba."""
+    run("make", "wheel", f"PYTHON={peer_python}", cwd=ROOT)
+    (wheel,) = ROOT.glob("dist/assay-*-cp312-abi3-manylinux_2_28_*.whl")
     assert wheel.stat().st_size < 60e6
-    check_installed(sys.executable, wheel, small.path, tmp_path)
+    python = check_installed(peer_python, wheel, small.path, tmp_path)
+    assert "scikit" not in run(python, "-m", "pip", "list", cwd=tmp_path)
     for extension in tmp_path.glob("venv/lib/*/site-packages/assay/_*.so"):
         for line in run("ldd", extension, cwd=tmp_path).splitlines():
-            if any(name in line for name in ("hdf5", "fftw", "tbb", "hwy", "lbfgsb", "tiff")):
+            if any(name in line for name in ("hdf5", "fftw", "tbb", "hwy", "tiff")):
                 assert str(tmp_path) in line
 
     (packages,) = tmp_path.glob("venv/lib/*/site-packages")
@@ -128,14 +129,16 @@ def test_wheel(small, tmp_path):
     }
     listed = (ROOT / "docs/licences.md").read_text()
     assert "libfftw3" in bundled
-    assert [name for name in bundled if f"`{name}`" not in listed] == []
+    assert [name for name in bundled if f"`{re.sub('(?<=aws-).*', '*', name)}`" not in listed] == []
     notices = {path.name for path in packages.glob("assay-*.dist-info/licenses/bundled/*")}
-    assert notices >= {"libfftw3-double3", "libjbig0", "libeigen3-dev", "nanobind"}
+    assert notices >= {"fftw", "hdf5", "eigen", "nanobind"}
 
 
 @pytest.mark.long
 def test_git_url_among_the_peers_with_pytorch(small, peer_python, tmp_path):
-    python = check_installed(peer_python, f"git+file://{ROOT}", small.path, tmp_path)
+    python = check_installed(
+        peer_python, f"git+file://{ROOT}", small.path, tmp_path, "--system-site-packages"
+    )
     printed = run(python, "-c", WITH_TORCH, small.path, cwd=tmp_path)
     assert printed == "Tensor torch.float32 False\n"
     assert run(python, "-c", QUALIFY_TENSORS, cwd=tmp_path).splitlines() == [

@@ -4,6 +4,8 @@ import os
 import pickle
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -336,3 +338,26 @@ def test_transform_keeps_to_the_training_map_after_a_joint_condition(tmp_path):
         for each in (model, joint, msrm.load(tmp_path / "m.h5"))
     )
     np.testing.assert_array_equal(others, [first, first])
+
+
+WITHOUT_SKLEARN = """
+import sys
+sys.modules["sklearn"] = sys.modules["scipy"] = None
+import numpy as np, pytest
+from assay import msrm
+from assay.msrm._sklearn import clone
+
+model = msrm.MultimodalSRM(2, latent_dt=1).set_params(features=1)
+with pytest.raises(ValueError, match="no parameter 'factors'"):
+    model.set_params(factors=1)
+with pytest.raises(ValueError, match="not fitted yet"):
+    model.timing_report()
+times = np.arange(40.0)
+model.fit({"a": {"rating": msrm.TimeSeries(np.sin(times / 3)[:, None], times)}})
+print(repr(clone(model)), model.converged_, hasattr(clone(model), "converged_"))
+"""
+
+
+def test_the_estimators_need_no_scikit_learn():
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_SKLEARN], text=True)
+    assert printed == "MultimodalSRM(features=1, latent_dt=1) True False\n"

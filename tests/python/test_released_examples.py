@@ -102,7 +102,7 @@ def test_make_has_the_targets(here):
     """The targets themselves run in CI, and the wheel in test_install.py."""
     rehearse = f'make() {{ command make -C "{ROOT}" --dry-run "$@"; }}; pip() {{ :; }}\n'
     printed = run_shell(rehearse + EXAMPLES["README 1"] + EXAMPLES["gpu 3"]).stdout
-    assert all(word in printed for word in ("build/demo/result.png", "auditwheel", "gpu-kit"))
+    assert all(word in printed for word in ("build/demo/result.png", "wheel/repair", "gpu-kit"))
     assert (here / "result.h5").exists()
 
 

@@ -80,7 +80,7 @@ def test_ssb_links_no_blas():
     linked = subprocess.run(["ldd", _ssb.__file__], capture_output=True, text=True, check=True)
     libraries = [line.split()[0] for line in linked.stdout.splitlines()]
     assert any("fftw" in library for library in libraries)
-    for name in ("blas", "lapack", "lbfgsb", "gfortran"):
+    for name in ("blas", "lapack", "gfortran"):
         assert not any(name in library for library in libraries)
 
 

@@ -1,5 +1,6 @@
 #include "core/os/process.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -42,7 +43,15 @@ pid_t spawn(const Launch& launch) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(), kWrite, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, launch.errors.c_str(), kWrite, 0600);
-  posix_spawn_file_actions_addchdir_np(&actions, launch.folder.c_str());
+  // glibc has this only from 2.29. Before, a shell enters the folder and then becomes the program.
+  using AddChdir = int (*)(posix_spawn_file_actions_t*, const char*);
+  std::vector<std::string> arguments = launch.arguments;
+  if (void* add_chdir = dlsym(RTLD_DEFAULT, "posix_spawn_file_actions_addchdir_np")) {
+    reinterpret_cast<AddChdir>(add_chdir)(&actions, launch.folder.c_str());
+  } else {
+    arguments.insert(arguments.begin(),
+                     {"sh", "-c", R"(cd "$0" && exec "$@")", fs::absolute(launch.folder)});
+  }
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -53,9 +62,8 @@ pid_t spawn(const Launch& launch) {
   posix_spawnattr_setflags(&attributes,
                            POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
   pid_t pid = 0;
-  const int error =
-      posix_spawnp(&pid, launch.arguments[0].c_str(), &actions, &attributes,
-                   pointers_to(launch.arguments).data(), pointers_to(environment).data());
+  const int error = posix_spawnp(&pid, arguments[0].c_str(), &actions, &attributes,
+                                 pointers_to(arguments).data(), pointers_to(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   if (error != 0) throw std::system_error(error, std::generic_category());

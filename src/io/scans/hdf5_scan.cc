@@ -1,6 +1,7 @@
 // Which of an HDF5 file's datasets is the scan.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

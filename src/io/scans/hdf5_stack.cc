@@ -33,14 +33,25 @@ bool can_decode_all(const std::vector<Filter>& pipeline) {
   return pipeline.size() <= (shuffled ? 2 : 1) && std::ranges::all_of(pipeline, can_decode);
 }
 
+bool read_chunk(const h5::Handle& dataset, const std::vector<hsize_t>& offset,
+                std::uint32_t& skipped_filters, std::span<std::uint8_t> chunk) {
+#if H5_VERSION_GE(2, 0, 0)
+  std::size_t bytes = chunk.size();
+  return H5Dread_chunk2(*dataset, H5P_DEFAULT, offset.data(), &skipped_filters, chunk.data(),
+                        &bytes) >= 0;
+#else
+  return H5Dread_chunk(*dataset, H5P_DEFAULT, offset.data(), &skipped_filters, chunk.data()) >= 0;
+#endif
+}
+
 // With no filter, HDF5 gives a size even for an unwritten chunk, once a read has cached its fill.
 bool is_stored(const h5::Handle& dataset, const std::vector<hsize_t>& offset, bool may_be_cached) {
   hsize_t bytes = 0;
   if (H5Dget_chunk_storage_size(*dataset, offset.data(), &bytes) < 0 || bytes == 0) return false;
   if (!may_be_cached) return true;
-  Buffer<std::byte> chunk(static_cast<Index>(bytes));
+  Buffer<std::uint8_t> chunk(static_cast<Index>(bytes));
   std::uint32_t skipped = 0;
-  return H5Dread_chunk(*dataset, H5P_DEFAULT, offset.data(), &skipped, chunk.data()) >= 0;
+  return read_chunk(dataset, offset, skipped, {chunk.data(), bytes});
 }
 
 }  // namespace
@@ -183,7 +194,7 @@ void Hdf5Stack::read_raw_chunk(Index frame, std::byte* out) const {
     }
     if (stored_bytes > 2 * frame_bytes + 4096) report_damage(frame);
     chunk = Buffer<std::uint8_t>(static_cast<Index>(stored_bytes));
-    if (H5Dread_chunk(*dataset_, H5P_DEFAULT, offset.data(), &skipped, chunk.data()) < 0)
+    if (!read_chunk(dataset_, offset, skipped, {chunk.data(), stored_bytes}))
       return read_through_library(frame, {1, 1}, {0, 0, info_.detector_shape}, out);
   }
   if (!decode_chunk(pipeline_, skipped, {chunk.data(), stored_bytes},

@@ -1,6 +1,7 @@
 // NumPy's zip archives of arrays.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unzip.h>
 
 #include <algorithm>

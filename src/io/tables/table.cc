@@ -1,6 +1,7 @@
 #include "assay/io/table.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "jobs/msrm/prediction_files.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

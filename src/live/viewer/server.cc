@@ -1,6 +1,7 @@
 #include "live/viewer/server.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <httplib.h>
 #include <openssl/crypto.h>
 #include <openssl/rand.h>

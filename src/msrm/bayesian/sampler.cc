@@ -129,8 +129,8 @@ class Sampler {
     precision.diagonal() += prior;
     const MatrixXd pull = regression.score / noise - prior.asDiagonal() * columns;
     const MatrixXd lower = cholesky(precision(rows_, rows_));
-    columns(rows_, Eigen::all) +=
-        solve_lower_transposed(lower, solve_lower(lower, pull(rows_, Eigen::all)) +
+    columns(rows_, Eigen::indexing::all) +=
+        solve_lower_transposed(lower, solve_lower(lower, pull(rows_, Eigen::indexing::all)) +
                                           random_.normals(lower.rows(), pull.cols()));
     write_panel(layout_, panel, columns, state_.x);
   }

@@ -29,7 +29,8 @@ class Judge {
   [[nodiscard]] MatrixXd gather(const std::vector<Index>& parameters) const {
     MatrixXd all(draws() * std::ssize(chains_), parameters.size());
     for (Index c = 0; c < std::ssize(chains_); ++c)
-      all.middleRows(c * draws(), draws()) = view(chains_[c].draws)(Eigen::all, parameters);
+      all.middleRows(c * draws(), draws()) =
+          view(chains_[c].draws)(Eigen::indexing::all, parameters);
     return all;
   }
 

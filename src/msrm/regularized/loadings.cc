@@ -64,7 +64,7 @@ std::vector<Summary> sweep(const Design& design, Index factors, Context& context
         for (std::size_t s = 0; s < share.pulls.size(); ++s) {
           const Index pattern = panels.panels[i].segments[s].pattern;
           const auto& [block, rows] = panels.patterns[pattern];
-          summaries[block].pull(Eigen::all, rows) += share.pulls[s].transpose();
+          summaries[block].pull(Eigen::indexing::all, rows) += share.pulls[s].transpose();
           grams[pattern] += share.gram;
         }
       });
@@ -76,7 +76,7 @@ std::vector<Summary> sweep(const Design& design, Index factors, Context& context
 
 MatrixXd gather(const Design& design, const Panels::Segment& segment, const Matrices& signals) {
   const auto& [block, rows] = design.panels.patterns[segment.pattern];
-  return signals[block](Eigen::all, rows).transpose();
+  return signals[block](Eigen::indexing::all, rows).transpose();
 }
 
 std::pair<double, MatrixXd> Summary::misfit(const MatrixXd& signal) const {
@@ -89,7 +89,7 @@ std::pair<double, MatrixXd> Summary::misfit(const MatrixXd& signal) const {
 
 std::vector<Summary> summarize(const Design& design, const Matrices& loadings, Context& context) {
   return sweep(design, loadings.front().rows(), context, [&](const Panel& panel) -> MatrixXd {
-    return loadings[panel.pair](Eigen::all, panel.features).transpose();
+    return loadings[panel.pair](Eigen::indexing::all, panel.features).transpose();
   });
 }
 
@@ -105,7 +105,7 @@ std::vector<Summary> solve_loadings(const Design& design, const Matrices& signal
       right += segment.transposed_times(signal, context);
     }
     const MatrixXd solved = solve_positive(normal, right.transpose());
-    loadings[panel.pair](Eigen::all, panel.features) = solved;
+    loadings[panel.pair](Eigen::indexing::all, panel.features) = solved;
     return solved.transpose();
   });
 }
@@ -124,7 +124,7 @@ Residuals measure_residuals(const Design& design, const Matrices& signals, const
   context.fold_in_order(
       std::ssize(panels),
       [&](Index i) {
-        const MatrixXd own = loadings[panels[i].pair](Eigen::all, panels[i].features);
+        const MatrixXd own = loadings[panels[i].pair](Eigen::indexing::all, panels[i].features);
         MatrixXd moments(own.rows(), own.cols());
         MatrixXd total = MatrixXd::Zero(own.rows(), own.cols());
         MatrixXd fitted = total;

@@ -43,7 +43,7 @@ class BackProjection {
       const MatrixXd path =
           (gains_[i].asDiagonal() * vectors.middleRows(first_node(block), gains_[i].size()))
               .transpose();
-      at_rows[i] = convolutions_[block].apply(path)(Eigen::all, rows).transpose();
+      at_rows[i] = convolutions_[block].apply(path)(Eigen::indexing::all, rows).transpose();
       sums[i].setZero(at_rows[i].rows(), at_rows[i].cols());
     });
     context.fold_in_order(
@@ -68,7 +68,7 @@ class BackProjection {
       if (gains_[i].size() == 0) continue;
       const auto& [block, rows] = panels.patterns[i];
       MatrixXd signal = MatrixXd::Zero(vectors.cols(), convolutions_[block].rows());
-      signal(Eigen::all, rows) = sums[i].transpose();
+      signal(Eigen::indexing::all, rows) = sums[i].transpose();
       MatrixXd path = MatrixXd::Zero(vectors.cols(), gains_[i].size());
       convolutions_[block].add_transposed(signal, path);
       result.middleRows(first_node(block), path.cols()) +=

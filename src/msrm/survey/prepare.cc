@@ -1,6 +1,7 @@
 #include "msrm/survey/prepare.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "msrm/cpu/products.h"
 
@@ -32,10 +33,10 @@ class HoleFiller {
 
   // `row` is centred, and zero at the holes.
   void fill(Eigen::Ref<VectorXd> row, const std::vector<Index>& holes) {
-    const MatrixXd missing = back_(Eigen::all, holes);
+    const MatrixXd missing = back_(Eigen::indexing::all, holes);
     if (holes != holes_) {
       MatrixXd precision = precision_;
-      cpu::add_outer(-1, MatrixXd(weighted_(Eigen::all, holes)), missing, precision);
+      cpu::add_outer(-1, MatrixXd(weighted_(Eigen::indexing::all, holes)), missing, precision);
       lower_ = cholesky(precision);
       holes_ = holes;
     }
@@ -115,7 +116,7 @@ std::optional<Stream> prepare_stream(const Stream& stream, const Preparation& pr
 
 MatrixXd spread_columns(const Preparation& preparation, const MatrixXd& columns) {
   MatrixXd all = MatrixXd::Zero(columns.rows(), std::ssize(preparation.mean));
-  all(Eigen::all, kept_features(preparation)) = columns;
+  all(Eigen::indexing::all, kept_features(preparation)) = columns;
   return all;
 }
 
@@ -190,7 +191,7 @@ Data prepare(const Data& data, Preparations all, Context& context) {
 MatrixXd to_prepared(const Preparation& preparation, const MatrixXd& columns) {
   if (!preparation.components) {
     const MatrixXd scaled = columns * view(preparation.scale).cwiseInverse().asDiagonal();
-    return scaled(Eigen::all, kept_features(preparation));
+    return scaled(Eigen::indexing::all, kept_features(preparation));
   }
   const auto forward = transposed(preparation.components->forward);
   return cpu::product(forward, MatrixXd(columns.transpose())).transpose();

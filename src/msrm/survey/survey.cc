@@ -94,7 +94,7 @@ void whiten(const Cohort& cohort, Index member, const Principal& own, const Scal
   const Index features = std::ssize(scaling.mean);
   const auto spread = [&](const MatrixXd& rows) {
     MatrixXd all = MatrixXd::Zero(features, rows.cols());
-    all(kept, Eigen::all) = rows;
+    all(kept, Eigen::indexing::all) = rows;
     return to_matrix(all);
   };
   const double left =

@@ -6,7 +6,6 @@
 
 #include "cases/cases.h"
 #include "cases/values.h"
-#include "core/draws.h"
 
 // A case's size is T, the number of tokens.
 namespace assay::cases {
@@ -27,6 +26,23 @@ Values indices(const Extents& shape, const std::vector<Index>& entries) {
   Values values(shape, ElementType::int64);
   std::ranges::copy(entries, values.as<Index>().begin());
   return values;
+}
+
+// By Fisher and Yates, with two swaps from each draw.
+std::vector<Index> shuffled(Index count) {
+  std::vector<Index> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937 bits(2);
+  const auto below = [&](Index end) {
+    return static_cast<Index>(bits() * std::uint64_t(end) >> 32);
+  };
+  if (count > 0 && count % 2 == 0) std::swap(order[1], order[below(2)]);
+  for (Index i = 2 - count % 2; i < count; i += 2) {
+    const Index both = below((i + 1) * (i + 2));
+    std::swap(order[i], order[both / (i + 2)]);
+    std::swap(order[i + 1], order[both % (i + 2)]);
+  }
+  return order;
 }
 
 struct Tensors {
@@ -54,11 +70,7 @@ struct Tensors {
     fill(&Tensors::first_history, {s.timed ? 1 : 3, 3 * (s.taps - 1), s.streams, s.width});
     history = first_history.converted(type);
 
-    std::vector<Index> order(tokens * s.experts);
-    std::iota(order.begin(), order.end(), 0);
-    std::mt19937 shuffler(2);
-    for (Index i = 1; i < std::ssize(order); ++i)
-      std::swap(order[i], order[draws::integer(shuffler, 0, i + 1)]);
+    std::vector<Index> order = shuffled(tokens * s.experts);
     for (Index& slot : order) slot = !s.timed && slot % 7 == 3 ? -1 : slot;
     slots = indices({tokens, s.experts}, order);
     mask = like != nullptr ? like->mask.converted(ElementType::uint8) : mask_of_steep_gates();

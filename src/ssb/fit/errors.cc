@@ -35,7 +35,7 @@ Curvature covariance_of(const Constraints& constraints, Estimate estimate, doubl
   const Eigen::MatrixXd inverse = estimate.quadratic(constraints).covariance(scope);
   const std::vector<Index> round{0,    kTerms[4].index, kTerms[10].index, kDepth, kSpread,
                                  kRim, kScale};
-  const Eigen::MatrixXd pulled = inverse(Eigen::all, round);
+  const Eigen::MatrixXd pulled = inverse(Eigen::indexing::all, round);
   const Eigen::MatrixXd through = pulled * Eigen::MatrixXd(estimate.curvature(round, round));
   Curvature covariance =
       estimate.noise * inverse +

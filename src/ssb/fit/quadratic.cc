@@ -34,7 +34,7 @@ Quadratic::Peak Quadratic::peak(const Scope& scope) const {
 
 Curvature Quadratic::covariance(const Scope& scope) const {
   const std::vector<Index> moved = numbers_in(scope);
-  const Eigen::MatrixXd jacobian = free_.at(free_.origin()).jacobian(Eigen::all, moved);
+  const Eigen::MatrixXd jacobian = free_.at(free_.origin()).jacobian(Eigen::indexing::all, moved);
   const Eigen::MatrixXd solved =
       Eigen::MatrixXd(hessian_(moved, moved)).llt().solve(Eigen::MatrixXd(jacobian.transpose()));
   return Eigen::MatrixXd(jacobian * solved);

@@ -1,6 +1,7 @@
 #include "ssb/fit/warnings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

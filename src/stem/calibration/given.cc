@@ -1,6 +1,7 @@
 #include "stem/calibration/given.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
