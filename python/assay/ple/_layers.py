@@ -1,4 +1,4 @@
-"""Fusion across modules: each write to the residual also takes the norm that the next read needs."""
+"""Fusion across modules: each write to the residual also takes the next read's norm."""
 
 from itertools import pairwise
 from typing import Any

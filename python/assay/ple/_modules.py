@@ -1,4 +1,4 @@
-"""Each derives from the module that it replaces, so it has the same constructor, weights and cache."""
+"""Each derives from the module that it replaces, and shares its constructor, weights and cache."""
 
 import warnings
 from typing import Any

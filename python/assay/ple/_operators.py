@@ -4,7 +4,7 @@ import functools
 import itertools
 import weakref
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -24,7 +24,7 @@ _STORED = (torch.float32, torch.bfloat16)
 class MappedTable:
     """An operator takes no arrays of NumPy's, so it names a table by this number."""
 
-    known: "weakref.WeakValueDictionary[int, MappedTable]" = weakref.WeakValueDictionary()
+    known: ClassVar[weakref.WeakValueDictionary[int, "MappedTable"]] = weakref.WeakValueDictionary()
 
     def __init__(self, array: Array) -> None:
         self.array, self.number = array, id(self)

@@ -119,8 +119,9 @@ def _find_parts(path: Path, name: str) -> list[_Stored]:
     parts = [numbered[index] for index in range(len(numbered))]
     for part in parts:
         if part.kind not in _KINDS or len(part.shape) != 2:
+            kinds = ", ".join(_KINDS)
             raise ValueError(
-                f"{wholes[0]} must be a matrix of {', '.join(_KINDS)}, not {part.kind} {part.shape}."
+                f"{wholes[0]} must be a matrix of {kinds}, not {part.kind} {part.shape}."
             )
         if (part.kind, part.shape[1]) != (parts[0].kind, parts[0].shape[1]):
             raise ValueError(f"The shards of {wholes[0]} differ in their type or width.")
