@@ -185,3 +185,12 @@ def test_bad_scans_and_options_are_named(study, capsys):
     assert scan.name in refusal()
     nibabel.Nifti1Image(np.ones((5, 5, 5, 150), "f4"), np.eye(4)).to_filename(scan)
     assert "first scan's grid" in refusal()
+
+
+def test_events_as_a_spreadsheet_saves_them(tmp_path):
+    from assay.bids._recordings import _read_events
+
+    path = tmp_path / "events.tsv"
+    path.write_text("Onsets of day 1;;\n\nOnset;Duration;Trial Type\n1,5;2;Face\n;;\n7;1;face \n")
+    found = _read_events(path, np.arange(0, 12, 4.0), 4.0)
+    assert {name: x.tolist() for name, x in found.items()} == {"face": [0.125, 0.375, 0.25]}

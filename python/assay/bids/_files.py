@@ -1,8 +1,10 @@
 """BIDS's names, sidecars and tables."""
 
 import csv
+import io
 import json
 import math
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -76,13 +78,18 @@ def number_in(fields: Mapping[str, Any], key: str, default: float | None = None)
     return float(value)
 
 
-def read_table(path: Path) -> pd.DataFrame:
-    """As text, with its columns' names in lower case."""
-    with path.open(encoding="utf-8-sig") as file:
-        header = next((line for line in file if line.strip()), "")
-    separator = max("\t,;", key=header.count)
-    table = pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False, index_col=False)
-    return table.rename(columns=lambda name: name.strip().lower()).fillna("")
+def read_table(path: Path, column: str = "") -> pd.DataFrame:
+    """As text, with its columns' names in lower case. Its header is the first row with `column`."""
+    lines = path.read_text("utf-8-sig").split("\n")
+    has_column = re.compile(rf'(^|[\t,;])[" ]*{column}[" ]*($|[\t,;])', re.IGNORECASE).search
+    filled = [i for i, line in enumerate(lines) if line.strip("\t,; ")] or [0]
+    first = next((i for i in filled if column and has_column(lines[i])), filled[0])
+    separator = max("\t,;", key=lines[first].count)
+    text = io.StringIO("\n".join(lines[first:]))
+    table = pd.read_csv(text, sep=separator, dtype=str, keep_default_na=False, index_col=False)
+    if separator == ";":  # as spreadsheets save where the decimal mark is a comma
+        table = table.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
+    return table.rename(columns=lambda name: "_".join(name.lower().split())).fillna("")
 
 
 def numbers(column: "pd.Series[Any]") -> NDArray[np.float64]:

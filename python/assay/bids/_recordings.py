@@ -35,7 +35,7 @@ class Recordings:
 
 
 def _read_events(path: Path, clock: Array, step_s: float) -> dict[str, Array]:
-    table = read_table(path)
+    table = read_table(path, "onset")
     table = table[(table.map(str.strip) != "").any(axis=1)]
     if missing := [name for name in ("onset", "duration") if name not in table]:
         raise ValueError(f"it has no column {missing[0]}.")
@@ -47,12 +47,12 @@ def _read_events(path: Path, clock: Array, step_s: float) -> dict[str, Array]:
     # An instant is spread over one step, so that it weighs as much wherever it falls.
     onsets = np.where(durations > 0, onsets, onsets - step_s / 2)
     durations = np.where(durations > 0, durations, step_s)
-    kinds = table["trial_type"].str.strip() if "trial_type" in table else ["event"] * len(table)
+    kinds = table.get("trial_type", ["event"] * len(table))
     edges = np.append(clock, clock[-1] + step_s) - step_s / 2
     found: dict[str, Array] = {}
     for kind, onset, duration in zip(kinds, onsets, durations, strict=True):
         if np.isfinite(onset):
-            series = found.setdefault(kind, np.zeros(len(clock)))
+            series = found.setdefault(kind.strip().casefold(), np.zeros(len(clock)))
             first, end = np.searchsorted(edges, [onset, onset + duration])
             near = slice(max(first - 1, 0), end + 1)
             covered = np.diff(edges[near].clip(onset, onset + duration)) / step_s
