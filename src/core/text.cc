@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <memory>
 
 namespace assay {
 namespace {
@@ -11,20 +12,21 @@ namespace {
 template <typename Number>
 std::optional<Number> take(std::string_view& text) {
   Number value{};
-  const char* const last = text.data() + text.size();
+  const char* const first = std::to_address(text.begin());
+  const char* const last = first + text.size();
   const char* end = nullptr;
   if constexpr (std::is_integral_v<Number>) {
-    const auto read = std::from_chars(text.data(), last, value);
+    const auto read = std::from_chars(first, last, value);
     if (read.ec != std::errc()) return std::nullopt;
     end = read.ptr;
   } else {
     // Apple's library has no from_chars for reals. Early versions of this one overflow silently.
-    const auto read = fast_float::from_chars(text.data(), last, value);
+    const auto read = fast_float::from_chars(first, last, value);
     end = read.ptr;
     if (read.ec == std::errc::invalid_argument || (std::isinf(value) && end[-1] <= '9'))
       return std::nullopt;
   }
-  text.remove_prefix(end - text.data());
+  text.remove_prefix(end - first);
   return value;
 }
 
