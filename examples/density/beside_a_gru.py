@@ -71,7 +71,7 @@ def main(path: str) -> None:
         axes.axvspan(0, TRAINED_STEPS, color="0.9", label="Trained on")
         axes.set(title=task.__name__.capitalize(), xlabel="Step", ylabel="Accuracy", ylim=(0, 1.03))
         axes.label_outer()
-    axes.legend()
+    axes.legend(loc="lower right")
     figure.savefig(path, dpi=110)
     print(f"The plot is {path}.")
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <random>
 #include <span>
 #include <utility>
@@ -16,7 +17,10 @@ namespace assay::draws {
 template <typename Real = double, typename Engine>
 Real uniform(Engine& bits, Real low = 0, Real high = 1) {
   constexpr Real kRange = 2 * static_cast<Real>(std::uint64_t{1} << (Engine::word_size - 1));
-  const Real share = std::min(static_cast<Real>(bits()) / kRange, std::nextafter(Real{1}, Real{0}));
+  Real share = static_cast<Real>(bits()) / kRange;
+  if constexpr (std::numeric_limits<Real>::digits > Engine::word_size)
+    share = (share + static_cast<Real>(bits())) / kRange;
+  share = std::min(share, 1 - std::numeric_limits<Real>::epsilon() / 2);
   return share * (high - low) + low;
 }
 

@@ -1,7 +1,7 @@
 #include "simulate/counting.h"
+#include "core/poisson.h"
 
 #include <boost/random/mersenne_twister.hpp>
-#include <boost/random/poisson_distribution.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -15,22 +15,6 @@ namespace {
 // The standard's sequence. Boost's refills its state without branching, which is much quicker.
 using Bits = boost::random::mt19937_64;
 
-double draw_uniform(Bits& bits) {
-  return static_cast<double>(static_cast<std::int64_t>(bits() >> 11)) * 0x1p-53;
-}
-
-// Nearly every pixel expects a few electrons at most. Those count the uniform factors that keep
-// their product above exp(-mean), and the usual answer of none needs no exponential.
-Index draw_poisson(double mean, Bits& bits) {
-  constexpr double kFew = 12;
-  if (mean >= kFew) return boost::random::poisson_distribution<Index>(mean)(bits);
-  double product = draw_uniform(bits);
-  if (product <= 1 - mean) return 0;
-  Index count = 0;
-  for (const double none = std::exp(-mean); product > none; ++count) product *= draw_uniform(bits);
-  return count;
-}
-
 }  // namespace
 
 template <typename Count>
@@ -41,7 +25,7 @@ void draw_counts(std::span<const float> shares, const Options& options, Index fr
   std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(frame)};
   Bits bits(seeds);
   for (const float share : shares) {
-    const Index drawn = share > 0 ? draw_poisson(options.electrons * share, bits) : 0;
+    const Index drawn = share > 0 ? draws::poisson(bits, options.electrons * share) : 0;
     const auto count = static_cast<Count>(std::min(drawn + options.dark_offset, largest));
     std::memcpy(out, &count, sizeof count);
     out += sizeof count;

@@ -3,6 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <vector>
+
+#include "core/poisson.h"
 
 namespace assay {
 namespace {
@@ -17,6 +20,17 @@ TEST(Draws, DependOnTheSeedAlone) {
   const std::array<double, 4> weights{1, 0, 2, 4};
   for (const Index expected : {2, 0, 3, 2, 3, 2, 2, 2})
     EXPECT_EQ(draws::weighted_index(bits, weights), expected);
+}
+
+TEST(Draws, PoissonCountsDependOnTheSeedAlone) {
+  std::mt19937 bits(5);
+  const std::vector<std::pair<double, Index>> totals{
+      {0.3, 315}, {5, 5027}, {12, 12094}, {60, 59813}, {10000, 10001284}};
+  for (const auto& [mean, expected] : totals) {
+    Index total = 0;
+    for (int i = 0; i < 1000; ++i) total += draws::poisson(bits, mean);
+    EXPECT_EQ(total, expected) << mean;
+  }
 }
 
 }  // namespace

@@ -93,8 +93,7 @@ TEST_P(Reading, PackingKeepsEveryCountInLittleRoom) {
     for (const auto& [dose, most_bytes] :
          {std::pair{0.0, 0.0}, {0.02, 0.1}, {9.0, 0.6}, {90.0, 1.0}}) {
       std::vector<std::uint8_t> values(6 * columns);
-      for (auto& value : values)
-        value = dose == 0 ? 0 : boost::random::poisson_distribution(dose)(random);
+      for (auto& value : values) value = dose == 0 ? 0 : draws::poisson(random, dose);
       std::vector<std::uint8_t> room(PackedBlock::most_bytes(2, {3, columns}));
       const PackedBlock block(values.data(), 3 * columns, 2, {3, columns}, room.data());
       std::vector<std::uint8_t> scratch(columns + 1);

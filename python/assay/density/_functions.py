@@ -9,10 +9,10 @@ from assay._tensors import Array
 from assay.density._call import call, check
 from assay.density._outputs import count_controls
 
-# Most slots start with a memory of tens of steps. Every fourth starts with one of thousands, which
+# Half the slots start with a memory of tens of steps, and half with one of thousands, which
 # training would seldom reach from there.
 GATE_BIAS = (2.0, 4.0)
-KEEPING_BIAS, KEEPING_SLOTS = 9.0, slice(1, None, 4)
+KEEPING_BIAS, KEEPING_SLOTS = 9.0, slice(1, None, 2)
 
 
 def scan(

@@ -39,7 +39,12 @@ class Relay:
 def add_relay(model: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A hook on the text model, which passes its keywords on to each layer."""
     layers = list(model.layers)[: model.config.num_hidden_layers]
-    if model.training or not all(isinstance(layer, DecoderLayer) for layer in layers):
+    # torch.compile would make a graph for each way in which a layer begins and ends.
+    if (
+        torch.compiler.is_compiling()
+        or model.training
+        or not all(isinstance(layer, DecoderLayer) for layer in layers)
+    ):
         return args, kwargs
     return args, kwargs | {"relay": Relay(layers)}
 

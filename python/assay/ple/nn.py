@@ -77,8 +77,9 @@ def stand_in(model: torch.nn.Module, *, table: Array | None = None) -> torch.nn.
             ):
                 left.append(name or type(module).__name__)
         if isinstance(module, _KINDS):
-            for part in module.modules():
-                if type(part) is torch.nn.Linear:
+            for place, part in module.named_modules():
+                # torch.compile gives up on the indexer, and would make a graph of each part of it.
+                if type(part) is torch.nn.Linear and "indexer" not in place:
                     _turn_into(part, Linear)
         is_text_model = isinstance(module, qwen.Qwen4ExpTextModel)
         if is_text_model and add_relay not in module._forward_pre_hooks.values():

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <boost/random/poisson_distribution.hpp>
 #include <cmath>
 #include <cstdint>
 #include <random>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "assay/core/frames.h"
+#include "core/poisson.h"
 
 namespace assay::cases {
 
@@ -69,7 +69,7 @@ inline Scan<std::uint16_t> noisy_disk(Shape shape, Shape detector, const DiskSpe
         const double distance =
             std::hypot(static_cast<double>(r) - row, static_cast<double>(c) - column);
         const double mean = disk.counts * std::clamp(disk.radius - distance + 0.5, 0.0, 1.0);
-        if (mean > 0) scan.at(frame, r, c) = boost::random::poisson_distribution<int>(mean)(random);
+        if (mean > 0) scan.at(frame, r, c) = draws::poisson(random, mean);
       }
     }
   }

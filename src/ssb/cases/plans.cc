@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "assay/simulate/simulate.h"
 #include "cases/cases.h"
@@ -62,16 +62,10 @@ void tables(SsbScene& scene, bool tuned, Run& run) {
 }
 
 void agreement(SsbScene& scene, bool tuned, Run& run) {
-  for (ssb::Model model : {SsbScene::aberrated(), SsbScene::thick(), ssb::Model{}}) {
-    ssb::Agreement found = scene.kernels.at(tuned)->agreement(model);
+  for (const ssb::Model& model : {SsbScene::aberrated(), SsbScene::thick(), ssb::Model{}}) {
+    const ssb::Agreement found = scene.kernels.at(tuned)->agreement(model);
     run.output(fmt::format("agreement at rotation {}, depth {}", model.rotation, model.depth),
                found.by_sample);
-    // Unturned, a frequency on an axis puts every pixel on a crease of a measured aperture, where
-    // there is no gradient to agree on.
-    if (model.rotation == 0 && scene.samples.pixels.aperture.measured) {
-      model.rotation = 1e-3;
-      found = scene.kernels.at(tuned)->agreement(model);
-    }
     run.output(fmt::format("gradient at rotation {}, depth {}", model.rotation, model.depth),
                values_of(found.gradient));
   }
