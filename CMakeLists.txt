@@ -41,6 +41,11 @@ if(ASSAY_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# `make deps` leaves this file in a conda environment that it has filled.
+if(EXISTS "$ENV{CONDA_PREFIX}/.assay-environment.yml" AND NOT CMAKE_TOOLCHAIN_FILE)
+  list(PREPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+endif()
+
 include(GNUInstallDirs)
 include(cmake/AssayCuda.cmake)
 include(cmake/AssayDependencies.cmake)

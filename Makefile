@@ -155,20 +155,20 @@ $(PEERS)/ready:
 	touch $@
 
 # With conda-forge's toolchain the wheel suits glibc 2.28. Without, it suits this system's and later.
-CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+CONDA_TOOL ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 $(WHEEL)/libraries/ready: environment.yml scripts/wheel/libraries
-	CONDA=$(CONDA) scripts/wheel/libraries $(abspath $(@D))
+	CONDA_TOOL=$(CONDA_TOOL) scripts/wheel/libraries $(abspath $(@D))
 	touch $@
 
-wheel: export ASSAY_LIBRARIES = $(if $(CONDA),$(abspath $(WHEEL))/libraries)
+wheel: export ASSAY_LIBRARIES = $(if $(CONDA_TOOL),$(abspath $(WHEEL))/libraries)
 wheel: export PATH := $(abspath $(WHEEL))/tools/bin:$(PATH)
-wheel: $(if $(CONDA),$(WHEEL)/libraries/ready,deps)
+wheel: $(if $(CONDA_TOOL),$(WHEEL)/libraries/ready,deps)
 	rm -rf $(WHEEL)/tools $(WHEEL)/plain $(WHEEL)/cmake dist/assay-*.whl
 	$(PYTHON) -m venv $(WHEEL)/tools
 	pip install --quiet 'nanobind>=2.9,<4' wheel \
 		$(if $(filter Darwin,$(shell uname)),delocate,auditwheel patchelf)
 	pip wheel --no-deps --wheel-dir $(WHEEL)/plain -C build-dir=$(WHEEL)/cmake \
-		$(if $(CONDA),-C cmake.args=--toolchain=cmake/toolchains/wheel.cmake) \
+		$(if $(CONDA_TOOL),-C cmake.args=--toolchain=cmake/toolchains/wheel.cmake) \
 		$(if $(shell command -v ccache),-C cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache) .
 	scripts/wheel/repair $(WHEEL)/plain/assay-*.whl dist
 
@@ -194,12 +194,12 @@ gpu-kit: deps $(VENV)/ready
 
 # PYTHON must have PyTorch and pytest. REHEARSE=1 needs no GPU, and STEPS names the steps to run.
 # Only a rehearsal installs anything: compute-sanitizer, where the toolkit lacks it.
-qualify-gpu: $(if $(REHEARSE),$(if $(shell command -v compute-sanitizer),,$(if $(CONDA),build/sanitizer)))
+qualify-gpu: $(if $(REHEARSE),$(if $(shell command -v compute-sanitizer),,$(if $(CONDA_TOOL),build/sanitizer)))
 	PATH="$$PATH:$(abspath build/sanitizer/bin)" $(PYTHON) scripts/qualify_gpu.py \
 		$(if $(REHEARSE),--rehearse) $(if $(STEPS),--steps $(STEPS))
 
 build/sanitizer:
-	$(CONDA) create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge \
+	$(CONDA_TOOL) create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge \
 		cuda-sanitizer-api
 
 include ports.mk

@@ -29,7 +29,9 @@ endif()
 option(ASSAY_CUDA "Build the CUDA backends; needs a toolkit of version 12 or later" ${usable})
 
 if(ASSAY_CUDA)
-  if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  if(NOT CMAKE_CUDA_ARCHITECTURES AND DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES $ENV{CUDAARCHS})  # CMake itself reads it only in a new folder
+  elseif(NOT CMAKE_CUDA_ARCHITECTURES)
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)  # machine code for both, and PTX for later GPUs
   endif()
   enable_language(CUDA)
