@@ -1,6 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(assay VERSION 0.1.0 LANGUAGES CXX)
 
+if(POLICY CMP0174)
+  cmake_policy(SET CMP0174 NEW)
+endif()
+
 option(ASSAY_FILES "Build the file formats, and the commands that need them" ON)
 option(ASSAY_TESTS "Build the C++ tests" OFF)
 option(ASSAY_PYTHON "Build the Python extensions" OFF)

@@ -4,6 +4,7 @@ import copy
 
 import torch
 import transformers
+from transformers.initialization import no_init_weights
 from transformers.models.qwen4_exp import modeling_qwen4_exp as qwen
 
 TINY = {
@@ -35,7 +36,7 @@ TINY = {
 @torch.no_grad()
 def random_model(settings, dtype=torch.float32):
     """The weights repeat one pool of numbers, since drawing a billion is slow."""
-    with transformers.initialization.no_init_weights():
+    with no_init_weights():
         config = transformers.Qwen4ExpTextConfig(**settings)
         model = qwen.Qwen4ExpForCausalLM._from_config(config, dtype=dtype)
     pool = torch.randn(1048573)

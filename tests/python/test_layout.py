@@ -13,8 +13,8 @@ SOURCES = [
 
 # A header of the form <name.h> that is not one of these is taken to be the system's.
 PORTABLE = re.compile(
-    r"(fmt|freetype|hwy|nanobind|openssl|tbb)/.*"
-    r"|(cu(da|blas|fft|solver)\w*|csv|fftw3|hdf5|lz4|lzf|png|tiffio|unzip|xxhash)\.h"
+    r"(fast_float|fmt|freetype|hwy|nanobind|openssl|tbb)/.*"
+    r"|(cu(da|blas|fft|solver)\w*|fftw3|hdf5|lz4|lzf|png|tiffio|unzip|xxhash)\.h"
     r"|(cbor|httplib|zlib|zstd|stdbool|stdint)\.h"
 )
 

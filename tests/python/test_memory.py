@@ -111,6 +111,7 @@ def test_a_scan_that_changes_between_reads_is_noticed(large):
 def test_msrm_needs_room_for_its_longest_run_and_not_for_all(tmp_path):
     np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(size=(600, 12)).cumsum(0))
     settings = {"features": 6, "latent_dt": 0.5, "n_init": 1, "max_iter": 1}
+    settings["defaults"] = "multimodalsrm"  # whose narrow bounds on the lag keep each run small
     settings |= {"latent_pooling": "shared", "responses": {"x": {"kernel": {"family": "Gaussian"}}}}
     stream = {"modality": "x", "file": "a.npy", "step": 1}
     streams = [stream | {"participant": p, "run": f"r{run}"} for p in "ab" for run in range(12)]

@@ -9,10 +9,7 @@ from assay._tensors import Array
 from assay.density._call import call, check
 from assay.density._outputs import count_controls
 
-# Half the slots start with a memory of tens of steps, and half with one of thousands, which
-# training would seldom reach from there.
 GATE_BIAS = (2.0, 4.0)
-KEEPING_BIAS, KEEPING_SLOTS = 9.0, slice(1, None, 2)
 
 
 def scan(
@@ -203,7 +200,6 @@ def initial_parameters(
     weight = random.normal(0, features**-0.5, (slots * each, features)).astype(np.float32)
     bias = np.zeros(slots * each, np.float32)
     bias[::each] = random.uniform(*GATE_BIAS, slots)
-    bias[::each][KEEPING_SLOTS] = KEEPING_BIAS
     return weight, bias
 
 

@@ -7,8 +7,6 @@ from torch import Tensor
 
 from assay.density._functions import (
     GATE_BIAS,
-    KEEPING_BIAS,
-    KEEPING_SLOTS,
     check_sizes,
     controlled_scan,
     controller,
@@ -18,6 +16,8 @@ from assay.density._functions import (
 from assay.density._outputs import count_controls
 
 _STORAGE = (torch.float32, torch.float16, torch.bfloat16)
+# Every other slot starts with a memory of thousands of steps, which training would seldom reach.
+_KEEPING_BIAS = 9.0
 _SHUT_GATE = 1e4  # with the other controls at 0, a step then changes nothing
 
 
@@ -58,7 +58,7 @@ class DensityLayer(torch.nn.Module):
         with torch.no_grad():
             self.weight.normal_(0, self.features**-0.5)
             gates = self.bias.zero_()[:: count_controls(self.levels)]
-            gates.uniform_(*GATE_BIAS)[KEEPING_SLOTS] = KEEPING_BIAS
+            gates.uniform_(*GATE_BIAS)[1::2] = _KEEPING_BIAS
             self.starts_pure.fill_(True)
 
     # Weights that were stored without this buffer were trained from I/N.

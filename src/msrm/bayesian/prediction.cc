@@ -95,14 +95,16 @@ Moments project(const Translation& translation, const Matrix& draws, const Queri
                 Index outputs, const Execution& execution, const MakeReadout& readout_at) {
   const Index k = translation.outer.factors;
   const Shape shape{std::ssize(queries.valid), outputs};
-  require_memory(
-      "the predictions",
-      16.0 * static_cast<double>(draws.shape.rows + 1) * static_cast<double>(shape.size()),
-      Context(execution).memory_limit());
+  const double bytes =
+      16.0 * static_cast<double>(draws.shape.rows + 1) * static_cast<double>(shape.size());
+  Execution rest = execution;
+  rest.memory_bytes = Context(execution).memory_limit();
+  require_memory("the predictions", bytes, rest.memory_bytes);
+  rest.memory_bytes = std::max<Index>(rest.memory_bytes - static_cast<Index>(bytes), 1);
   Moments moments{.valid = queries.valid};
   moments.means.resize(draws.shape.rows, Matrix(shape, NAN));
   moments.variances = moments.means;
-  run_tasks(execution, "predict", draws.shape.rows, [&](Index d, LongTask& task) {
+  run_tasks(rest, "predict", draws.shape.rows, [&](Index d, LongTask& task) {
     const VectorXd x = draw_at(translation.outer, draws, d);
     const Readout readout = readout_at(x);
     queries.condition(
