@@ -192,15 +192,10 @@ bench: build build-torch $(PEERS)/ready-acbf $(PEERS)/ready-ptycho $(PEERS)/read
 gpu-kit: deps $(VENV)/ready
 	scripts/gpu-kit build/gpu-kit $(VENV)/bin/python
 
-# PYTHON must have PyTorch and pytest. REHEARSE=1 needs no GPU, and STEPS names the steps to run.
-# Only a rehearsal installs anything: compute-sanitizer, where the toolkit lacks it.
-qualify-gpu: $(if $(REHEARSE),$(if $(shell command -v compute-sanitizer),,$(if $(CONDA_TOOL),build/sanitizer)))
-	PATH="$$PATH:$(abspath build/sanitizer/bin)" $(PYTHON) scripts/qualify_gpu.py \
-		$(if $(REHEARSE),--rehearse) $(if $(STEPS),--steps $(STEPS))
-
-build/sanitizer:
-	$(CONDA_TOOL) create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge \
-		cuda-sanitizer-api
+# It installs nothing, so PYTHON must have PyTorch and pytest. REHEARSE=1 needs no GPU, and
+# STEPS names the steps to run.
+qualify-gpu:
+	$(PYTHON) scripts/qualify_gpu.py $(if $(REHEARSE),--rehearse) $(if $(STEPS),--steps $(STEPS))
 
 include ports.mk
 

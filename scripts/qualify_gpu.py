@@ -46,9 +46,8 @@ def list_steps(rehearse: bool) -> dict[str, Step]:
         return [assay, "qualify", part, *device, "--json"]
 
     def sanitized(tool: str, parts: tuple[str, ...]) -> dict[str, list[object]]:
-        checker = "compute-sanitizer", "--error-exitcode", "1", "--tool", tool
-        without_gpu = ("--require-cuda-init", "no") if rehearse else ()
-        return {f"{part} under {tool}": [*checker, *without_gpu, *gates(part)] for part in parts}
+        checker = () if rehearse else ("compute-sanitizer", "--error-exitcode", "1", "--tool", tool)
+        return {f"{part} under {tool}": [*checker, *gates(part)] for part in parts}
 
     def timed(part: str) -> dict[str, list[object]]:
         return {f"{part}'s times": [python, "benchmarks/gpu.py", part, "--data", BUILD, *small]}
@@ -91,7 +90,9 @@ def run(name: str, command: list[object], limit_s: float | None) -> Outcome:
     with subprocess.Popen(words, cwd=ROOT, env=environment(), process_group=0, **pipes) as job:
         try:
             output, errors = job.communicate(timeout=limit_s)
-            status = "failed" if job.returncode else "passed"
+            # compute-sanitizer can end with 0 where its program never ran.
+            is_mute = "--json" in words and '"verdict"' not in output
+            status = "failed" if job.returncode or is_mute else "passed"
         except subprocess.TimeoutExpired:
             os.killpg(job.pid, signal.SIGKILL)
             (output, errors), status = job.communicate(), "timed out"

@@ -57,4 +57,11 @@ void return_freed_memory() {
 #endif
 }
 
+// Left alone, glibc raises this threshold to the largest block that has been freed.
+void keep_no_large_blocks() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
+}
+
 }  // namespace assay::os

@@ -27,11 +27,13 @@ void* allocate_on_heap(Index bytes, Index alignment);
 void* map_pages(Index bytes);
 void unmap_pages(void* pages, Index bytes);
 
-// These three are advice, and do nothing on a system that takes none.
+// These four are advice, and do nothing on a system that takes none.
 void prefer_huge_pages(void* pages, Index bytes);
 // The system may take the pages back until they are next written, and their contents with them.
 void offer_pages(void* pages, Index bytes);
 // The heap keeps what is freed, and that would count against a memory limit.
 void return_freed_memory();
+// From now on, in the whole process, a large block goes back as soon as it is freed.
+void keep_no_large_blocks();
 
 }  // namespace assay::os

@@ -25,7 +25,9 @@ Budget::Budget(Execution execution)
     : execution_(std::move(execution)),
       limit_(static_cast<Index>(kWatchedShare *
                                 static_cast<double>(usable_memory(execution_.memory_bytes)))),
-      resident_at_start_(os::resident_bytes()) {}
+      resident_at_start_(os::resident_bytes()) {
+  if (execution_.memory_bytes > 0) os::keep_no_large_blocks();
+}
 
 double Budget::held() const {
   return static_cast<double>(std::max<Index>(os::resident_bytes() - resident_at_start_, 0));
