@@ -66,6 +66,13 @@ def layer(
     check({"features": features, "weight": weight, "bias": bias, "carry": carry})
     where: dict[str, Any] = {"device": device, "threads": threads}
     controls = project(features, weight, bias, levels=levels, **where)
+    return steer(controls, carry, fused=fused, return_carry=return_carry, **where)
+
+
+def steer(
+    controls: Array, carry: Array | None, *, fused: bool, return_carry: bool, **where: Any
+) -> Any:
+    """The part of `layer` that follows `project`."""
     if flag("fused", fused):
         return controlled_scan(controls, carry, return_carry=return_carry, **where)
     a, c = controller(controls, **where)

@@ -5,14 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from assay.density._functions import (
-    GATE_BIAS,
-    check_sizes,
-    controlled_scan,
-    controller,
-    project,
-    scan,
-)
+from assay.density._functions import GATE_BIAS, check_sizes, project, steer
 from assay.density._outputs import count_controls
 
 _STORAGE = (torch.float32, torch.float16, torch.bfloat16)
@@ -112,10 +105,7 @@ class DensityLayer(torch.nn.Module):
             idle[0] = _SHUT_GATE
             controls = controls.where(mask[..., None], idle)
         carry = self._start(len(features)) if carry is None else carry
-        if self.fused:
-            return controlled_scan(controls, carry, return_carry=return_carry, device=device)
-        a, c = controller(controls, device=device)
-        return scan(a, c, carry, hermitian=True, return_carry=return_carry, device=device)
+        return steer(controls, carry, fused=self.fused, return_carry=return_carry, device=device)
 
     def extra_repr(self) -> str:
         return f"features={self.features}, slots={self.slots}, levels={self.levels}"
